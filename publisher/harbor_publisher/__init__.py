@@ -1,0 +1,31 @@
+"""Publish NeMo Gym datasets as plain Harbor task folders.
+
+The names below are the public interface, the same as Gym's. Submodules are internal.
+"""
+
+from .answer import ANSWER_FILE, SOLVE_SCRIPT, answer_solve_script, answer_write_command
+from .gym import (
+    PublishReport,
+    harbor_format_check,
+    publish_harbor,
+    published_dataset_toml,
+    strip_gym_table,
+)
+from .harbor_check import INSTALL_HINT
+from .problems import PublishError
+from .shim import separate_verifier_mode
+
+__all__ = [
+    "ANSWER_FILE",
+    "INSTALL_HINT",
+    "SOLVE_SCRIPT",
+    "PublishError",
+    "PublishReport",
+    "answer_solve_script",
+    "answer_write_command",
+    "harbor_format_check",
+    "publish_harbor",
+    "published_dataset_toml",
+    "separate_verifier_mode",
+    "strip_gym_table",
+]

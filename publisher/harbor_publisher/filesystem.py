@@ -1,0 +1,115 @@
+"""The file system calls that an atomic, durable commit needs and `os` lacks."""
+
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from stat import S_IMODE, S_IRWXU, S_ISDIR
+from typing import Any
+
+_AT_FDCWD = -100
+_EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
+
+
+def exchange(one: str, other: str) -> bool:
+    """Swap two paths in one step. False if this system or file system cannot."""
+    a, b = os.fsencode(one), os.fsencode(other)
+    if sys.platform == "darwin":
+        code = _call("renamex_np", a, b, _EXCHANGE)
+    else:
+        code = _call("renameat2", _AT_FDCWD, a, _AT_FDCWD, b, _EXCHANGE)
+    if code in (errno.ENOSYS, errno.EINVAL, errno.ENOTSUP):
+        return False
+    if code:
+        raise OSError(code, os.strerror(code), other)
+    return True
+
+
+def sync(folder: str) -> None:
+    """Put all that was written on the folder's file system on disk: far cheaper than fsyncs."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        code = _call("syncfs", descriptor)
+    finally:
+        os.close(descriptor)
+    if code == errno.ENOSYS:
+        os.sync()
+    elif code:
+        raise OSError(code, os.strerror(code), folder)
+
+
+def grain_ns(ctime_ns: int) -> int:
+    """How far apart two changes must be to get different times, on the file system of this one."""
+    return 20_000_000 if ctime_ns % 1_000_000_000 else 2_000_000_000
+
+
+def remove(path: str) -> None:
+    """Remove whatever is at `path`, read-only folders too. Links are not followed."""
+    try:
+        mode = os.lstat(path).st_mode
+    except FileNotFoundError:
+        return
+    if not S_ISDIR(mode):
+        os.unlink(path)
+        return
+    if mode & S_IRWXU != S_IRWXU:
+        os.chmod(path, S_IRWXU)
+    for entry in _entries(path):
+        (remove if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+    os.rmdir(path)
+
+
+def remove_large(folder: str) -> None:
+    """`remove` for a folder of many folders."""
+    if os.path.isdir(folder) and not os.path.islink(folder):
+        with suppress(PermissionError):
+            in_threads(remove, [entry.path for entry in _entries(folder)])
+    remove(folder)
+
+
+def link_tree(source: str, target: str) -> None:
+    """Make `target` a twin of the folder `source`, of hard links where those can be made."""
+    os.mkdir(target)
+    for entry in _entries(source):
+        twin = f"{target}/{entry.name}"
+        if entry.is_dir(follow_symlinks=False):
+            link_tree(entry.path, twin)
+            continue
+        try:
+            os.link(entry.path, twin)
+        except OSError as error:
+            if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.EMLINK, errno.ENOSYS):
+                raise
+            shutil.copy2(entry.path, twin)
+    os.chmod(target, S_IMODE(os.lstat(source).st_mode))
+
+
+def in_threads(function: Callable[[str], None], items: Iterable[str]) -> None:
+    """Overlap many slow system calls; a few are not worth the threads."""
+    items = list(items)
+    if len(items) < 64:
+        for item in items:
+            function(item)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    batches = [items[start : start + 16] for start in range(0, len(items), 16)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda batch: list(map(function, batch)), batches))
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as found:
+        return list(found)
+
+
+def _call(name: str, *args: Any) -> int:
+    """Call the C library; return 0 or the errno."""
+    import ctypes
+
+    function = getattr(ctypes.CDLL(None, use_errno=True), name, None)
+    if function is None:
+        return errno.ENOSYS
+    return ctypes.get_errno() if function(*args) else 0

@@ -1,0 +1,156 @@
+"""NeMo Gym's Python interface: one whole publish, with no state."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .builder import Builder, Built, check_task, harbors_digest, require_unchanged, summarize
+from .commit import commit
+from .diagnostics import causes, count, printable, render
+from .discover import MANIFEST, Source, discover
+from .harbor_check import INSTALL_HINT, Harbor, load_harbor
+from .manifest import Manifest
+from .output import Output, check_place, inside, owned
+from .problems import Problem, PublishError, Refused, collecting, raise_any, refused
+from .root import check_folding, check_manifest, plan_root, task_warnings
+from .stage import stage_folder
+from .work_folder import borrowed
+
+AnyPath = str | os.PathLike[str]
+
+# A file lock does not keep threads apart, and a dataset's imports change sys.modules.
+_one_at_a_time = threading.RLock()
+
+
+@dataclass
+class PublishReport:
+    """What `publish_harbor` did. Unless `ok`, the output is as it was."""
+
+    output: Path
+    tasks: list[str] = field(default_factory=list)
+    wrapped_verifiers: list[str] = field(default_factory=list)
+    wrapped_answers: list[str] = field(default_factory=list)
+    harbor_check: dict[str, str] | None = None
+    """None if Harbor is not installed; else its refusals, by task id or "dataset.toml"."""
+    harbor_note: str = ""
+    dataset_toml_note: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    """One text for each cause."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.harbor_check
+
+    def text(self) -> str:
+        if self.harbor_check:
+            lines = [f"Harbor {self.harbor_note} refused these, so nothing was published:"]
+            lines += [f"  {name}: {problem}" for name, problem in self.harbor_check.items()]
+        else:
+            lines = [
+                f"Published {count(len(self.tasks), 'task')} to {self.output}",
+                f"Wrote {count(len(self.wrapped_verifiers), 'test.sh shim')}"
+                f" and {count(len(self.wrapped_answers), 'solve.sh script')}",
+                f"Harbor's check was skipped: {self.harbor_note}"
+                if self.harbor_check is None
+                else f"Checked by Harbor {self.harbor_note}",
+            ]
+        lines += filter(None, [self.dataset_toml_note])
+        return "\n".join([*self.warnings, *map(printable, lines)])
+
+
+def publish_harbor(target: AnyPath, output: AnyPath) -> PublishReport:
+    """Publish the dataset, template or task at `target` as Harbor task folders in `output`.
+
+    What Harbor's check refuses is in the report; any other refusal is a `PublishError`.
+    """
+    place = Output(os.path.realpath(output))
+    with _as_publish_error(), _one_at_a_time:
+        source = discover(os.path.realpath(target))
+        check_place(place, source.folder, ())
+        if inside(place.path, source.folder):
+            raise refused("bad-output", place.path, "the output is inside the source")
+        if not source.tasks:
+            raise_any(source.problems)
+        harbor = load_harbor()
+        with borrowed(place):
+            owned(place)
+            check_folding(source, place)
+            return _publish(source, place, harbor, PublishReport(Path(output)))
+
+
+def _publish(
+    source: Source, output: Output, harbor: Harbor | None, report: PublishReport
+) -> PublishReport:
+    builder = Builder(source.root)
+    built: dict[str, Built] = {}
+    problems = list(source.problems)
+    for task in source.tasks.values():
+        found: list[Problem] = []
+        with collecting(found):
+            plan, listing = builder.plan(task)
+            builder.check_fields(task, plan)
+            folder = f"{output.stage}/{task.id}"
+            content = stage_folder(plan.entries, folder)
+            require_unchanged(task.folder, listing)
+            built[task.id] = summarize(plan, content, harbors_digest(harbor, plan, folder))
+            if harbor:
+                check_task(harbor, plan, folder)
+        problems += map(task.own, found)
+    with collecting(problems):
+        root = plan_root(source, built)
+        if harbor:
+            check_manifest(harbor, root)
+    if any(problem.code != "harbor-refused" for problem in problems):
+        raise Refused(*problems)
+    if not problems:
+        commit(output, built, (), root.entries)
+
+    report.tasks = sorted(built)
+    report.wrapped_verifiers = [task_id for task_id in report.tasks if built[task_id].shim]
+    report.wrapped_answers = [task_id for task_id in report.tasks if built[task_id].answer]
+    report.harbor_check = {p.task or MANIFEST: p.message for p in problems} if harbor else None
+    report.harbor_note = harbor.version if harbor else INSTALL_HINT
+    report.dataset_toml_note = root.note
+    warnings = causes([*root.warnings, *task_warnings(source, built)])
+    report.warnings = ["\n".join(render([cause], os.getcwd())) for cause in warnings]
+    return report
+
+
+def harbor_format_check(
+    task_folders: Iterable[AnyPath], dataset_toml: str | None = None
+) -> tuple[dict[str, str] | None, str]:
+    """Harbor's refusals by folder name, and its version; without Harbor, None and the hint."""
+    with _as_publish_error():
+        harbor = load_harbor()
+    if harbor is None:
+        return None, INSTALL_HINT
+    found = {Path(f).name: harbor.check_task(os.path.realpath(f)) for f in task_folders}
+    if dataset_toml is not None:
+        found[MANIFEST] = harbor.check_manifest(dataset_toml)
+    return {name: fault.message for name, fault in found.items() if fault}, harbor.version
+
+
+def published_dataset_toml(dataset_file: AnyPath) -> str | None:
+    """The text of the published manifest; None if the file is absent or holds only [gym]."""
+    if not os.path.lexists(dataset_file):
+        return None
+    with _as_publish_error():
+        manifest = Manifest.read(os.path.abspath(dataset_file))
+    return manifest.text if manifest.published else None
+
+
+def strip_gym_table(text: str) -> str:
+    """The text of a dataset.toml without its `gym` key. Every other byte stays."""
+    with _as_publish_error():
+        return Manifest(text, os.path.abspath(MANIFEST)).text
+
+
+@contextmanager
+def _as_publish_error() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        raise PublishError("\n".join(render(causes(refusal.problems), os.getcwd()))) from None

@@ -1,0 +1,146 @@
+"""Edits of valid TOML that keep every other byte.
+
+tomlkit regroups separated arrays of tables and moves comments between tables, so it is given
+one statement at a time, and the rest of the text never passes through it.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+KeyPath = tuple[str | int, ...]
+
+_STRING = r"""
+    \"\"\"(?:[^"\\]++|\\.|"(?!""))*+"{3,5} | '''(?:[^']++|'(?!''))*+'{3,5}
+    | "(?:[^"\\]++|\\.)*+" | '[^']*+'
+"""
+_TOKEN = re.compile(_STRING + r"| \#[^\n]* | [\[\]{}\n]", re.VERBOSE | re.DOTALL)
+_KEY = re.compile(rf"""(?: {_STRING} | [^"'=\]] )+""", re.VERBOSE | re.DOTALL)
+
+
+class Statement(NamedTuple):
+    """A table header, a key with its whole value, a comment or a blank line, with its line end."""
+
+    text: str
+    kind: str
+    path: KeyPath
+    """From the root. An entry of a root array of tables has its index: ("tasks", 0, "name")."""
+    key: KeyPath = ()
+    """The part of `path` that a key statement spells out."""
+
+
+def statements(text: str) -> Iterator[Statement]:
+    table: KeyPath = ()
+    last_index: dict[str | int, int] = {}
+    for piece in _pieces(text):
+        start = piece.lstrip(" \t\r\n")
+        if not start or start[0] == "#":
+            yield Statement(piece, "comment" if start else "blank", table)
+        elif start[0] == "[":
+            first, *rest = _key(start.lstrip("["))
+            if start.startswith("[[") and not rest:
+                last_index[first] = last_index.get(first, -1) + 1
+            table = (first, last_index[first], *rest) if first in last_index else (first, *rest)
+            yield Statement(piece, "header", table)
+        else:
+            key = _key(start)
+            yield Statement(piece, "key", table + key, key)
+
+
+def line_of(text: str, *path: str | int) -> int:
+    """The line that defines `path`, or else as much of it as any line does."""
+    return line_in(lines_of(text), *path)
+
+
+def lines_of(text: str) -> dict[KeyPath, int]:
+    lines: dict[KeyPath, int] = {}
+    line = 1
+    for statement in statements(text):
+        for length in range(1, len(statement.path) + 1):
+            lines.setdefault(statement.path[:length], line)
+        line += statement.text.count("\n")
+    return lines
+
+
+def line_in(lines: Mapping[KeyPath, int], *path: str | int) -> int:
+    return next((lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in lines), 1)
+
+
+def without_root_key(text: str, name: str) -> str:
+    """Remove a key of the root table. Comments directly above another table's header stay."""
+    kept: list[str] = []
+    comments: list[str] = []
+    for statement in statements(text):
+        if statement.path[:1] != (name,):
+            kept += [*comments, statement.text]
+            comments = []
+        elif statement.kind == "comment":
+            comments.append(statement.text)
+        else:
+            comments = []
+    return "".join(kept)
+
+
+def with_values(text: str, values: Mapping[KeyPath, str]) -> str:
+    """Set strings in tables that exist. A new key goes below its table's first key."""
+    import tomlkit
+
+    pieces = list(statements(text))
+    holder = {piece.path: at for at, piece in enumerate(pieces) if piece.kind == "key"}
+    first_key = {path[:-1]: at for path, at in reversed(holder.items())}
+    edits: dict[int, list[KeyPath]] = {}
+    result = [piece.text for piece in pieces]
+    for path, value in values.items():
+        at = next((holder[path[:n]] for n in range(len(path), 0, -1) if path[:n] in holder), None)
+        if at is not None:
+            edits.setdefault(at, []).append(path)
+        else:
+            at = first_key[path[:-1]]
+            result[at] = append(result[at], tomlkit.dumps({str(path[-1]): value}), text)
+    for at, paths in edits.items():
+        document = tomlkit.parse(result[at])
+        for path in paths:
+            *parents, last = pieces[at].key + path[len(pieces[at].path) :]
+            table: Any = document
+            for parent in parents:
+                table = table[parent]
+            table[last] = values[path]
+        result[at] = document.as_string()
+    return "".join(result)
+
+
+def append(text: str, more: str, like: str) -> str:
+    """`more` on lines of its own after `text`, with the line ends of `like`."""
+    end = "\r\n" if like[: like.find("\n") + 1].endswith("\r\n") else "\n"
+    return text + ("" if text.endswith("\n") else end) + more.replace("\n", end)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Split at each line end that is outside every string and bracket."""
+    start = depth = 0
+    for token in _TOKEN.finditer(text):
+        first = token[0][0]
+        depth += (first in "[{") - (first in "]}")
+        if first == "\n" and depth == 0:
+            yield text[start : token.end()]
+            start = token.end()
+    if start < len(text):
+        yield text[start:]
+
+
+def _key(start: str) -> KeyPath:
+    found = _KEY.match(start)
+    assert found, "the text was parsed before"
+    return _parts(found[0])
+
+
+@lru_cache(maxsize=256)
+def _parts(key: str) -> KeyPath:
+    parts: list[str] = []
+    value: Any = tomllib.loads(f"{key}=0")
+    while isinstance(value, dict):
+        ((part, value),) = value.items()
+        parts.append(part)
+    return tuple(parts)
