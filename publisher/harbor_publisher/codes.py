@@ -5,6 +5,7 @@ ERRORS = {
     "bad-setting": "see docs/rules.md for the settings and their values",
     "bad-variable": "the variables are source=DIR, output=DIR, strict=1, format=text|json|github",
     "dataset-clash": "give each Dataset its own name, and an output that overlaps no other",
+    "after-failed": "mend that task; doit's message about it is above",
     "ignored": "`doit forget` the task, to end `doit ignore`",
     # The source
     "no-tasks": "a task is a folder with a task.toml, at most 6 levels below the source",

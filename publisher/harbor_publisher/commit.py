@@ -14,33 +14,30 @@ from .stage import stage_into
 from .work_folder import recover
 
 
-def commit(
-    output: Output,
-    staged: Collection[str],
-    kept: Collection[str],
-    root: Entries,
-    only: str | None = None,
-) -> bool:
+def commit(output: Output, staged: Collection[str], kept: Collection[str], root: Entries) -> None:
     """Make the output hold the `staged` folders, the `kept` ones that it has, and `root`.
 
-    `only` names the one entry that differs, if just one does. Returns whether the kept folders
-    were linked anew, which changes their ctimes. If this raises, the output is as it was.
+    If this raises, the output is as it was.
     """
     stage = output.stage
     with os_errors("write-failed", output.path):
-        os.makedirs(stage, exist_ok=True)
-        in_threads(remove, (f"{stage}/{name}" for name in os.listdir(stage) if name not in staged))
-        stage_into(root, stage)
-        if only in owned(output):
-            _settle(stage)
-            if exchange(f"{stage}/{only}", f"{output.path}/{only}"):
-                _discard_old(output)
-                return False
+        _complete_stage(stage, staged, root)
         in_threads(lambda name: link_tree(f"{output.path}/{name}", f"{stage}/{name}"), kept)
         os.chmod(stage, S_IMODE(FOLDER))
         _settle(stage)
-        owned(output)  # Again: linking takes a while, and someone may have left a file meanwhile.
+        owned(output)  # Last: linking takes a while, and someone may have left a file meanwhile.
         _swap(output)
+    _discard_old(output)
+
+
+def commit_one(output: Output, name: str, staged: Collection[str], root: Entries) -> bool:
+    """Replace the one entry that differs. False, with nothing done, if there is no exchange."""
+    with os_errors("write-failed", output.path):
+        _complete_stage(output.stage, staged, {name: root[name]} if name in root else {})
+        _settle(output.stage)
+        owned(output)
+        if not exchange(f"{output.stage}/{name}", f"{output.path}/{name}"):
+            return False
     _discard_old(output)
     return True
 
@@ -56,6 +53,12 @@ def unpublish(output: Output) -> list[str]:
             for name in [*sorted(written - {MARKER}), MARKER]:
                 remove(f"{output.path}/{name}")
     return foreign
+
+
+def _complete_stage(stage: str, staged: Collection[str], root: Entries) -> None:
+    os.makedirs(stage, exist_ok=True)
+    in_threads(remove, (f"{stage}/{name}" for name in os.listdir(stage) if name not in staged))
+    stage_into(root, stage)
 
 
 def _settle(stage: str) -> None:

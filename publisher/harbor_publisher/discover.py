@@ -46,6 +46,9 @@ class Source(NamedTuple):
         """Where dataset.toml would be; a single task publishes none."""
         return f"{self.root}/{MANIFEST}" if self.root == self.folder else None
 
+    def problems_of(self, task_id: str) -> list[Problem]:
+        return [problem for problem in self.problems if problem.task == task_id]
+
 
 def discover(folder: str, exclude: Sequence[str] = (), output: str = "") -> Source:
     """The tasks at the real path `folder`. Never raises: faults are in `Source.problems`."""

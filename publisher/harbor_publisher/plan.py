@@ -85,7 +85,7 @@ def is_file(entries: Entries, path: str) -> bool:
 
 def content_of(entries: Entries) -> Content:
     """What `stage` would return, without writing."""
-    return {path: (entry.mode, _sha256(entry)) for path, entry in entries.items()}
+    return {path: (entry.mode, sha256_of(entry)) for path, entry in entries.items()}
 
 
 def content_digest(content: Content) -> str:
@@ -105,7 +105,7 @@ def file_digest(path: str) -> str:
         return "?"
 
 
-def _sha256(entry: Entry) -> str:
+def sha256_of(entry: Entry) -> str:
     if entry.data is not None:
         return hashlib.sha256(entry.data).hexdigest()
     if not S_ISREG(entry.mode):

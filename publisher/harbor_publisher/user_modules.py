@@ -1,5 +1,6 @@
 """Run a dataset's own Python apart from everyone else's, and record the files that it reads."""
 
+import ast
 import os
 import site
 import sys
@@ -61,18 +62,21 @@ class UserModules:
         folders = [self.folder] if path is None else [f for f in path if _is_users_path(f)]
         for folder in folders:
             sys.path_importer_cache.pop(folder, None)  # Its listing may be out of date.
-            if name not in sys.stdlib_module_names:
-                for file in _files(folder, name.rpartition(".")[2]):
-                    self.note(file)
+            self.note_module(folder, name)
         finders = (finder for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
         if spec and any(map(_is_users_path, _locations(spec))):
             self._names.add(name)
             if isinstance(spec.loader, SourceFileLoader):
-                spec.loader = _SourceOnlyLoader(name, spec.loader.path)
+                spec.loader = _SourceOnlyLoader(name, spec.loader.path, self)
             elif spec.has_location and spec.origin:
                 self.note(spec.origin)
         return spec
+
+    def note_module(self, folder: str, name: str) -> None:
+        if name not in sys.stdlib_module_names:
+            for file in _files(folder, name.rpartition(".")[2]):
+                self.note(file)
 
     def note(self, path: str) -> None:
         if path not in self.inputs:
@@ -83,8 +87,20 @@ class UserModules:
 class _SourceOnlyLoader(SourceFileLoader):
     """Ignores __pycache__, which misses an edit that keeps the size and the mtime."""
 
+    def __init__(self, name: str, path: str, modules: UserModules) -> None:
+        super().__init__(name, path)
+        self._modules = modules
+
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
+        tree = ast.parse(self.get_data(self.path), self.path)
+        # Importing what is loaded already asks no finder, yet a new file could shadow it.
+        for node in ast.walk(tree):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            if isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                names = [node.module]
+            for name in names:
+                self._modules.note_module(self._modules.folder, name.partition(".")[0])
+        return self.source_to_code(tree, self.path)
 
 
 @cache

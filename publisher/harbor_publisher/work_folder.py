@@ -45,7 +45,7 @@ def borrowed(output: Output) -> Iterator[None]:
     finally:
         with suppress(OSError):
             recover(output)
-            for name in ("stage", "trials", "playing", "stamp", ".gitignore", "lock"):
+            for name in ("stage", "trials", "stamp", "stamp.next", ".gitignore", "lock"):
                 remove_large(f"{output.work}/{name}")
             for folder in (Path(output.work), *made):
                 os.rmdir(folder)

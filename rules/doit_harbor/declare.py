@@ -1,0 +1,160 @@
+"""What a dodo.py declares, checked where it is written."""
+
+import inspect
+import json
+import math
+import os
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NoReturn, Self
+
+from doit.exceptions import InvalidDodoFile
+
+from harbor_publisher.codes import WARNINGS
+from harbor_publisher.diagnostics import causes, render
+from harbor_publisher.problems import Problem
+
+_PACKAGE = os.path.dirname(__file__)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is a likely slip for."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word.lower(), list(known), 1, 0.75)), None)
+
+
+def caller() -> tuple[str, int]:
+    """The line of the user's code that is being run."""
+    frames = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
+    found = (at for at in frames if not at[0].startswith((_PACKAGE, "<")))
+    file, line = next(found, ("dodo.py", 1))
+    return os.path.abspath(file), line
+
+
+def dodo_file() -> str:
+    """The file that doit is loading, even if a module that it imports declares the rules."""
+    file = "dodo.py"
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_globals.get("__name__") == "doit.loader":
+            return os.path.abspath(file)
+        if frame.f_code.co_name == "<module>":
+            file = frame.f_globals.get("__file__", file)
+    return os.path.abspath("dodo.py")
+
+
+def reject(message: str, word: str = "", known: Iterable[str] = ()) -> NoReturn:
+    """Stop loading, which doit does without a traceback: there is no target yet that could fail."""
+    meant = suggestion(word, known)
+    file, line = caller()
+    problem = Problem("bad-setting", file, message, line, help=f"use {meant}" if meant else "")
+    raise InvalidDodoFile("\n".join(["in dodo.py", *render(causes([problem]), os.getcwd())]))
+
+
+class _Declaration:
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        signature = inspect.signature(cls.__init__)
+        known = list(signature.parameters)[1:]
+        for name in kwargs:
+            if name not in known:
+                reject(f"{cls.__name__} has no setting {name!r}", name, known)
+        try:
+            if args or kwargs:  # Copying and unpickling pass none.
+                signature.bind(None, *args, **kwargs)
+        except TypeError as error:
+            reject(f"{cls.__name__}: {error}")
+        return super().__new__(cls)
+
+    def _require(self, name: str, holds: Callable[[Any], object], what: str) -> None:
+        if not holds(value := getattr(self, name)):
+            reject(f"{type(self).__name__}'s {name} must be {what}, not {value!r}")
+
+    def _texts(self, *names: str) -> None:
+        """Make each a tuple of strings. One string is one item, and not its letters."""
+        for name in names:
+            value = getattr(self, name)
+            items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+            items = tuple(os.fspath(i) if isinstance(i, os.PathLike) else i for i in items)
+            if not all(map(_is_text, items)):
+                reject(f"{type(self).__name__}'s {name} must be a list of strings, not {value!r}")
+            object.__setattr__(self, name, items)
+
+
+@dataclass(frozen=True)
+class Trials(_Declaration):
+    """How to play tasks in Harbor before they are published."""
+
+    environment: str = "docker"
+    """What `harbor run --env` takes: one of its names, or an import path."""
+    _: KW_ONLY
+    environment_args: Mapping[str, Any] = field(default_factory=dict)
+    concurrency: int | None = None
+    retries: int = 0
+    reward: float = 1.0
+    """The oracle must reach this, and nop must stay below it."""
+    reward_key: str | None = None
+    """The key in reward.json. By default "reward", or the only key."""
+    exclude: Sequence[str] = ()
+    """Shell-style patterns for the ids of tasks not to play."""
+    sample: int | None = None
+    """Play only this many rows of each template."""
+
+    def __post_init__(self) -> None:
+        self._require("environment", _is_text, "a name or an import path")
+        self._require("environment_args", _is_arguments, "a dict of JSON values by name")
+        for name in ("concurrency", "sample"):
+            self._require(name, lambda n: n is None or (type(n) is int and n > 0), "1 or more")
+        self._require("retries", lambda n: type(n) is int and n >= 0, "0 or more")
+        self._require("reward", lambda n: type(n) in (int, float) and math.isfinite(n), "a number")
+        self._require("reward_key", lambda key: key is None or _is_text(key), "a string")
+        self._texts("exclude")
+
+
+@dataclass(frozen=True)
+class Dataset(_Declaration):
+    """A source and the folder that it is published to. Paths are relative to dodo.py."""
+
+    source: str | os.PathLike[str]
+    output: str | os.PathLike[str]
+    name: str | None = None
+    """In target names. By default the last part of `source`, and "dataset" for "."."""
+    _: KW_ONLY
+    exclude: Sequence[str] = ()
+    """gitignore-style patterns for folders not to search for tasks."""
+    extra_files: Sequence[str] = ()
+    """More files of the dataset root to publish."""
+    sync_digests: bool = False
+    """Write the digests of what is published into the published dataset.toml."""
+    strict: bool = False
+    """Warnings fail the build."""
+    silence: Sequence[str] = ()
+    """Codes of warnings not to give."""
+    after: Sequence[str] = ()
+    """doit tasks that must run first, because they make the source."""
+    trials: Trials | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("source", "output"):
+            self._require(name, lambda p: isinstance(p, os.PathLike) or _is_text(p), "a path")
+        self._require("name", lambda n: n is None or (_is_text(n) and "/" not in n), "one word")
+        for name in ("sync_digests", "strict"):
+            self._require(name, lambda flag: isinstance(flag, bool), "True or False")
+        self._require("trials", lambda t: t is None or isinstance(t, Trials), "a Trials(...)")
+        self._texts("exclude", "extra_files", "silence", "after")
+        for code in self.silence:
+            if code not in WARNINGS:
+                reject(f"silence names {code!r}, which is not a warning's code", code, WARNINGS)
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value != "" and "\0" not in value
+
+
+def _is_arguments(value: object) -> bool:
+    if not isinstance(value, Mapping) or not all(_is_text(k) and "=" not in k for k in value):
+        return False
+    try:
+        return bool(json.dumps(dict(value), sort_keys=True))
+    except (TypeError, ValueError):
+        return False
