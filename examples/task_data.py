@@ -1,0 +1,7 @@
+from pydantic import BaseModel
+
+
+class TaskData(BaseModel):
+    """The fields of each task_data.json. Tasks with tests of their own need none."""
+
+    expected: str | None = None
