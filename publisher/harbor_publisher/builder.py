@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import re
 from stat import S_ISDIR
 from typing import NamedTuple
 
+from .codes import ERRORS
 from .covered import Listing
 from .discover import TaskSource
 from .harbor_check import Harbor
@@ -13,10 +15,12 @@ from .lints import has_solution
 from .names import to_text
 from .plan import Content, Entries, Plan, content_digest
 from .planner import Planner
-from .problems import Problem, refused
-from .reading import MAX_DATA
+from .problems import Problem, Refused, refused
+from .reading import MAX_DATA, MAX_RENDERED, decode
 from .task_data import Models
 from .toml_edit import line_of
+
+_HARBOR_DECODES = re.compile(r"(steps/[^/]+/)?(instruction\.md|trajectory\.json)|.*/\.harborignore")
 
 
 class Built(NamedTuple):
@@ -65,6 +69,8 @@ def require_unchanged(folder: str, listing: Listing) -> None:
 def check_task(harbor: Harbor, plan: Plan, folder: str) -> None:
     """Refuse the task if Harbor does not load `folder`, which holds `plan`."""
     if complaint := harbor.check_task(folder):
+        if "codec can't decode" in complaint.message:
+            _name_undecodable(plan.entries)
         if not complaint.key:
             raise refused("harbor-refused", "", complaint.message, help=_cure(complaint.message))
         config = plan.entries["task.toml"]
@@ -94,6 +100,17 @@ def _hub_digest(entries: Entries, content: Content) -> str:
     files = sorted((to_text(path), content[path][1]) for path in packaged(entries))
     text = "".join(f"{path}\0{sha256}\n" for path, sha256 in files)
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def _name_undecodable(entries: Entries) -> None:
+    """Harbor's message names no file."""
+    for path in filter(_HARBOR_DECODES.fullmatch, entries):
+        try:
+            decode(entries[path].read(MAX_RENDERED), entries[path].origin)
+        except Refused as refusal:
+            [fault] = refusal.problems
+            message, cure = f"{path}: {fault.message}", ERRORS[fault.code]
+            raise refused("harbor-refused", fault.path, message, fault.line, cure) from None
 
 
 def _cure(message: str) -> str:

@@ -49,7 +49,8 @@ class Rules:
         for path in paths:
             for part in _descent(path):
                 if rules.verdict(part) or (part == path and rules.lists(part)):
-                    lines.append(f"!/{part}")
+                    # With its final slash, a folder's line loses to `*` in Harbor's matcher.
+                    lines.append(f"!/{part.rstrip('/')}")
                     rules = Rules([*self._lines, *lines])
         return lines
 

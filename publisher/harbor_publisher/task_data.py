@@ -6,7 +6,8 @@ import os
 import traceback
 from typing import Any
 
-from .problems import Problem, Refused, first_line, raise_any, refused
+from .problems import Problem, Refused, collecting, first_line, raise_any, refused
+from .reading import MAX_DATA, decode, read_bytes
 from .user_modules import UserModules
 
 
@@ -44,8 +45,11 @@ class _Model:
                 self._model: Any = getattr(importlib.import_module("task_data"), "TaskData", None)
         except (Exception, SystemExit) as error:
             file, line = self._raised_at(error)
-            message = f"task_data.py failed to import: {_describe(error)}"
-            self._broken.append(Problem("bad-model", file, message, line))
+            with collecting(self._broken):
+                if isinstance(error, SyntaxError | ValueError):
+                    decode(read_bytes(file, MAX_DATA), file)  # Says so, if that is the cause.
+                message = f"task_data.py failed to import: {_describe(error)}"
+                raise refused("bad-model", file, message, line)
             return
         if not (isinstance(self._model, type) and issubclass(self._model, BaseModel)):
             message = "task_data.py has no pydantic model named TaskData"

@@ -1,0 +1,80 @@
+import pytest
+
+from harbor_publisher import publish_harbor
+from support import MANIFEST, TEST_SH, codes, gym_task, task, template, write
+
+PIN = '[[tasks]]\nname = "%s"\ndigest = "sha256:' + "0" * 64 + '"\n'
+NAMED = {"a": task(name="org/a")}
+STEP = {"task.toml": '[[steps]]\nname = "s"\n', "steps/s/instruction.md": "Step."}
+LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 5\n"
+
+
+def one(more):
+    return {"a": task(more)}
+
+
+def verifier(code):
+    return {"a": gym_task({"tests/verifier.py": code})}
+
+
+def shell(value):
+    row = f'{{"task_id": "r", "answer": "{value}"}}'
+    return template({"solution/solve.template.sh": "echo {{ answer }}", "tasks.jsonl": row})
+
+
+def warnings(src, content):
+    report = publish_harbor(write(src, content), src.parent / "out")
+    assert report.ok, report.text()
+    return "\n".join(report.warnings)
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "place"),
+    [
+        (one({"environment/Dockerfile": None}), "no-environment", "a/task.toml:1"),
+        (one({"tests/test.sh": "#!/bin/sh\ntrue\r\n"}), "crlf-script", "tests/test.sh:2"),
+        (one({"solution/solve.sh": "true\r\n"}), "crlf-script", "solution/solve.sh:1"),
+        (NAMED | {"dataset.toml": MANIFEST + PIN % "org/a"}, "stale-digest", "dataset.toml:5"),
+        (NAMED | {"dataset.toml": MANIFEST + PIN % "x/y"}, "unlisted-task", "dataset.toml:3"),
+        (NAMED | {"dataset.toml": MANIFEST}, "unlisted-task", "dataset.toml:1"),
+        (one({}) | {"dataset.toml": MANIFEST}, "unnamed-task", "a/task.toml:1"),
+        (NAMED | {"dataset.toml": "\n[gym.defaults]\na = 1"}, "gym-overrides", "dataset.toml:2"),
+        (NAMED | {"dataset.toml": "\n[gym.tasks.a]\nb = 1"}, "gym-overrides", "dataset.toml:2"),
+        (verifier("def check(): ..."), "unusable-verifier", "verifier.py:1"),
+        (verifier("\ndef verify(answer): ..."), "unusable-verifier", "verifier.py:2"),
+        (verifier("verify = 1\nimport nemo_gym.judge"), "missing-helper", "verifier.py:2"),
+        (verifier("from nemo_gym.verifiers import verify"), "missing-helper", "verifier.py:1"),
+        (one(STEP | {"steps/s/solution/x": ""}), "step-without-solve", "steps/s/solution"),
+        *(
+            (shell(value), "value-in-shell", "tasks.jsonl:1")
+            for value in ("$x", "`", "'", '\\"', "\\\\", "\\n")
+        ),
+        (one({".gitignore": "*.key", "tests/a.key": ""}), "private-file", "tests/a.key"),
+        (one({"environment/.env": ""}), "private-file", "environment/.env"),
+        (one({"environment/data.bin": LFS}), "lfs-pointer", "environment/data.bin"),
+        ({"x/a": task(), "y/A": task()}, "case-clash", "y/A/task.toml"),
+        ({"x/\u00e9": task(), "y/e\u0301": task()}, "case-clash", "task.toml"),
+        (one({"Solution/solve.sh": ""}), "left-behind", "a/Solution"),
+    ],
+)
+def test_warnings(src, content, code, place):
+    text = warnings(src, content)
+    assert codes(text) == [code]
+    assert place in text
+    assert "help: " in text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        one({"environment/Dockerfile": None, "task.toml": "environment.docker_image = 'x'"}),
+        one({"tests/data.sh": "\r\n", ".env": "", "tests/test.sh": TEST_SH}),
+        one(STEP | {"steps/s/solution/solve.sh": ""}),
+        verifier("from helper import verify"),
+        verifier("@fill\ndef verify(answer): ..."),
+        verifier("try:\n  import nemo_gym.judge\nexcept ImportError: ...\ndef verify(a=1): ..."),
+        shell("plain words"),
+    ],
+)
+def test_no_false_alarm(src, content):
+    assert warnings(src, content) == ""

@@ -1,0 +1,121 @@
+import json
+import os
+import pty
+from contextlib import suppress
+from importlib.metadata import version
+
+import pytest
+
+from support import gym_task, rows, task, template
+
+NO_ENVIRONMENT = task({"environment/Dockerfile": None})
+SLOW_MODEL = """import time, pydantic
+class TaskData(pydantic.BaseModel):
+    def model_post_init(self, _):
+        time.sleep(0.3)
+"""
+
+
+def test_an_error_has_a_code_a_place_a_cause_and_a_cure(repo):
+    repo.add({"a": gym_task({"tests/verifier.py": "\ndef verify(response): ..."})})
+    assert repo.fails()[1:] == (
+        "src: failed; out is unchanged (1 error)\n  built 0, 0 up to date, 1 failed\n",
+        "error[verifier-response]: verify takes `response`,"
+        " but a test script never sees the agent's reply\n"
+        "  --> src/a/tests/verifier.py:2 (task a)\n"
+        "  help: grade from `workspace`: have the agent write its answer to a file\n",
+    )
+
+
+def test_one_cause_in_a_thousand_rows_is_shown_once(repo):
+    repo.add(template({"tasks.jsonl": rows(*range(1000)), "tests/x.template": "{{ other }}"}))
+    result = repo.fails()
+    assert result.codes == ["missing-field"]
+    assert "1,000 in all" in result.err
+    assert len((result.out + result.err).splitlines()) < 20
+
+
+def test_warnings_are_shown_again_and_can_fail_or_be_silenced(repo):
+    repo.add({"a": NO_ENVIRONMENT})
+    assert repo.fails("strict=1").err.startswith("error[no-environment]")
+    for command in ("publish", "publish", "check", "status"):
+        assert repo.ok(command).err.startswith("warning[no-environment]")
+    repo.declare("strict=True")
+    for command in ("publish", "check", "status", "stage:src/a"):
+        assert repo.fails(command).codes == ["no-environment"]
+    repo.ok("strict=0")
+    repo.declare("strict=True, silence=['no-environment']")
+    assert repo.ok().err == ""
+
+
+def test_the_json_document(repo):
+    noisy = "def task_noise():\n    return {'actions': ['echo noise', print], 'verbosity': 2}\n"
+    repo.declare("after=['noise']", noisy)
+    model = "import pydantic\nprint('noise')\nclass TaskData(pydantic.BaseModel): ..."
+    repo.add({"a": NO_ENVIRONMENT, "b": gym_task(), "task_data.py": model})
+    added = {"action": "add", "reason": "it is not in the output", "line": 1}
+    assert json.loads(repo.ok("format=json").out) == {
+        "version": 1,
+        "ok": True,
+        "harbor": version("harbor"),
+        "datasets": [
+            {
+                "name": "src",
+                "source": "src",
+                "output": "out",
+                "ok": True,
+                "tasks": 2,
+                "built": ["a", "b"],
+                "up_to_date": 0,
+                "failed": [],
+                "shims": 1,
+                "solve_scripts": 1,
+                "published": True,
+                "changes": [{**added, "entry": id, "path": f"src/{id}/task.toml"} for id in "ab"],
+                "trials": None,
+                "notes": [],
+                "diagnostics": [
+                    {
+                        "severity": "warning",
+                        "code": "no-environment",
+                        "message": "the task has no environment,"
+                        " so `harbor run` skips it or cannot build it",
+                        "help": "add environment/Dockerfile, or set [environment].docker_image",
+                        "places": [
+                            {"path": "src/a/task.toml", "line": 1, "task": "a", "detail": ""}
+                        ],
+                    }
+                ],
+            }
+        ],
+    }
+    repo.add({"b/task.toml": "["})
+    document = json.loads(repo.fails("format=json").out)
+    assert (document["ok"], document["datasets"][0]["failed"]) == (False, ["b"])
+
+
+def test_names_stay_text_in_annotations_and_on_a_terminal(repo):
+    repo.add({"a,b:c%\n::error::x\x1b[2J": task({"task.toml": "\n["})})
+    result = repo.fails("format=github", env={"GITHUB_WORKSPACE": str(repo.path.parent)})
+    lines = (result.out + result.err).splitlines()
+    [annotation] = [line for line in lines if line.lstrip().startswith("::")]
+    properties, message = annotation.removeprefix("::error ").split("::", 1)
+    file = "repo/src/a%2Cb%3Ac%25%0A%3A%3Aerror%3A%3Ax\\x1b[2J/task.toml"
+    assert properties == f"file={file},line=2,title=bad-toml"
+    assert message.endswith("%0Ahelp: mend the TOML")
+    assert "\x1b" not in result.out + result.err
+
+
+@pytest.mark.parametrize("env", [{}, {"NO_COLOR": "1"}])
+def test_a_progress_bar_on_a_terminal(repo, env):
+    repo.add({**{id: task() for id in "abcdef"}, "task_data.py": SLOW_MODEL})
+    ours, theirs = pty.openpty()
+    process = repo.start(stdout=theirs, stderr=theirs, env={"TERM": "xterm", **env})
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):
+        while block := os.read(ours, 4096):
+            shown += block
+    assert process.wait() == 0
+    assert (b"src: building" in shown) == (b"\x1b" in shown) == (not env)
+    assert b"src: published 6 tasks" in shown
