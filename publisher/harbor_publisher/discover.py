@@ -1,5 +1,6 @@
 """Find a source's tasks. This reads folder names and rows, and no task's files."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -104,7 +105,9 @@ def _search(
             entries = sorted(found, key=lambda entry: os.fsencode(entry.name))
         for entry in entries:
             name, path = entry.name, entry.path
-            if name.lower() == "task.toml" != name:
+            if name == "task.toml":  # It was not found by name, so the folder cannot be entered.
+                problems.append(Problem("unreadable", folder, os.strerror(errno.EACCES)))
+            elif name.lower() == "task.toml":
                 problems.append(Problem("wrong-case", path, f"{name} must be named task.toml"))
             if depth == MAX_DEPTH or name.startswith(".") or name == "node_modules":
                 continue

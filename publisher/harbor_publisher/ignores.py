@@ -48,10 +48,11 @@ class Rules:
         rules = self
         for path in paths:
             for part in _descent(path):
-                if rules.verdict(part) or (part == path and rules.lists(part)):
-                    # With its final slash, a folder's line loses to `*` in Harbor's matcher.
-                    lines.append(f"!/{part.rstrip('/')}")
-                    rules = Rules([*self._lines, *lines])
+                # In Harbor's matcher, only the second line brings a folder back from a bare `*`.
+                for line in (f"!/{part}", f"!/{part}**"):
+                    if rules.verdict(part) or (part == path and rules.lists(part)):
+                        lines.append(line)
+                        rules = Rules([*self._lines, *lines])
         return lines
 
 

@@ -49,7 +49,7 @@ class _Model:
                 if isinstance(error, SyntaxError | ValueError):
                     decode(read_bytes(file, MAX_DATA), file)  # Says so, if that is the cause.
                 message = f"task_data.py failed to import: {_describe(error)}"
-                raise refused("bad-model", file, message, line)
+                raise refused("bad-model", file, message, line) from None
             return
         if not (isinstance(self._model, type) and issubclass(self._model, BaseModel)):
             message = "task_data.py has no pydantic model named TaskData"

@@ -12,7 +12,9 @@ from support import gym_task, publish, rig, write
 MESSAGES = """{"output": [
     {"type": "message", "content": "first"},
     {"type": "message", "content": [
-        {"type": "output_text", "text": "a"}, {"type": "refusal"}, {"type": "output_text", "text": "b"}
+        {"type": "output_text", "text": "a"},
+        {"type": "refusal"},
+        {"type": "output_text", "text": "b"}
     ]},
     {"type": "reasoning"},
 ]}"""

@@ -15,7 +15,7 @@ def published(repo):
 
 
 def changes(repo, *args):
-    result = repo.doit("status", "format=json", *args)
+    result = repo.doit(*args, "status", "format=json")
     found = result.dataset["changes"]
     assert bool(result.status) == bool(found), result
     return [(c["action"], c["entry"], f"{c['path']}:{c['line']}") for c in found]

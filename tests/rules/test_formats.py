@@ -49,7 +49,7 @@ def test_warnings_are_shown_again_and_can_fail_or_be_silenced(repo):
 
 
 def test_the_json_document(repo):
-    noisy = "def task_noise():\n    return {'actions': ['echo noise', print], 'verbosity': 2}\n"
+    noisy = "task_noise = lambda: {'actions': ['echo noise', lambda: print(1)], 'verbosity': 2}"
     repo.declare("after=['noise']", noisy)
     model = "import pydantic\nprint('noise')\nclass TaskData(pydantic.BaseModel): ..."
     repo.add({"a": NO_ENVIRONMENT, "b": gym_task(), "task_data.py": model})

@@ -102,7 +102,7 @@ def task_hello():
     return {"actions": ["echo hello"]}
 """
     repo.declare(more=own)
-    assert repo.ok("hello").out.split() == [".", "hello", "hello"]
+    assert sorted(repo.ok("hello").out.splitlines()) == [".  hello", "hello"]
     repo.add({"a": task()})
     said = repo.ok("-f", "repo/dodo.py", "upload", cwd=repo.path.parent).out
     assert "uploading\na\n" in said

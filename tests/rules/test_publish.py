@@ -129,7 +129,8 @@ def test_an_unreadable_path(repo, path):
 
 @pytest.mark.parametrize("hidden", ["group", "group/a"])
 def test_tasks_in_an_unreadable_folder_are_not_taken_for_removed(repo, hidden):
-    repo.add({"group/a": task(), "b": task()})
+    flat = task({"tests/test.sh": None, "environment/Dockerfile": None})
+    repo.add({"group/a": flat, "b": task(), "verifier.py": VERIFIER})
     repo.ok()
     (repo.src / hidden).chmod(0o444)
     assert repo.fails().codes == ["unreadable"]

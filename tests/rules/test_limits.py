@@ -1,0 +1,59 @@
+"""Past a limit, the refusal is clear and needs little memory."""
+
+import resource
+
+import pytest
+
+from support import MANIFEST, gym_task, task, template, tree
+
+GIB = 1 << 30
+
+
+def capped():
+    resource.setrlimit(resource.RLIMIT_DATA, (GIB // 2, GIB // 2))
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        *("a/task.toml", "a/task_data.json", "a/tests/verifier.py", "a/solution/answer.md"),
+        *("a/.gitignore", "t/tasks.jsonl", "t/instruction.template.md", "dataset.toml"),
+    ],
+)
+def test_a_huge_file(repo, file):
+    repo.add({"a": gym_task(), "t": template(), "dataset.toml": MANIFEST})
+    with open(repo.src / file, "wb") as sparse:
+        sparse.truncate(4 * GIB)
+    result = repo.fails(preexec_fn=capped)
+    assert result.codes == ["too-large"]
+    assert f"src/{file}:1" in result.err
+    (repo.src / file).unlink()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        task({"task_data.json": '{"a": ' + "[" * 200 + "]" * 200 + "}"}),
+        task({"task_data.json": '{"a": ' + "[" * 1_000_000}),
+        task({"task.toml": "a = " + "[" * 100_000}),
+        task({"task.toml": "a." * 100_000 + "a = 1"}),
+        task({"tests/" + "d/" * 101 + "x": ""}),
+        template({"tasks.jsonl": '{"a": ' * 100_000}),
+    ],
+)
+def test_deep_nesting(repo, content):
+    repo.add({"a": content})
+    assert repo.fails(preexec_fn=capped).codes == ["too-deep"]
+
+
+def test_a_row_that_would_render_gigabytes(repo):
+    row = f'{{"task_id": "r", "answer": "{"x" * 1_000_000}"}}'
+    repo.add(template({"tasks.jsonl": row, "instruction.template.md": "{{answer}}" * 5000}))
+    assert repo.fails(preexec_fn=capped).codes == ["too-large"]
+
+
+def test_big_but_real_input_publishes(repo):
+    row = f'{{"task_id": "r", "answer": "{"x" * 10_000_000}"}}'
+    repo.add(template({"tasks.jsonl": row}))
+    repo.ok(preexec_fn=capped)
+    assert len(tree(repo.out)["r/solution/answer.md"][1]) == 10_000_001

@@ -1,0 +1,331 @@
+"""After any sequence of changes, a publish equals a clean one and rebuilds only what it must."""
+
+import functools
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from stat import S_IMODE, S_ISDIR
+
+import pytest
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+
+from harbor_publisher.filesystem import remove
+from repo import Repo
+from support import (
+    FOLDER,
+    MANIFEST,
+    MARKER,
+    PROJECT,
+    VERIFIER,
+    edit_unseen,
+    gym_task,
+    rows,
+    task,
+    template,
+    tree,
+    write,
+)
+
+MODEL = "import kinds, pydantic\nclass TaskData(pydantic.BaseModel):\n    answer: kinds.T = ''\n"
+SHARED = {
+    "verifier.py": [VERIFIER, VERIFIER.replace("42", "43"), "def verify(response): ...", None],
+    "task_data.py": [MODEL, MODEL.replace("answer", "rewsna"), None],
+    "kinds.py": ["T = str", "T = int", None],
+    "dataset.toml": [MANIFEST, MANIFEST.replace("set", "new"), f"{MANIFEST}authors = 1", None],
+    "t/verifier.py": [VERIFIER.replace("42", "44"), None],
+}
+START = {
+    "a": task({"tests/data": "1", "solution/solve.sh": "true\r\n"}, "org/a"),
+    "b": gym_task({"task_data.json": '{"answer": "42"}'}),
+    "x/c": task({"tests/test.sh": None}),
+    "t": template({"tests/verifier.py": None}),
+    **{name: SHARED[name][0] for name in ("verifier.py", "task_data.py", "kinds.py")},
+    "dataset.toml": MANIFEST,
+}
+NEW_NAMES = ["new", "README.md", "test.sh", "verifier.py", "solve.sh", "x.pyc", "tests", ".env"]
+HARBORS = {
+    "installed": "",
+    "removed": "sys.modules['harbor'] = None",
+    "upgraded": """
+import harbor.models.task.task as module
+def stricter(path, load=module.Task):
+    load(path)
+    assert not (path / "README.md").exists(), "this version refuses a README.md"
+module.Task = stricter
+sys.path.insert(0, TOOLS + "/harbor")""",
+}
+CLEAN = """import json, harbor_publisher as p
+try:
+    report = p.publish_harbor("src", "../clean")
+    print(json.dumps(report.warnings if report.ok else None))
+except p.PublishError:
+    print("null")
+"""
+FRESHNESS, SIGNATURE = "doit_harbor/freshness.py", "doit_harbor/signature.py"
+MUTANTS = {
+    "Harbor's version": (FRESHNESS, "(sys.version, harbor)", "sys.version"),
+    "this tool's code": (FRESHNESS, 'file.read_bytes() + b"\\0"', 'b""'),
+    "the built folder": (FRESHNESS, "self.built_folder(record, folder))", "record.folder)"),
+    "the task's place": (FRESHNESS, "\\0{task.folder}\\0", ""),
+    "the row": (FRESHNESS, "task.row.digest if", "'' if"),
+    "the shared verifier": (FRESHNESS, "plan.shared |", ""),
+    "the model": (FRESHNESS, "| self._builder.check", "; self._builder.check"),
+    "the model's imports": (FRESHNESS, "!= digest:", "!= digest and 'kinds' not in path:"),
+    "the covered files": (FRESHNESS, "return renew(task", "return record.source or renew(task"),
+    "the template's files": (FRESHNESS, "if files and files == record.source.files", "if True"),
+    "the ctime": (SIGNATURE, '"st_ctime_ns", ', ""),
+    "the folders' times": (
+        SIGNATURE,
+        "hash(tuple(map(_FIELDS, stats)))",
+        "_hash(stats, _FIELDS)",
+    ),
+    "the root's files": ("doit_harbor/changes.py", "not same(entry, found[name], loose)", "False"),
+    "the checked manifest": ("doit_harbor/targets/gate.py", '(entry.data or b"")', 'b""'),
+}
+
+# An index into whatever exists when the step runs.
+PICK = st.integers(0, 997)
+
+
+def change(**arguments):
+    """A rule that changes something; then a command may run, and a refusal may be undone."""
+    then = st.sampled_from(["publish", "publish", "publish", "publish", "check", None])
+
+    def decorate(method):
+        @functools.wraps(method, assigned=["__name__"])
+        def step(self, then, undo, **given):
+            method(self, **given)
+            if then and not self.run(then) and undo:
+                self.put_back()
+                self.run("publish")
+
+        del step.__wrapped__
+        return rule(then=then, undo=st.sampled_from([True] * 7 + [False]), **arguments)(step)
+
+    return decorate
+
+
+def pick(items, index):
+    items = sorted(items)
+    return [items[index % len(items)]] if items else []
+
+
+def folder_of(whole, name):
+    return {path: item for path, item in (whole or {}).items() if path.split("/")[0] == name}
+
+
+def edited(data):
+    """Of the same size, and still valid in most files."""
+    for old, new in ((b"42", b"24"), (b"24", b"42"), (b"r1", b"r3"), (b"rg/", b"gr/")):
+        if old in data:
+            return data.replace(old, new)
+    return data.swapcase()
+
+
+class Builds(RuleBasedStateMachine):
+    def __init__(self, zygote, tools):
+        super().__init__()
+        self.zygote, self.tools = zygote, tools
+        self.top = Path(tempfile.mkdtemp(dir=tools))
+        self.repo = Repo(self.top / "repo")
+        self.repo.add(START)
+        self.harbor, self.tool = "installed", "old"
+        self.passed_under = {}
+        self.unpublished = set()
+        assert self.run("publish")
+
+    def teardown(self):
+        remove(str(self.top))
+
+    def run(self, command):
+        """Run doit, and judge it against a clean publish. Returns whether they succeeded."""
+        repo, context = self.repo, (self.harbor, self.tool)
+        setup = f"import sys; TOOLS = {str(self.tools)!r}; sys.path[:0] = [TOOLS + '/{self.tool}']"
+        setup += f"\n{HARBORS[self.harbor]}"
+        before = tree(repo.out)
+        result = self.zygote.run(repo.path, command, "format=json", before=setup)
+        remove(str(self.top / "clean"))
+        warnings = json.loads(self.zygote.run(repo.path, before=setup, code=CLEAN).out)
+        clean, report = tree(self.top / "clean"), result.dataset
+        assert (result.status == 0) == (warnings is not None), result
+        assert tree(repo.out) == (clean if clean and command == "publish" else before)
+
+        built = set(report["built"])
+        if clean:
+            ids = set(os.listdir(self.top / "clean")) - {MARKER, "dataset.toml"}
+            differing = {id for id in ids if folder_of(before, id) != folder_of(clean, id)}
+            unproven = {id for id in ids if self.passed_under.get(id) != context}
+            assert built <= differing | unproven | self.unpublished
+            assert built >= unproven & self.passed_under.keys()
+            assert len(report["diagnostics"]) == len(warnings)
+            for found, text in zip(report["diagnostics"], warnings, strict=True):
+                assert found["message"] in text
+                assert f"--> {found['places'][0]['path']}" in text
+            self.good = tree(repo.src)
+        self.passed_under |= dict.fromkeys(built, context)
+        for id in report["failed"]:
+            self.passed_under.pop(id, None)
+        self.unpublished = set() if clean and command == "publish" else self.unpublished | built
+        return bool(clean)
+
+    def put_back(self):
+        """Make the source what it was at the last success, touching only what differs."""
+        for path, item in tree(self.repo.src).items():
+            if self.good.get(path) != item and os.path.lexists(self.repo.src / path):
+                remove(str(self.repo.src / path))
+        for path, (mode, data) in sorted(self.good.items()):
+            if not os.path.lexists(self.repo.src / path):
+                write(self.repo.src, {path: FOLDER if S_ISDIR(mode) else data or b""})
+                (self.repo.src / path).chmod(S_IMODE(mode))
+
+    def tasks(self):
+        return [config.parent for config in self.repo.src.rglob("task.toml")]
+
+    def paths(self, index, kind, tops=None):
+        tops = self.tasks() if tops is None else tops
+        found = (path for top in tops for path in [top, *top.rglob("*")])
+        return pick((path for path in found if not path.is_symlink() and kind(path)), index)
+
+    def alter(self, path, how, name="new"):
+        if how == "append":
+            path.write_bytes(path.read_bytes() + b"\n")
+        elif how == "edit unseen":
+            edit_unseen(path, edited(path.read_bytes()))
+        elif how == "chmod":
+            path.chmod(path.stat().st_mode ^ 0o011)
+        elif how == "touch":
+            os.utime(path)
+        elif how in ("add file", "add folder"):
+            if not os.path.lexists(path / name):
+                write(path, {name: "verify = 1" if how == "add file" else FOLDER})
+        elif how == "rename":
+            if not os.path.lexists(path.with_name(name)):
+                path.rename(path.with_name(name))
+        else:
+            remove(str(path))
+            write(path.parent, {path.name: {"to folder": FOLDER, "to link": Path("/")}.get(how)})
+
+    @change(at=PICK, how=st.sampled_from(["append", "edit unseen", "chmod", "touch"]))
+    def edit_file(self, at, how):
+        for path in self.paths(at, Path.is_file):
+            self.alter(path, how)
+
+    @change(at=PICK, how=st.sampled_from(["remove", "rename", "to folder", "to link"]))
+    def replace_file(self, at, how):
+        for path in self.paths(at, Path.is_file):
+            self.alter(path, how)
+
+    @change(
+        at=PICK,
+        how=st.sampled_from(["add file", "add file", "add folder", "chmod", "rename", "remove"]),
+        name=st.sampled_from(NEW_NAMES),
+    )
+    def change_folder(self, at, how, name):
+        for path in self.paths(at, Path.is_dir):
+            self.alter(path, how, name)
+
+    @change(at=PICK, to=st.sampled_from(["x/{}", "y/{}", "{}", "d", "x/a"]), copy=st.booleans())
+    def move_task(self, at, to, copy):
+        for folder in pick(self.tasks(), at):
+            target = self.repo.src / to.format(folder.name)
+            if not os.path.lexists(target) and folder not in target.parents:
+                target.parent.mkdir(exist_ok=True)
+                shutil.copytree(folder, target, symlinks=True) if copy else folder.rename(target)
+
+    @change(at=PICK)
+    def remove_task(self, at):
+        for folder in pick(self.tasks(), at):
+            remove(str(folder))
+
+    @change(ids=st.lists(st.sampled_from(["r1", "r2", "r3"]), unique=True), edit=st.booleans())
+    def change_rows(self, ids, edit):
+        text = rows(*ids).replace('"answer": "r', '"answer": "R', edit)
+        for path in self.paths(0, lambda path: path.name == "tasks.jsonl" and path.is_file()):
+            edit_unseen(path, text.encode())
+
+    @change(what=st.sampled_from([(name, text) for name in SHARED for text in SHARED[name]]))
+    def change_shared_file(self, what):
+        path, text = self.repo.src / what[0], what[1]
+        if text and path.is_file():
+            edit_unseen(path, text.encode())
+        elif path.parent.is_dir():
+            remove(str(path))
+            write(path.parent, {path.name: text})
+
+    @change(at=PICK, how=st.sampled_from(["append", "edit unseen", "chmod", "remove", "to link"]))
+    def damage_built_file(self, at, how):
+        tops = [self.repo.out, *self.repo.path.glob(".out.publish/stage/*")]
+        for path in self.paths(at, lambda path: path.is_file() and path.name != MARKER, tops):
+            self.alter(path, how)
+
+    @change(at=PICK, how=st.sampled_from(["add file", "add folder", "chmod", "remove"]))
+    def damage_built_folder(self, at, how):
+        for path in self.paths(at, Path.is_dir, [*self.repo.out.glob("*")]):
+            self.alter(path, how)
+
+    @change(
+        what=st.sampled_from(["out", ".out.publish", ".doit.db.harbor"]),
+        junk=st.none() | PICK,
+    )
+    def lose(self, what, junk):
+        path = self.repo.path / what
+        if junk is None or what == "out":
+            remove(str(path))
+        elif path.is_file():
+            data = path.read_bytes()
+            at = junk * len(data) // 1000
+            path.write_bytes(data[:at] + b"7" * 50 + data[at + 50 :])
+        elif path.is_dir():
+            remove(str(path / "stage"))
+            junk = {"stage/a/task.toml": "[", "stage/junk": "", "stamp": "", ".gitignore": ""}
+            write(path, junk)
+        if what == ".doit.db.harbor":
+            self.passed_under = {}
+
+    @change(copy=st.booleans())
+    def move_repo(self, copy):
+        target = self.top / f"{self.repo.path.name}+"
+        shutil.copytree(self.repo.path, target, True) if copy else self.repo.path.rename(target)
+        self.repo = Repo(target)
+
+    @change(harbor=st.sampled_from([*HARBORS]), tool=st.sampled_from(["old", "new"]))
+    def upgrade(self, harbor, tool):
+        self.harbor, self.tool = harbor, tool
+
+
+def explore(zygote, folder, examples, mutant=None):
+    for version in ("old", "new"):
+        for package in ("rules/doit_harbor", "publisher/harbor_publisher"):
+            copy = folder / version / Path(package).name
+            shutil.copytree(PROJECT / package, copy, ignore=lambda *_: ["__pycache__"])
+        if mutant:
+            file, old, new = mutant
+            assert old in (text := (folder / version / file).read_text())
+            (folder / version / file).write_text(text.replace(old, new))
+    with open(folder / "new/harbor_publisher/container/test.sh", "a") as file:
+        file.write("# A newer version\n")
+    write(folder, {"harbor/harbor-99.dist-info/METADATA": "Name: harbor\nVersion: 99\n"})
+    phases = [Phase.generate] if mutant else settings.default.phases
+    limits = settings(
+        max_examples=examples, stateful_step_count=25, phases=phases, report_multiple_bugs=False
+    )
+    run_state_machine_as_test(lambda: Builds(zygote, folder), settings=limits)
+
+
+@pytest.mark.parametrize("examples", [10, pytest.param(150, marks=pytest.mark.long)])
+def test_an_incremental_build_equals_a_clean_one(zygote, tmp_path, examples):
+    explore(zygote, tmp_path, examples)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("dependency", MUTANTS)
+def test_taking_out_a_dependency_is_caught(zygote, tmp_path, dependency):
+    with pytest.raises(AssertionError) as raised:
+        explore(zygote, tmp_path, 150, MUTANTS[dependency])
+    # By a comparison with the clean build, and not because the mutant crashes.
+    assert raised.traceback[-1].name == "run"
+    assert raised.traceback[-1].path == Path(__file__)

@@ -1,0 +1,95 @@
+"""Signals, a second run and a reader, all with real workers."""
+
+import os
+import signal
+
+import pytest
+
+from repo import finish, wait_for
+from support import names, rows, task, template, tree
+
+# A task whose `answer` is "wait" holds its worker for as long as the file `hold` exists.
+MODEL = """import os, pathlib, time, pydantic
+class TaskData(pydantic.BaseModel):
+    answer: str = ""
+    def model_post_init(self, _):
+        while self.answer == "wait" and os.path.exists("hold"):
+            pathlib.Path(f"held-{os.getpid()}").touch()
+            time.sleep(0.02)
+"""
+
+
+@pytest.fixture
+def held(repo):
+    """A publish that has built a and b, and is in the middle of y and z."""
+    waiting = task({"task_data.json": '{"answer": "wait"}'})
+    repo.add({"old": task(), "task_data.py": MODEL})
+    repo.ok()
+    repo.add({"a": task(), "b": task(), "y": waiting, "z": waiting, "../hold": ""})
+    process = repo.start(
+        "-n",
+        "2",
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_for(lambda: len(list(repo.path.glob("held-*"))) == 2)
+    yield process
+    process.kill()
+
+
+@pytest.mark.parametrize("whom", [os.kill, os.killpg], ids=["main", "group"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal(repo, held, number, whom):
+    whom(held.pid, number)
+    assert finish(held).status == -number
+    wait_for(lambda: not repo.processes())
+    assert names(repo.out) == ["old"]
+    (repo.path / "hold").unlink()
+    result = repo.ok("format=json")
+    assert "waiting" not in result.err
+    assert number == signal.SIGKILL or result.dataset["built"] == ["y", "z"]
+    assert repo.is_current()
+
+
+def test_a_worker_that_is_killed_ends_the_run(repo, held):
+    os.kill(int(next(repo.path.glob("held-*")).name[5:]), signal.SIGKILL)
+    result = finish(held)
+    assert result.status != 0
+    assert "a worker process ended by signal 9" in result.err
+    wait_for(lambda: not repo.processes())
+    assert names(repo.out) == ["old"]
+
+
+def test_a_second_run_waits_and_sees_what_changed_meanwhile(repo, held):
+    second = repo.start("format=json")
+    assert b"waiting for another run" in second.stderr.readline()
+    repo.add({"late": task()})
+    (repo.path / "hold").unlink()
+    assert finish(held).status == 0
+    result = finish(second)
+    assert (result.status, result.dataset["built"]) == (0, ["late"])
+    assert repo.is_current()
+
+
+def test_many_runs_at_once_all_end_right(repo):
+    repo.add(template({"tasks.jsonl": rows(*range(20))}))
+    results = [finish(process) for process in [repo.start() for _ in range(4)]]
+    assert [result.status for result in results] == [0] * 4
+    assert sum("published" in result.out for result in results) == 1
+    assert repo.is_current()
+
+
+def test_a_reader_never_sees_a_partial_task(repo):
+    ids = [f"r{n}" for n in range(70)]
+    repo.add(template({"tasks.jsonl": rows(*ids)}))
+    repo.ok()
+    whole = [path for path in tree(repo.out / "r0")]
+    one_row = {"tasks.jsonl": rows(*ids).replace('"answer": "r0', '"answer": "R0')}
+    for edit in (one_row, {"instruction.template.md": "New."}, {"tasks.jsonl": rows(*ids, "n")}):
+        repo.add(edit)
+        process = repo.start()
+        while process.poll() is None:
+            assert set(ids) <= set(names(repo.out))
+            for id in ("r0", "r1", "r69"):
+                assert all(os.path.lexists(repo.out / id / path) for path in whole)
+        assert finish(process).status == 0

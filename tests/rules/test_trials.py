@@ -1,0 +1,219 @@
+"""Real Harbor trials, in the bubblewrap environment."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from repo import finish, wait_for
+from support import PROJECT, gym_task, names, needs_bwrap, rig, rows, task, template, write
+
+pytestmark = needs_bwrap
+
+# Notes each trial, fails to start on request, and holds a task named z while `hold` exists.
+ENVIRONMENT = """import asyncio, os
+from bwrap_env import BwrapEnvironment
+
+class Noting(BwrapEnvironment):
+    def __init__(self, *args, label="", **kwargs):
+        super().__init__(*args, **kwargs)
+        self.label = label
+
+    async def start(self, force_build):
+        id = self.environment_dir.parent.name
+        with open("played", "a") as file:
+            print(id + self.label, file=file)
+        if os.path.exists(f"flaky-{id}"):
+            os.remove(f"flaky-{id}")
+            raise RuntimeError("no machine is free")
+        while id == "z" and os.path.exists("hold"):
+            open("held", "w").close()
+            await asyncio.sleep(0.05)
+        await super().start(force_build)
+"""
+PASSES = {"tests/verifier.py": "verify = lambda: 1"}
+WRONG = {"solution/solve.sh": "#!/bin/sh\necho my last words; echo 41 >answer.md"}
+
+
+def gate(repo, settings=""):
+    write(repo.path, {"noting.py": ENVIRONMENT})
+    repo.env |= {"PYTHONPATH": str(PROJECT / "tests"), "HOME": str(repo.path.parent)}
+    repo.declare(f"trials=Trials('noting:Noting', {settings})")
+
+
+def played(repo):
+    """The trials since the last call."""
+    log = repo.path / "played"
+    ids = sorted(log.read_text().split()) if log.exists() else []
+    log.unlink(missing_ok=True)
+    return ids
+
+
+def faults(result):
+    found = result.dataset["diagnostics"]
+    return {p["task"]: d["code"] for d in found for p in d["places"] if d["severity"] == "error"}
+
+
+@pytest.fixture(params=["0.22", "newest"])
+def either_harbor(request, repo):
+    repo.python = sys.executable if request.param == "newest" else rig("harbor-0.22")
+
+
+@pytest.mark.usefixtures("either_harbor")
+def test_the_examples_pass(repo):
+    gate(repo)
+    result = repo.ok(f"source={PROJECT}/examples", "format=json")
+    assert result.dataset["trials"] == {"played": 7, "passed": 7, "failed": 0, "not_played": {}}
+    assert result.dataset["diagnostics"][0]["code"] == "unlisted-task"
+    assert len(names(repo.out)) == 8
+
+
+def test_a_failure_blocks_the_publish_and_mending_replays_only_that_task(repo):
+    gate(repo)
+    repo.add({"good": gym_task(), "wrong": gym_task(WRONG), "lax": gym_task(PASSES)})
+    result = repo.fails()
+    assert sorted(result.codes) == ["nop-passed", "oracle-failed"]
+    assert "the oracle scored 0, below 1" in result.err
+    assert "my last words" in result.err
+    assert Path(result.err.split("job folder: ")[1].split()[0], "result.json").exists()
+    assert "trials: 3 played, 1 passed, 2 failed" in result.out
+    assert len(played(repo)) == 6
+
+    assert repo.fails("format=github").out.count("::error file=src/") == 2
+    assert played(repo) == ["lax", "wrong"]
+    assert len(names(repo.path / ".out.publish/trials")) == 1
+
+    (repo.src / "wrong/solution/solve.sh").write_text("#!/bin/sh\necho 42 >answer.md")
+    assert repo.fails().codes == ["nop-passed"]
+    assert played(repo) == ["lax", "wrong", "wrong"]
+    repo.add({"lax": gym_task({"instruction.md": "Mended."})})
+    repo.ok()
+    assert played(repo) == ["lax", "lax"]
+    assert repo.is_current()
+    assert not (repo.path / ".out.publish/trials").exists()
+
+    (repo.src / "good/instruction.md").touch()
+    spy = "import sys\nsys.addaudithook(lambda e, a: e == 'subprocess.Popen' and print(a))\n"
+    repo.dodo(spy + (repo.path / "dodo.py").read_text())
+    assert repo.ok().out == "src: 3 tasks up to date in out; trials: 0 played, 3 passed\n"
+
+
+@pytest.mark.usefixtures("either_harbor")
+def test_the_outcomes_are_told_apart(repo):
+    gate(repo)
+    step = {
+        "task.toml": '[[steps]]\nname = "s"\n',
+        "steps/s/instruction.md": "Step.",
+        "steps/s/tests/test.sh": "#!/bin/sh\necho step log",
+        "solution/solve.sh": "#!/bin/sh\n",
+    }
+    repo.add(
+        {
+            "wrong": gym_task(WRONG),
+            "lax": gym_task(PASSES),
+            "raises": gym_task({"tests/verifier.py": "verify = lambda: 1/0"}),
+            "step": task(step),
+            "down": gym_task(),
+            "skipped": gym_task({"environment/Dockerfile": None}),
+            "../flaky-down": "",
+        }
+    )
+    result = repo.fails("trial", "format=json")
+    assert faults(result) == {
+        "wrong": "oracle-failed",
+        "lax": "nop-passed",
+        "raises": "no-reward",
+        "step": "no-reward",
+        "down": "environment-failed",
+        "skipped": "environment-failed",
+    }
+    for log in ("ZeroDivisionError", "step log", "no machine is free"):
+        assert log in result.out
+
+
+@pytest.mark.usefixtures("either_harbor")
+def test_settings_reach_harbor(repo):
+    verifier = "def verify(workspace):\n  n = (workspace / 'answer.md').exists()\n"
+    verifier += "  return {'reward': 0, 'style': 0.25 + n / 4}"
+    repo.add({"a": gym_task({"tests/verifier.py": verifier}), "../flaky-a": ""})
+    settings = "reward=0.5, reward_key='style', environment_args={'label': '1'}"
+    gate(repo, f"{settings}, retries=1, concurrency=1")
+    repo.ok("trial")
+    assert played(repo) == ["a1"] * 3
+    assert not repo.out.exists()
+    gate(repo, f"{settings}, concurrency=2")
+    repo.ok()
+    assert played(repo) == []
+    gate(repo, settings.replace("0.5", "0.25"))
+    assert repo.fails().codes == ["nop-passed"]
+
+
+def test_tasks_that_are_not_played_are_counted_and_the_sample_is_stable(repo):
+    gate(repo, "exclude=['slow-*'], sample=2")
+    ids = [f"r{n}" for n in range(9)]
+    repo.add({"slow-1": gym_task(WRONG), "unsolved": task()})
+    repo.add({"t": template({"tasks.jsonl": rows(*ids)})})
+    assert repo.ok("format=json").dataset["trials"] == {
+        "played": 2,
+        "passed": 2,
+        "failed": 0,
+        "not_played": {"excluded": 1, "no solution": 1, "outside the sample": 7},
+    }
+    chosen = set(played(repo))
+    ids.remove(min(set(ids) - chosen))
+    repo.add({"t/tasks.jsonl": rows(*reversed(ids))})
+    repo.ok()
+    assert played(repo) == []
+    repo.ok("forget", "trial")
+    repo.ok()
+    assert set(played(repo)) == chosen
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_harbor_process(repo, number):
+    gate(repo, "concurrency=2")
+    repo.add({"a": gym_task(), "z": gym_task({"instruction.md": "Wait."}), "../hold": ""})
+    process = repo.start(
+        start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    results = ".out.publish/trials/*/oracle/a__*/result.json"
+    wait_for(lambda: (repo.path / "held").exists() and any(repo.path.glob(results)))
+    os.killpg(process.pid, number)
+    assert finish(process).status == -number
+    if number == signal.SIGKILL:
+        wait_for(lambda: not repo.processes())
+    assert repo.processes() == []
+    assert not repo.out.exists()
+    (repo.path / "hold").unlink()
+    played(repo)
+    repo.ok()
+    assert played(repo) == ["a"] * (2 if number == signal.SIGKILL else 1) + ["z", "z"]
+
+
+def test_job_folders_stay_out_of_a_source_that_holds_the_output(repo):
+    gate(repo)
+    repo.add({"a": gym_task(WRONG)})
+    assert f"job folder: {repo.path.parent}/cache/" in repo.fails("output=src/dist").err
+    assert not any(repo.path.rglob("result.json"))
+
+
+def test_a_stopped_docker_is_one_error_and_matters_only_to_trials(repo):
+    docker = write(repo.path / "bin", {"docker": "#!/bin/sh\necho $@ >>asked; exit 1"}) / "docker"
+    docker.chmod(0o755)
+    repo.env |= {"PATH": f"{docker.parent}:/usr/bin:/bin", "HOME": str(repo.path.parent)}
+    repo.add({"a": gym_task(), "b": gym_task()})
+    repo.ok()
+    assert not (repo.path / "asked").exists()
+    result = repo.fails("trial")
+    assert result.codes == ["trials-unavailable"]
+    assert "Docker" in result.err
+
+
+def test_a_missing_harbor_is_one_error(repo):
+    repo.declare("trials=Trials()", "import sys; sys.modules['harbor'] = None")
+    repo.add({"a": gym_task(), "b": gym_task()})
+    result = repo.fails()
+    assert result.codes == ["trials-unavailable"]
+    assert "pip install harbor" in result.err

@@ -1,0 +1,59 @@
+"""Installed outside the checkout. These tests download the dependencies."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from harbor_publisher import INSTALL_HINT
+from support import PROJECT, gym_task, rig, template, write
+
+
+def uv(*args):
+    subprocess.run([Path(sys.executable).with_name("uv"), "--quiet", *args], check=True)
+
+
+@pytest.fixture
+def checkout(repo):
+    folder = repo.path.parent / "checkout"
+    for name in ("rules", "publisher"):
+        shutil.copytree(PROJECT / name, folder / name, ignore=lambda *_: ["__pycache__"])
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(PROJECT / name, folder)
+    return folder
+
+
+def install(repo, python, requirement):
+    venv = repo.path.parent / "venv"
+    uv("venv", "--python", python, venv)
+    uv("pip", "install", "--python", venv, requirement)
+    repo.python = str(venv / "bin/python")
+    model = "import pydantic\nclass TaskData(pydantic.BaseModel):\n    answer: str = ''"
+    repo.add({"a": gym_task(), "t": template(), "task_data.py": model})
+
+
+@pytest.mark.parametrize("python", ["python-3.11", "python-newest"])
+def test_a_wheel_without_harbor(repo, checkout, python):
+    uv("build", checkout)
+    [wheel] = checkout.glob("dist/*.whl")
+    shipped = zipfile.ZipFile(wheel).namelist()
+    assert {"doit_harbor/py.typed", "harbor_publisher/py.typed"} <= {*shipped}
+    install(repo, rig(python), wheel)
+    write(repo.path, {"harbor/notes.md": "A folder of this name is no package."})
+    assert INSTALL_HINT in repo.ok().out
+    assert repo.is_current()
+    assert repo.built() == []
+
+
+def test_a_git_url_with_harbor(repo, checkout):
+    for args in (["init"], ["add", "."], ["commit", "-m", "Release"]):
+        repo.git("-C", checkout, *args)
+    install(
+        repo, os.path.realpath(sys.executable), f"doit-harbor[harbor] @ git+{checkout.as_uri()}"
+    )
+    assert "checked by Harbor" in repo.ok().out
+    assert repo.is_current()
