@@ -79,7 +79,8 @@ def _rules(run: Run, build: Build) -> Iterator[Rule]:
     first = stages(known)
     later = Rule(run, build.target("_stages"), loader=DelayedLoader(found_later, source.name))
     passing = _unless_ignored(run, (rule.name for rule in first))
-    gate = Gate(run, build, task_dep=[*passing, later.name])
+    # With the source first no stage has to wait for it, so doit keeps them in order.
+    gate = Gate(run, build, task_dep=[source.name, *passing, later.name])
     play = Play(run, build, task_dep=[gate.name])
 
     def command(kind: type[DatasetRule], *needs: Rule) -> Rule:

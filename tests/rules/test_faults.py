@@ -63,7 +63,9 @@ def test_every_operation_may_fail(repo, zygote, change, exchange, die):
         inject = INJECT.format(nth=nth, exchange=exchange, die=die)
         return zygote.run(repo.path, "-n", "0", before=inject)
 
-    repo.add({"a": task(), "b": gym_task(), "c": task(), "dataset.toml": MANIFEST})
+    repo.declare("silence=['unlisted-task']")
+    repo.add({"a": task(name="o/a"), "b": gym_task(name="o/b"), "c": task(name="o/c")})
+    repo.add({"dataset.toml": MANIFEST})
     assert publish().status == 0
     outcomes = set()
     for nth in itertools.count(1):

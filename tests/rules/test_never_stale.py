@@ -283,6 +283,7 @@ class Builds(RuleBasedStateMachine):
             remove(str(path / "stage"))
             junk = {"stage/a/task.toml": "[", "stage/junk": "", "stamp": "", ".gitignore": ""}
             write(path, junk)
+            self.unpublished.add("a")
         if what == ".doit.db.harbor":
             self.passed_under = {}
 
@@ -304,14 +305,18 @@ def explore(zygote, folder, examples, mutant=None):
             shutil.copytree(PROJECT / package, copy, ignore=lambda *_: ["__pycache__"])
         if mutant:
             file, old, new = mutant
-            assert old in (text := (folder / version / file).read_text())
+            text = (folder / version / file).read_text()
+            assert old in text
             (folder / version / file).write_text(text.replace(old, new))
     with open(folder / "new/harbor_publisher/container/test.sh", "a") as file:
         file.write("# A newer version\n")
     write(folder, {"harbor/harbor-99.dist-info/METADATA": "Name: harbor\nVersion: 99\n"})
-    phases = [Phase.generate] if mutant else settings.default.phases
+    # Shrinking would take many minutes, and a run has few steps.
     limits = settings(
-        max_examples=examples, stateful_step_count=25, phases=phases, report_multiple_bugs=False
+        max_examples=examples,
+        stateful_step_count=25,
+        phases=[Phase.generate],
+        report_multiple_bugs=False,
     )
     run_state_machine_as_test(lambda: Builds(zygote, folder), settings=limits)
 

@@ -83,7 +83,7 @@ def test_a_reader_never_sees_a_partial_task(repo):
     ids = [f"r{n}" for n in range(70)]
     repo.add(template({"tasks.jsonl": rows(*ids)}))
     repo.ok()
-    whole = [path for path in tree(repo.out / "r0")]
+    whole = list(tree(repo.out / "r0"))
     one_row = {"tasks.jsonl": rows(*ids).replace('"answer": "r0', '"answer": "R0')}
     for edit in (one_row, {"instruction.template.md": "New."}, {"tasks.jsonl": rows(*ids, "n")}):
         repo.add(edit)
