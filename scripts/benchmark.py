@@ -23,11 +23,15 @@ DOIT = [sys.executable, "-m", "doit"]
 DODO = """from doit_harbor import DOIT_CONFIG, Dataset, harbor_rules
 task_publish = harbor_rules(Dataset("source", output="output"))
 """
-FLOOR = """import os
+# doit imports every installed backend as it starts. Ours is our cost, and no part of the floor.
+FLOOR = """import doit, os, sys
+sys.modules["doit_harbor.backend"] = doit.dependency
+doit.dependency.Backend = doit.dependency.JsonDB
 def task_floor():
     for path in open("paths", "rb").read().split(b"\\n"):
         os.lstat(path)
     return {"actions": None}
+doit.run(globals())
 """
 VERIFIER = """from nemo_gym.verifiers import numeric_match
 from nemo_gym.verifiers.files import read_text
@@ -59,9 +63,16 @@ def measure(command: list[str], folder: Path) -> Measure:
     return Measure(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
-def median(runs: int, run: Callable[[], Measure]) -> Measure:
-    seconds, megabytes = zip(*(run() for _ in range(runs)), strict=True)
-    return Measure(statistics.median(seconds), max(megabytes))
+def medians(runs: int, cases: dict[str, Callable[[], Measure]]) -> dict[str, Measure]:
+    """The cases take turns, so that a slow spell of the machine hits them all."""
+    rounds = [{name: case() for name, case in cases.items()} for _ in range(runs)]
+    return {
+        name: Measure(
+            statistics.median(found[name].seconds for found in rounds),
+            max(found[name].megabytes for found in rounds),
+        )
+        for name in cases
+    }
 
 
 def prose(seed: int, size: int) -> str:
@@ -118,18 +129,30 @@ def bench_tasks(folder: Path, size: int, runs: int) -> None:
                 file.write("Edited.\n")
         return measure([*DOIT, "publish"], folder)
 
-    base = measure([sys.executable, os.path.abspath(__file__), "baseline"], folder)
-    results = {
-        "baseline": base,
-        "first publish": edited(0),
-        "nothing changed": median(runs, lambda: edited(0)),
-        "one task edited": median(runs, lambda: edited(1)),
-        "ten tasks edited": median(min(runs, 3), lambda: edited(10)),
+    def from_nothing(command: list[str], *made: str) -> Measure:
+        # Moved, not deleted: ext4 is slow to make files just after many were deleted.
+        aside = Path(tempfile.mkdtemp(dir=folder))
+        for name in (name for name in made if (folder / name).exists()):
+            (folder / name).rename(aside / name)
+        return measure(command, folder)
+
+    like_gym = [sys.executable, os.path.abspath(__file__), "baseline"]
+    slow = {
+        "baseline": lambda: from_nothing(like_gym, "baseline"),
+        "first publish": lambda: from_nothing([*DOIT, "publish"], "output", ".doit.db.harbor"),
     }
+    results = medians(min(runs, 3), slow)
     paths = [p for top in ("source", "output") for p in (folder / top).rglob("*")]
     listed = "\n".join(str(path.relative_to(folder)) for path in paths)
     write(folder, {"floor.py": FLOOR, "paths": listed})
-    floor = results["floor"] = median(runs, lambda: measure([*DOIT, "-f", "floor.py"], folder))
+    idle = {
+        "nothing changed": lambda: edited(0),
+        "floor": lambda: measure([sys.executable, "floor.py"], folder),
+    }
+    results |= medians(runs, idle)
+    results |= medians(runs, {"one task edited": lambda: edited(1)})
+    results |= medians(min(runs, 3), {"ten tasks edited": lambda: edited(10)})
+    base, floor = results["baseline"], results["floor"]
     for name, result in results.items():
         show(f"{size:,} tasks: {name}", result, f"{result.seconds / base.seconds:.3f} of baseline")
     print(f"{size:,} tasks: no-op / floor {results['nothing changed'].seconds / floor.seconds:.2f}")
@@ -171,7 +194,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time whole `doit publish` processes.")
     parser.add_argument("kind", choices=[*benches, "baseline"])
     parser.add_argument("sizes", type=int, nargs="*", default=[1000], help="tasks, rows or GB")
-    parser.add_argument("--runs", type=int, default=5, help="short runs are the median of this")
+    parser.add_argument("--runs", type=int, default=9, help="for each median; 3 at most if slow")
     args = parser.parse_args()
     if args.kind == "baseline":
         baseline(Path.cwd())
