@@ -141,7 +141,7 @@ def bench_tasks(folder: Path, size: int, runs: int) -> None:
         "baseline": lambda: from_nothing(like_gym, "baseline"),
         "first publish": lambda: from_nothing([*DOIT, "publish"], "output", ".doit.db.harbor"),
     }
-    results = medians(min(runs, 3), slow)
+    results = medians(few := max(1, runs // 3), slow)
     paths = [p for top in ("source", "output") for p in (folder / top).rglob("*")]
     listed = "\n".join(str(path.relative_to(folder)) for path in paths)
     write(folder, {"floor.py": FLOOR, "paths": listed})
@@ -151,7 +151,7 @@ def bench_tasks(folder: Path, size: int, runs: int) -> None:
     }
     results |= medians(runs, idle)
     results |= medians(runs, {"one task edited": lambda: edited(1)})
-    results |= medians(min(runs, 3), {"ten tasks edited": lambda: edited(10)})
+    results |= medians(few, {"ten tasks edited": lambda: edited(10)})
     base, floor = results["baseline"], results["floor"]
     for name, result in results.items():
         show(f"{size:,} tasks: {name}", result, f"{result.seconds / base.seconds:.3f} of baseline")
@@ -194,7 +194,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time whole `doit publish` processes.")
     parser.add_argument("kind", choices=[*benches, "baseline"])
     parser.add_argument("sizes", type=int, nargs="*", default=[1000], help="tasks, rows or GB")
-    parser.add_argument("--runs", type=int, default=9, help="for each median; 3 at most if slow")
+    parser.add_argument("--runs", type=int, default=9, help="for each median; a third if slow")
     args = parser.parse_args()
     if args.kind == "baseline":
         baseline(Path.cwd())
