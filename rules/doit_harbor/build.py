@@ -15,6 +15,7 @@ from harbor_publisher.work_folder import acquire
 
 from .declare import Dataset
 from .freshness import Freshness, Stale
+from .lookahead import Lookahead
 from .state import Record
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Build:
         self._folder = os.path.join(run.base, written)
         self._escaped = _escape(self.name)
         self._lock: int | None = None
+        self._lookahead = Lookahead()
         self.source = self._discover()
         self.faults = list(variables.problems)
         """Problems that stop every rule of this dataset."""
@@ -105,6 +107,12 @@ class Build:
             self.source = self._discover()
         owned(self.output)
         check_folding(self.source, self.output)
+        if self._run.state.in_memory:
+            self._lookahead.start(self.source.tasks, self._proves)
+
+    def _proves(self, task_id: str) -> bool:
+        task, record = self.source.tasks[task_id], self.recall(task_id)
+        return self.freshness.proves(task, record, self.folder(task_id))
 
     def check_places(self) -> None:
         folders = {task.folder for task in self.source.tasks.values()}
@@ -112,6 +120,7 @@ class Build:
         raise_any([] if folders else self.source.problems)
 
     def unlock(self) -> None:
+        self._lookahead.stop()
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
@@ -128,6 +137,8 @@ class Build:
         self._run.state.set(self.target("stage", task_id), record)
 
     def verdict(self, task: TaskSource, record: Record | None) -> Record | Stale:
+        if self._lookahead.proved(task.id) and record:
+            return record
         return self.freshness.check(task, record, self.folder(task.id))
 
     def warn(self, warnings: Iterable[Problem]) -> None:

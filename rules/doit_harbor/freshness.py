@@ -17,7 +17,7 @@ from harbor_publisher.discover import TaskSource
 from harbor_publisher.plan import FOLDER, Plan, content_digest, content_of, copies, file_digest
 from harbor_publisher.problems import Refused
 
-from .signature import Signature, renew, sign
+from .signature import Signature, holds, renew, restat, sign
 from .state import Record
 
 # A validator that opens a file for each task would make the state quadratic. Past this many
@@ -70,6 +70,13 @@ class Freshness:
             source = Signature("", 0, source.files)
         inputs = inputs if len(inputs) <= _MOST_INPUTS else {"": "too many"}
         return Reading(plan, listing, self._origin(task), source, inputs)
+
+    def proves(self, task: TaskSource, record: Record | None, folder: str) -> bool:
+        """Whether `check` would return the record as it is, with no need to plan the task."""
+        if record is None or record.context != self.context:
+            return False
+        untouched = holds(restat(folder, record.folder), record.folder)
+        return untouched and self._source(task, record) is record.source
 
     def check(self, task: TaskSource, record: Record | None, folder: str) -> Record | Stale:
         """The record, brought up to date, if `folder` is what a clean build would give."""

@@ -1,5 +1,6 @@
 """One doit command: its datasets, and the points at which it starts and ends."""
 
+import gc
 import os
 import sys
 import traceback
@@ -28,6 +29,8 @@ from .variables import read_variables
 
 class Run:
     def __init__(self, datasets: Sequence[Dataset], dodo: str) -> None:
+        # A run makes many objects that live to its end, so frequent collections find nothing.
+        gc.set_threshold(50_000)
         self.base = os.path.dirname(dodo)
         self.variables = read_variables(dodo, len(datasets))
         self.state = State(Globals.dep_manager)

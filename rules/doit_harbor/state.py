@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from harbor_publisher.builder import Built
 from harbor_publisher.problems import Problem
 
+from .backend import Backend
 from .signature import Signature
 
 _KEY = "harbor-1:"
@@ -45,9 +46,14 @@ class State:
     def is_ignored(self, target: str) -> bool:
         return bool(self._manager and self._manager._get(target, "ignore:"))
 
+    @property
+    def in_memory(self) -> bool:
+        """With our backend. Another may hold a connection, which a forked process must not use."""
+        return isinstance(self._manager.backend, Backend)
+
     def reload(self) -> None:
-        if reload := getattr(self._manager.backend, "reload", None):
-            reload()
+        if self.in_memory:
+            self._manager.backend.reload()
 
     def record(self, target: str) -> Record | None:
         try:

@@ -1,6 +1,7 @@
 """After any sequence of changes, a publish equals a clean one and rebuilds only what it must."""
 
 import functools
+import itertools
 import json
 import os
 import shutil
@@ -58,6 +59,14 @@ def stricter(path, load=module.Task):
 module.Task = stricter
 sys.path.insert(0, TOOLS + "/harbor")""",
 }
+# As in a big dataset, where the helper reaches a task before doit does.
+LOOK_AHEAD = """
+import os, doit_harbor.lookahead as module
+def start(self, *args, start=module.Lookahead.start):
+    start(self, *args)
+    self._helper and os.waitid(os.P_PID, self._helper, os.WEXITED | os.WNOWAIT)
+module._FEWEST, module.cores, module.Lookahead.start = 1, lambda: 2, start
+"""
 CLEAN = """import json, harbor_publisher as p
 try:
     report = p.publish_harbor("src", "../clean")
@@ -70,6 +79,7 @@ MUTANTS = {
     "Harbor's version": (FRESHNESS, "(sys.version, harbor)", "sys.version"),
     "this tool's code": (FRESHNESS, 'file.read_bytes() + b"\\0"', 'b""'),
     "the built folder": (FRESHNESS, "self.built_folder(record, folder))", "record.folder)"),
+    "the built folder, looking ahead": (FRESHNESS, "untouched and ", ""),
     "the task's place": (FRESHNESS, "\\0{task.folder}\\0", ""),
     "the row": (FRESHNESS, "task.row.digest if", "'' if"),
     "the shared verifier": (FRESHNESS, "plan.shared |", ""),
@@ -134,6 +144,7 @@ class Builds(RuleBasedStateMachine):
         self.repo = Repo(self.top / "repo")
         self.repo.add(START)
         self.harbor, self.tool = "installed", "old"
+        self.looks = itertools.cycle(["", LOOK_AHEAD])
         self.passed_under = {}
         self.unpublished = set()
         assert self.run("publish")
@@ -147,7 +158,8 @@ class Builds(RuleBasedStateMachine):
         setup = f"import sys; TOOLS = {str(self.tools)!r}; sys.path[:0] = [TOOLS + '/{self.tool}']"
         setup += f"\n{HARBORS[self.harbor]}"
         before = tree(repo.out)
-        result = self.zygote.run(repo.path, command, "format=json", before=setup)
+        look = next(self.looks)
+        result = self.zygote.run(repo.path, command, "format=json", before=setup + look)
         remove(str(self.top / "clean"))
         warnings = json.loads(self.zygote.run(repo.path, before=setup, code=CLEAN).out)
         clean, report = tree(self.top / "clean"), result.dataset

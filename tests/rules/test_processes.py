@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from repo import finish, wait_for
-from support import names, rows, task, template, tree
+from support import edit_unseen, names, rows, task, template, tree
 
 # A task whose `answer` is "wait" holds its worker for as long as the file `hold` exists.
 MODEL = """import os, pathlib, time, pydantic
@@ -93,3 +93,16 @@ def test_a_reader_never_sees_a_partial_task(repo):
             for id in ("r0", "r1", "r69"):
                 assert all(os.path.lexists(repo.out / id / path) for path in whole)
         assert finish(process).status == 0
+
+
+def test_a_dataset_big_enough_to_look_ahead_in(repo):
+    repo.add({f"t{n:03}": task() for n in range(250)})
+    repo.ok()
+    repo.ok()
+    edit_unseen(repo.src / "t249/instruction.md", b"Do so.\n")
+    (repo.src / "t248/tests/test.sh").chmod(0o755)
+    edit_unseen(repo.out / "t247/instruction.md", b"Do so.\n")
+    repo.add({"t246/tests/new": ""})
+    assert repo.built() == ["t246", "t247", "t248", "t249"]
+    assert not repo.processes()
+    assert repo.is_current()
