@@ -19,7 +19,7 @@ ERRORS = {
     "too-large": "keep bulk data in a file under tests/ or environment/, which has no limit",
     "too-deep": "flatten it",
     "bad-encoding": "save the file as UTF-8, not as UTF-16 or in a legacy encoding",
-    "bad-toml": "mend the TOML",
+    "bad-toml": 'mend that line; text goes in quotes, as in key = "text"',
     "bad-json": "mend the JSON: it must be one object",
     "bad-row": 'write one object a line: {"task_id": "a", "task_data": {...}}',
     "bad-task-id": 'use a string that can be a folder\'s name, such as "task-001"',

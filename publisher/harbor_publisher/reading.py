@@ -5,7 +5,7 @@ import re
 import tomllib
 from typing import Any
 
-from .problems import Refused, os_errors, refused
+from .problems import Problem, Refused, os_errors, refused
 
 MIB = 1 << 20
 MAX_TASK_TOML = 1 * MIB
@@ -17,6 +17,7 @@ MAX_RENDERED = 64 * MIB
 """An answer.md, or all that one row renders."""
 MAX_NESTING = 100
 """Of JSON, TOML and folders."""
+_MOST_SHOWN = 120
 
 # tomllib needs memory quadratic in the parts of a dotted key, so these are refused unparsed.
 _ENDLESS_KEY = re.compile(r"(?:\.[ \t]*+[\"']?[\w-]++[\"']?[ \t]*+){1000}")
@@ -79,7 +80,9 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
         message, _, where = str(error).partition(" (at ")
         found = re.match(r"line (\d+)", where)
         line = int(found[1]) if found else text.rstrip().count("\n") + 1
-        raise refused("bad-toml", path, f"not valid TOML: {message}", line) from None
+        shown = text.split("\n")[line - 1].strip()[:_MOST_SHOWN]
+        problem = Problem("bad-toml", path, f"not valid TOML: {message}", line, detail=shown)
+        raise Refused(problem) from None
     except RecursionError:
         raise too_deep(path) from None
     _check_nesting(value, path, 1)

@@ -99,3 +99,12 @@ def test_common_slips_are_named(src, content, said):
 def test_a_file_that_harbor_cannot_decode_is_named(src, file):
     report = publish_harbor(write(src, {"a": task({file: b"caf\xe9"})}), src.parent / "out")
     assert report.harbor_check["a"].startswith(f"{file}: not UTF-8 text")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_bad_toml_is_shown(src, end):
+    text = refusal(src, task({"task.toml": f"[agent]{end}timeout_sec = ten{end}"}))
+    assert text.splitlines()[1:3] == [
+        f"  --> {src}/task.toml:2 (task src)",
+        "      | timeout_sec = ten",
+    ]

@@ -209,6 +209,7 @@ def test_a_stopped_docker_is_one_error_and_matters_only_to_trials(repo):
     result = repo.fails("trial")
     assert result.codes == ["trials-unavailable"]
     assert "Docker" in result.err
+    assert result.out.splitlines()[1] == "  trials: 0 played, 0 passed, 2 not played (not reached)"
 
 
 def test_a_missing_harbor_is_one_error(repo):

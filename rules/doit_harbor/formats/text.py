@@ -30,7 +30,7 @@ def summary(
     elif not harbor and build.records:
         headline += f"; {checked}"
     if trials := build.trials:
-        if lines or trials.played or trials.failed:
+        if lines or trials.played or not build.ok:
             lines.append(_trials(trials))
         else:
             headline += f"; {_trials(trials)}"
