@@ -33,7 +33,8 @@ def shim(verifier: str, config: dict[str, Any], fields: dict[str, Any], data_fil
     """The entries under tests/ that run the module at `tests/<verifier>`."""
     workdir = lookup(config, "environment", "workdir") or "."
     if not isinstance(workdir, str) or "\0" in workdir:
-        raise refused("bad-toml", "", "[environment].workdir is not a path")
+        cure = 'write it as workdir = "/app"'
+        raise refused("bad-toml", "", "[environment].workdir is not a path", help=cure)
     script = _file("test.sh").replace(b"@VERIFIER@", verifier.encode())
     script = script.replace(b"@WORKSPACE@", shlex.quote(workdir).encode())
     data = json.dumps(fields, indent=2, sort_keys=True) + "\n"
