@@ -1,16 +1,16 @@
 """After any sequence of changes, a publish equals a clean one and rebuilds only what it must."""
 
-import functools
 import itertools
 import json
 import os
+import random
 import shutil
 import tempfile
 from pathlib import Path
 from stat import S_IMODE, S_ISDIR
 
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import Phase, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
@@ -98,25 +98,14 @@ MUTANTS = {
 }
 
 # An index into whatever exists when the step runs.
-PICK = st.integers(0, 997)
+PICK = range(998)
+EITHER = [False, True]
+CHANGES = []
 
 
-def change(**arguments):
-    """A rule that changes something; then a command may run, and a refusal may be undone."""
-    then = st.sampled_from(["publish", "publish", "publish", "publish", "check", None])
-
-    def decorate(method):
-        @functools.wraps(method, assigned=["__name__"])
-        def step(self, then, undo, **given):
-            method(self, **given)
-            if then and not self.run(then) and undo:
-                self.put_back()
-                self.run("publish")
-
-        del step.__wrapped__
-        return rule(then=then, undo=st.sampled_from([True] * 7 + [False]), **arguments)(step)
-
-    return decorate
+def change(weight, **choices):
+    """A kind of step, with how often it is taken and the values of each argument."""
+    return lambda method: CHANGES.extend([(method, choices)] * weight)
 
 
 def pick(items, index):
@@ -144,6 +133,7 @@ class Builds(RuleBasedStateMachine):
         self.repo = Repo(self.top / "repo")
         self.repo.add(START)
         self.harbor, self.tool = "installed", "old"
+        self.chance = random.Random(0)
         self.looks = itertools.cycle(["", LOOK_AHEAD])
         self.passed_under = {}
         self.unpublished = set()
@@ -151,6 +141,24 @@ class Builds(RuleBasedStateMachine):
 
     def teardown(self):
         remove(str(self.top))
+
+    @rule(salt=st.integers())
+    def step(self, salt):
+        """Change something; then a command may run, and a refusal may be undone.
+
+        Left to draw the change, hypothesis takes a few again and again and most never, so what
+        it draws only seeds a fair choice.
+        """
+        self.chance.seed(f"{self.chance.random()} {salt}")
+        choose = self.chance.choice
+        method, choices = choose(CHANGES)
+        given = {name: choose(values) for name, values in choices.items()}
+        then, undo = choose(["publish"] * 4 + ["check", None]), choose([True] * 7 + [False])
+        note(f"{method.__name__}({given}), {then=}, {undo=}")
+        method(self, **given)
+        if then and not self.run(then) and undo:
+            self.put_back()
+            self.run("publish")
 
     def run(self, command):
         """Run doit, and judge it against a clean publish. Returns whether they succeeded."""
@@ -221,26 +229,27 @@ class Builds(RuleBasedStateMachine):
             remove(str(path))
             write(path.parent, {path.name: {"to folder": FOLDER, "to link": Path("/")}.get(how)})
 
-    @change(at=PICK, how=st.sampled_from(["append", "edit unseen", "chmod", "touch"]))
+    @change(4, at=PICK, how=["append", "edit unseen", "chmod", "touch"])
     def edit_file(self, at, how):
         for path in self.paths(at, Path.is_file):
             self.alter(path, how)
 
-    @change(at=PICK, how=st.sampled_from(["remove", "rename", "to folder", "to link"]))
+    @change(2, at=PICK, how=["remove", "rename", "to folder", "to link"])
     def replace_file(self, at, how):
         for path in self.paths(at, Path.is_file):
             self.alter(path, how)
 
     @change(
+        3,
         at=PICK,
-        how=st.sampled_from(["add file", "add file", "add folder", "chmod", "rename", "remove"]),
-        name=st.sampled_from(NEW_NAMES),
+        how=["add file", "add file", "add folder", "chmod", "rename", "remove"],
+        name=NEW_NAMES,
     )
     def change_folder(self, at, how, name):
         for path in self.paths(at, Path.is_dir):
             self.alter(path, how, name)
 
-    @change(at=PICK, to=st.sampled_from(["x/{}", "y/{}", "{}", "d", "x/a"]), copy=st.booleans())
+    @change(2, at=PICK, to=["x/{}", "y/{}", "{}", "d", "x/a"], copy=EITHER)
     def move_task(self, at, to, copy):
         for folder in pick(self.tasks(), at):
             target = self.repo.src / to.format(folder.name)
@@ -248,18 +257,18 @@ class Builds(RuleBasedStateMachine):
                 target.parent.mkdir(exist_ok=True)
                 shutil.copytree(folder, target, symlinks=True) if copy else folder.rename(target)
 
-    @change(at=PICK)
+    @change(1, at=PICK)
     def remove_task(self, at):
         for folder in pick(self.tasks(), at):
             remove(str(folder))
 
-    @change(ids=st.lists(st.sampled_from(["r1", "r2", "r3"]), unique=True), edit=st.booleans())
+    @change(2, ids=["", "1", "2", "12", "12", "21", "13", "123", "321"], edit=EITHER)
     def change_rows(self, ids, edit):
-        text = rows(*ids).replace('"answer": "r', '"answer": "R', edit)
+        text = rows(*(f"r{n}" for n in ids)).replace('"answer": "r', '"answer": "R', edit)
         for path in self.paths(0, lambda path: path.name == "tasks.jsonl" and path.is_file()):
             edit_unseen(path, text.encode())
 
-    @change(what=st.sampled_from([(name, text) for name in SHARED for text in SHARED[name]]))
+    @change(5, what=[(name, text) for name in SHARED for text in SHARED[name]])
     def change_shared_file(self, what):
         path, text = self.repo.src / what[0], what[1]
         if text and path.is_file():
@@ -268,20 +277,21 @@ class Builds(RuleBasedStateMachine):
             remove(str(path))
             write(path.parent, {path.name: text})
 
-    @change(at=PICK, how=st.sampled_from(["append", "edit unseen", "chmod", "remove", "to link"]))
+    @change(2, at=PICK, how=["append", "edit unseen", "chmod", "remove", "to link"])
     def damage_built_file(self, at, how):
         tops = [self.repo.out, *self.repo.path.glob(".out.publish/stage/*")]
         for path in self.paths(at, lambda path: path.is_file() and path.name != MARKER, tops):
             self.alter(path, how)
 
-    @change(at=PICK, how=st.sampled_from(["add file", "add folder", "chmod", "remove"]))
+    @change(2, at=PICK, how=["add file", "add folder", "chmod", "remove"])
     def damage_built_folder(self, at, how):
         for path in self.paths(at, Path.is_dir, [*self.repo.out.glob("*")]):
             self.alter(path, how)
 
     @change(
-        what=st.sampled_from(["out", ".out.publish", ".doit.db.harbor"]),
-        junk=st.none() | PICK,
+        2,
+        what=["out", ".out.publish", ".doit.db.harbor"],
+        junk=[None, None, None, *PICK[::333]],
     )
     def lose(self, what, junk):
         path = self.repo.path / what
@@ -299,13 +309,13 @@ class Builds(RuleBasedStateMachine):
         if what == ".doit.db.harbor":
             self.passed_under = {}
 
-    @change(copy=st.booleans())
+    @change(1, copy=EITHER)
     def move_repo(self, copy):
         target = self.top / f"{self.repo.path.name}+"
         shutil.copytree(self.repo.path, target, True) if copy else self.repo.path.rename(target)
         self.repo = Repo(target)
 
-    @change(harbor=st.sampled_from([*HARBORS]), tool=st.sampled_from(["old", "new"]))
+    @change(2, harbor=[*HARBORS], tool=["old", "new"])
     def upgrade(self, harbor, tool):
         self.harbor, self.tool = harbor, tool
 
