@@ -3,6 +3,7 @@
 scripts/dev python scripts/benchmark.py tasks 1000 10000
 scripts/dev python scripts/benchmark.py rows 10000 100000
 scripts/dev python scripts/benchmark.py file 2
+scripts/dev python scripts/benchmark.py trials 200 --template FOLDER
 """
 
 import argparse
@@ -16,12 +17,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 DOIT = [sys.executable, "-m", "doit"]
-DODO = """from doit_harbor import DOIT_CONFIG, Dataset, harbor_rules
-task_publish = harbor_rules(Dataset("source", output="output"))
+DODO = """from doit_harbor import DOIT_CONFIG, Dataset, Trials, harbor_rules
+task_publish = harbor_rules(Dataset("source", output="output", trials={trials}))
+"""
+ENVIRONMENT = "bwrap_env:BwrapEnvironment"
+# A process inherits the peak memory of the one that starts it, so a small one has to start it.
+STOPWATCH = """import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(status != 0)
 """
 # doit imports every installed backend as it starts. Ours is our cost, and no part of the floor.
 FLOOR = """import doit, os, sys
@@ -54,13 +64,24 @@ def measure(command: list[str], folder: Path) -> Measure:
     env["HARBOR_TELEMETRY"] = "off"
     os.sync()
     time.sleep(0.1)
-    start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
+    timed = [sys.executable, "-I", "-S", "-c", STOPWATCH, *command]
+    done = subprocess.run(timed, cwd=folder, env=env, stdout=subprocess.PIPE, check=False)
+    if done.returncode:
         sys.exit(f"{command} failed")
-    return Measure(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+    seconds, peak = map(float, done.stdout.split())
+    return Measure(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+
+
+def from_nothing(command: list[str], folder: Path, *made: str) -> Measure:
+    # Moved, not deleted: ext4 is slow to make files just after many were deleted.
+    aside = Path(tempfile.mkdtemp(dir=folder))
+    for name in (name for name in made if (folder / name).exists()):
+        (folder / name).rename(aside / name)
+    return measure(command, folder)
+
+
+def first_publish(folder: Path) -> Measure:
+    return from_nothing([*DOIT, "publish"], folder, "output", ".doit.db.harbor")
 
 
 def medians(runs: int, cases: dict[str, Callable[[], Measure]]) -> dict[str, Measure]:
@@ -129,17 +150,10 @@ def bench_tasks(folder: Path, size: int, runs: int) -> None:
                 file.write("Edited.\n")
         return measure([*DOIT, "publish"], folder)
 
-    def from_nothing(command: list[str], *made: str) -> Measure:
-        # Moved, not deleted: ext4 is slow to make files just after many were deleted.
-        aside = Path(tempfile.mkdtemp(dir=folder))
-        for name in (name for name in made if (folder / name).exists()):
-            (folder / name).rename(aside / name)
-        return measure(command, folder)
-
     like_gym = [sys.executable, os.path.abspath(__file__), "baseline"]
     slow = {
-        "baseline": lambda: from_nothing(like_gym, "baseline"),
-        "first publish": lambda: from_nothing([*DOIT, "publish"], "output", ".doit.db.harbor"),
+        "baseline": lambda: from_nothing(like_gym, folder, "baseline"),
+        "first publish": lambda: first_publish(folder),
     }
     results = medians(few := max(1, runs // 3), slow)
     paths = [p for top in ("source", "output") for p in (folder / top).rglob("*")]
@@ -158,7 +172,7 @@ def bench_tasks(folder: Path, size: int, runs: int) -> None:
     print(f"{size:,} tasks: no-op / floor {results['nothing changed'].seconds / floor.seconds:.2f}")
 
 
-def bench_rows(folder: Path, size: int, runs: int) -> None:
+def make_template(folder: Path, size: int) -> None:
     files = {
         "task.toml": task_files(0)["task.toml"],
         "environment/Dockerfile": "FROM python:3.12-slim\n",
@@ -166,13 +180,26 @@ def bench_rows(folder: Path, size: int, runs: int) -> None:
         "solution/answer.template.md": "{{ answer }}\n",
         "tests/verifier.py": VERIFIER,
     }
+    rows = ({"task_id": f"row-{n}", "question": prose(n, 300), "answer": n} for n in range(size))
+    files["tasks.jsonl"] = "".join(f"{json.dumps(row)}\n" for row in rows)
     write(folder / "source", files)
-    rows = [{"task_id": f"row-{n}", "question": prose(n, 300), "answer": n} for n in range(size)]
+
+
+def edit_rows(folder: Path, edits: int) -> None:
+    file = folder / "source/tasks.jsonl"
+    lines = file.read_bytes().splitlines()
+    for number, row in enumerate(map(json.loads, lines[:edits])):
+        row.get("task_data", row)["question"] += " Edited."
+        lines[number] = json.dumps(row).encode()
+    if edits:
+        file.write_bytes(b"\n".join([*lines, b""]))
+
+
+def bench_rows(folder: Path, size: int, runs: int) -> None:
+    make_template(folder, size)
     steps = {"first publish": 0, "nothing changed": 0, "one row edited": 1, "ten rows edited": 10}
     for name, edits in steps.items():
-        for row in rows[:edits]:
-            row["question"] = f"{row['question']} Edited."
-        write(folder / "source", {"tasks.jsonl": "".join(f"{json.dumps(r)}\n" for r in rows)})
+        edit_rows(folder, edits)
         result = measure([*DOIT, "publish"], folder)
         show(f"{size:,} rows: {name}", result, f"{1000 * result.seconds / size:.3f} ms a row")
 
@@ -185,23 +212,60 @@ def bench_file(folder: Path, gigabytes: int, runs: int) -> None:
         show(f"{gigabytes} GB file: {name}", measure([*DOIT, "publish"], folder), "")
 
 
+def bench_trials(folder: Path, size: int, runs: int, template: Path | None) -> None:
+    if template:
+        shutil.copytree(template, folder / "source")
+        rows = (template / "tasks.jsonl").read_bytes().splitlines(keepends=True)
+        (folder / "source/tasks.jsonl").write_bytes(b"".join(rows[:size]))
+    else:
+        make_template(folder, size)
+    shutil.copy(Path(__file__).parent.parent / "tests/bwrap_env.py", folder)
+    write(folder, {"dodo.py": DODO.format(trials=f"Trials(environment={ENVIRONMENT!r})")})
+
+    def bare(agent: str) -> Measure:
+        harbor = ["env", "PYTHONPATH=.", str(Path(sys.executable).with_name("harbor")), "run"]
+        harbor += ["--env", ENVIRONMENT, "--path", "output", "--agent", agent, "--quiet", "--yes"]
+        return from_nothing([*harbor, "--jobs-dir", "jobs"], folder, "jobs")
+
+    def edited() -> Measure:
+        edit_rows(folder, 1)
+        return measure([*DOIT, "publish"], folder)
+
+    cases = {
+        "first publish": lambda: first_publish(folder),
+        "one row edited": edited,
+        "bare oracle": lambda: bare("oracle"),
+        "bare nop": lambda: bare("nop"),
+    }
+    results = medians(max(1, runs // 3), cases)
+    both = results["bare oracle"].seconds + results["bare nop"].seconds
+    for name, result in results.items():
+        show(f"{size:,} trials: {name}", result, f"{result.seconds / both:.3f} of both bare runs")
+
+
 def show(label: str, result: Measure, note: str) -> None:
     print(f"{label:34}{result.seconds:8.2f} s {result.megabytes:6.0f} MB  {note}", flush=True)
 
 
 def main() -> None:
-    benches = {"tasks": bench_tasks, "rows": bench_rows, "file": bench_file}
     parser = argparse.ArgumentParser(description="Time whole `doit publish` processes.")
-    parser.add_argument("kind", choices=[*benches, "baseline"])
+    parser.add_argument("kind", choices=["tasks", "rows", "file", "trials", "baseline"])
     parser.add_argument("sizes", type=int, nargs="*", default=[1000], help="tasks, rows or GB")
     parser.add_argument("--runs", type=int, default=9, help="for each median; a third if slow")
+    parser.add_argument("--template", type=Path, help="for trials: its rows need a `question`")
     args = parser.parse_args()
     if args.kind == "baseline":
         baseline(Path.cwd())
         return
+    benches: dict[str, Callable[[Path, int, int], None]] = {
+        "tasks": bench_tasks,
+        "rows": bench_rows,
+        "file": bench_file,
+        "trials": partial(bench_trials, template=args.template),
+    }
     for size in args.sizes:
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-            write(Path(folder), {"dodo.py": DODO})
+            write(Path(folder), {"dodo.py": DODO.format(trials=None)})
             benches[args.kind](Path(folder), size, args.runs)
 
 
