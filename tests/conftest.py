@@ -20,7 +20,9 @@ def repo(tmp_path):
 
 
 @pytest.fixture
-def src(tmp_path):
+def src(tmp_path, monkeypatch):
+    # Messages give paths from the working directory, so it must not be the checkout.
+    monkeypatch.chdir(tmp_path)
     return tmp_path / "src"
 
 

@@ -105,6 +105,6 @@ def test_a_file_that_harbor_cannot_decode_is_named(src, file):
 def test_bad_toml_is_shown(src, end):
     text = refusal(src, task({"task.toml": f"[agent]{end}timeout_sec = ten{end}"}))
     assert text.splitlines()[1:3] == [
-        f"  --> {src}/task.toml:2 (task src)",
+        "  --> src/task.toml:2 (task src)",
         "      | timeout_sec = ten",
     ]
