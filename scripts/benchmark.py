@@ -125,7 +125,7 @@ def baseline(folder: Path) -> None:
     from harbor.models.task.task import Task
 
     from harbor_publisher import answer_solve_script
-    from harbor_publisher.shim import shim
+    from harbor_publisher.plan.shim import shim
 
     for source in sorted((folder / "source").iterdir()):
         task = folder / "copying" / source.name

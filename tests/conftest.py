@@ -1,17 +1,27 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from repo import Repo
-from zygote import Zygote
 
 os.environ["HARBOR_TELEMETRY"] = "off"
+MEMORY = "/dev/shm"
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """A publish syncs its whole disk, so the quick tests work in memory where they can."""
+    quick = config.getoption("markexpr").startswith("not exhaustive")
+    if quick and "TMPDIR" not in os.environ and os.path.isdir(MEMORY):
+        room = os.statvfs(MEMORY)
+        if room.f_bavail * room.f_frsize > 2**31 and not room.f_flag & os.ST_NOEXEC:
+            os.environ["TMPDIR"] = tempfile.tempdir = MEMORY
 
 
 @pytest.fixture
@@ -26,10 +36,10 @@ def src(tmp_path, monkeypatch):
     return tmp_path / "src"
 
 
-@pytest.fixture(scope="session")
-def zygote():
-    with Zygote() as process:
-        yield process
+@pytest.fixture
+def cold(repo):
+    """For a test of what a new Python imports, or of how it starts."""
+    repo.cold = True
 
 
 @pytest.hookimpl(wrapper=True)

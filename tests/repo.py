@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,10 +12,9 @@ from typing import NamedTuple
 
 from harbor_publisher import publish_harbor
 from support import codes, tree, write
+from zygote import AS_USER, DOIT, fork
 
 IMPORTS = "from doit_harbor import DOIT_CONFIG, Dataset, Trials, harbor_rules\n"
-# Root ignores permission bits, which users' processes do not.
-AS_USER = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
 
 
 class Result(NamedTuple):
@@ -52,9 +52,14 @@ def finish(process):
         out, err = process.communicate(timeout=300)
     finally:
         process.kill()
+    return result_of(process.returncode, out, err)
+
+
+def result_of(status, out, err):
     out, err = (text.decode(errors="replace") for text in (out or b"", err or b""))
-    assert "Traceback" not in out + err, out + err
-    return Result(process.returncode, out, err)
+    # A verifier's traceback is shown behind a bar, or in a JSON string.
+    assert not re.search("^Traceback", out + err, re.MULTILINE), out + err
+    return Result(status, out, err)
 
 
 class Repo:
@@ -63,6 +68,7 @@ class Repo:
     def __init__(self, path):
         self.path, self.src, self.out = path, path / "src", path / "out"
         self.python = sys.executable
+        self.cold = False
         self.env = environment(XDG_CACHE_HOME=str(path.parent / "cache"), REPO=str(path))
         self.declare()
 
@@ -85,8 +91,15 @@ class Repo:
     def start(self, *args, **options):
         return self.spawn(self.python, "-P", "-m", "doit", *args, **options)
 
-    def doit(self, *args, **options):
+    def doit(self, *args, before="", **options):
+        """Forked from a warm process, unless it needs a Python of its own."""
+        forkable = options.keys() <= {"cwd", "env", "umask"} and self.python == sys.executable
+        if forkable and not self.cold:
+            return self.fork(f"{before}\n{DOIT}", *args, **options)
         return finish(self.start(*args, **options))
+
+    def fork(self, code, *args, cwd=None, env=(), **options):
+        return result_of(*fork(code, args, cwd or self.path, self.env | dict(env), **options))
 
     def ok(self, *args, **options):
         result = self.doit(*args, **options)
@@ -113,10 +126,16 @@ class Repo:
         return self.run("git", "-c", "user.name=t", "-c", "user.email=t@example.com", *args).out
 
     def clean_tree(self):
-        """What a publish from nothing gives."""
+        """What Gym's interface gives, which knows no settings."""
         with tempfile.TemporaryDirectory() as folder:
             assert publish_harbor(self.src, Path(folder, "out")).ok
             return tree(Path(folder, "out"))
+
+    def from_nothing(self, **options):
+        """A publish of this dodo.py with no state and no output: its result, and its output."""
+        with tempfile.TemporaryDirectory(dir=self.path.parent) as folder:
+            args = "--db-file", f"{folder}/db", "-n", "0", f"output={folder}/out", "format=json"
+            return self.doit(*args, **options), tree(f"{folder}/out")
 
     def is_current(self):
         return tree(self.out) == self.clean_tree()
@@ -130,3 +149,26 @@ class Repo:
             except OSError:
                 continue
         return found
+
+
+def in_workers(code):
+    """For dodo.py: run Python `code` wherever a task is about to be written, with its `id`."""
+    return f"""
+import os, pathlib, time
+import harbor_publisher.pipeline.task as module
+def write_folder(entries, folder, write=module.write_folder):
+    exec({code!r}, globals(), {{"id": os.path.basename(folder)}})
+    return write(entries, folder)
+module.write_folder = write_folder
+"""
+
+
+def before_commit(code):
+    """For dodo.py: run Python `code` after the gate has passed, just before the output changes."""
+    return f"""
+from harbor_publisher.pipeline import Commit
+def move(self, *args, move=Commit.move):
+    exec({code!r})
+    return move(self, *args)
+Commit.move = move
+"""

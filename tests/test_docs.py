@@ -11,12 +11,12 @@ import pytest
 
 import harbor_publisher
 from doit_harbor import DOIT_CONFIG, Dataset, Trials
-from harbor_publisher.codes import ERRORS, WARNINGS
+from harbor_publisher.base.codes import ERRORS, WARNINGS
 from support import PROJECT, gym_task, needs, needs_bwrap, write
 
 PAGES = [PROJECT / "README.md", PROJECT / "examples/README.md", *sorted(PROJECT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-NEEDS = {"trials.md": [needs_bwrap], "ci.md": [needs("make")]}
+NEEDS = {"trials.md": [needs_bwrap, pytest.mark.exhaustive], "ci.md": [needs("make")]}
 GIT = {
     f"GIT_{who}_{what}": "t@example.com"
     for who in ("AUTHOR", "COMMITTER")

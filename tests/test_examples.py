@@ -10,6 +10,7 @@ from support import PROJECT, names, needs_bwrap
 
 
 @needs_bwrap
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("agent", "reward"), [("oracle", 1), ("nop", 0)])
 def test_rewards(repo, agent, reward):
     repo.ok("-f", PROJECT / "dodo.py", "--db-file", repo.path / "db", f"output={repo.out}")

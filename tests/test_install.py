@@ -12,6 +12,8 @@ import pytest
 from harbor_publisher import INSTALL_HINT
 from support import PROJECT, gym_task, rig, template, write
 
+pytestmark = pytest.mark.exhaustive
+
 
 def uv(*args):
     subprocess.run([Path(sys.executable).with_name("uv"), "--quiet", *args], check=True)

@@ -3,7 +3,7 @@
 The names below are the public interface, the same as Gym's. Submodules are internal.
 """
 
-from .answer import ANSWER_FILE, SOLVE_SCRIPT, answer_solve_script, answer_write_command
+from .base.problems import PublishError
 from .gym import (
     PublishReport,
     harbor_format_check,
@@ -11,9 +11,9 @@ from .gym import (
     published_dataset_toml,
     strip_gym_table,
 )
-from .harbor_check import INSTALL_HINT
-from .problems import PublishError
-from .shim import separate_verifier_mode
+from .harbor.loader import INSTALL_HINT
+from .plan.answer import ANSWER_FILE, SOLVE_SCRIPT, answer_solve_script, answer_write_command
+from .plan.shim import separate_verifier_mode
 
 __all__ = [
     "ANSWER_FILE",

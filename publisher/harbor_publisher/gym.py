@@ -3,25 +3,22 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .builder import Builder, Built, check_task, harbors_digest, require_unchanged, summarize
-from .commit import commit
-from .diagnostics import causes, count, printable, render
-from .discover import MANIFEST, Source, discover
-from .harbor_check import INSTALL_HINT, Harbor, load_harbor
-from .manifest import Manifest
-from .output import Output, check_place, inside, owned
-from .problems import Problem, PublishError, Refused, collecting, raise_any, refused
-from .root import check_folding, check_manifest, plan_root, task_warnings
-from .stage import stage_folder
-from .work_folder import borrowed
+from . import pipeline
+from .base.diagnostics import causes, count, printable, render
+from .base.names import MANIFEST, inside
+from .base.problems import Problem, PublishError, Refused, collecting, raise_any, refused
+from .base.values import Built, Change
+from .harbor.loader import INSTALL_HINT, load_harbor
+from .options import Options
+from .plan.manifest import Manifest
 
 AnyPath = str | os.PathLike[str]
 
-# A file lock does not keep threads apart, and a dataset's imports change sys.modules.
+# A file lock does not keep threads apart.
 _one_at_a_time = threading.RLock()
 
 
@@ -66,47 +63,40 @@ def publish_harbor(target: AnyPath, output: AnyPath) -> PublishReport:
 
     What Harbor's check refuses is in the report; any other refusal is a `PublishError`.
     """
-    place = Output(os.path.realpath(output))
-    with _as_publish_error(), _one_at_a_time:
-        source = discover(os.path.realpath(target))
-        check_place(place, source.folder, ())
-        if inside(place.path, source.folder):
-            raise refused("bad-output", place.path, "the output is inside the source")
-        if not source.tasks:
-            raise_any(source.problems)
-        harbor = load_harbor()
-        with borrowed(place):
-            owned(place)
-            check_folding(source, place)
-            return _publish(source, place, harbor, PublishReport(Path(output)))
+    options = Options(os.path.realpath(target), os.path.realpath(output))
+    with _as_publish_error(), _one_at_a_time, ExitStack() as held:
+        return _publish(options, held, PublishReport(Path(output)))
 
 
-def _publish(
-    source: Source, output: Output, harbor: Harbor | None, report: PublishReport
-) -> PublishReport:
-    builder = Builder(source.root)
+def _publish(options: Options, held: ExitStack, report: PublishReport) -> PublishReport:
+    source = pipeline.discover(options)
+    pipeline.preflight(source, options)
+    if inside(options.output, source.folder):
+        raise refused("bad-output", options.output, "the output is inside the source")
+    harbor = load_harbor()
+    pipeline.lock(source, options, held, keep_work=False)
+    validation = pipeline.Validation(source, held)
+    builder = pipeline.Builder(pipeline.Reader(options, source.root), pipeline.installed())
     built: dict[str, Built] = {}
+    staged: dict[str, Change] = {}
     problems = list(source.problems)
+    warnings: list[Problem] = []
     for task in source.tasks.values():
-        found: list[Problem] = []
-        with collecting(found):
-            plan, listing = builder.plan(task)
-            builder.check_fields(task, plan)
-            folder = f"{output.stage}/{task.id}"
-            content = stage_folder(plan.entries, folder)
-            require_unchanged(task.folder, listing)
-            built[task.id] = summarize(plan, content, harbors_digest(harbor, plan, folder))
-            if harbor:
-                check_task(harbor, plan, folder)
-        problems += map(task.own, found)
+        with collecting(problems):
+            raise_any(validation.problems(task.id))
+            result = builder.build(task)
+            raise_any(validation.problems(task.id, result.built.fields_digest))
+            built[task.id] = result.built
+            warnings += map(task.own, result.built.warnings)
+            if result.change:
+                staged[task.id] = result.change
     with collecting(problems):
-        root = plan_root(source, built)
-        if harbor:
-            check_manifest(harbor, root)
+        root = pipeline.judge_dataset(source, built, options)
+        pipeline.check_manifest(harbor, root)
     if any(problem.code != "harbor-refused" for problem in problems):
         raise Refused(*problems)
     if not problems:
-        commit(output, built, (), root.entries)
+        pipeline.Commit(pipeline.Output(options.output), built, staged, root.entries).move()
 
     report.tasks = sorted(built)
     report.wrapped_verifiers = [task_id for task_id in report.tasks if built[task_id].shim]
@@ -114,8 +104,8 @@ def _publish(
     report.harbor_check = {p.task or MANIFEST: p.message for p in problems} if harbor else None
     report.harbor_note = harbor.version if harbor else INSTALL_HINT
     report.dataset_toml_note = root.note
-    warnings = causes([*root.warnings, *task_warnings(source, built)])
-    report.warnings = ["\n".join(render([cause], os.getcwd())) for cause in warnings]
+    found = causes([*root.warnings, *warnings])
+    report.warnings = ["\n".join(render([cause], os.getcwd())) for cause in found]
     return report
 
 

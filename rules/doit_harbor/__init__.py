@@ -5,10 +5,11 @@ The names below are the public interface. Submodules are internal.
 
 from typing import Any
 
+from harbor_publisher.base.processes import cores
+
 from .declare import Dataset, Trials
-from .graph import harbor_rules
-from .processes import cores
-from .reporter import Reporter
+from .engine.reporter import Reporter
+from .engine.tasks import harbor_rules
 
 __all__ = ["DOIT_CONFIG", "Dataset", "Trials", "harbor_rules"]
 

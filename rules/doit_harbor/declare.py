@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NoReturn, Self
 
-from doit.exceptions import InvalidDodoFile
+from harbor_publisher.base.codes import WARNINGS
+from harbor_publisher.base.diagnostics import causes, render
+from harbor_publisher.base.problems import Problem
+from harbor_publisher.options import TrialOptions
 
-from harbor_publisher.codes import WARNINGS
-from harbor_publisher.diagnostics import causes, render
-from harbor_publisher.problems import Problem
+from .engine.errors import InvalidDodoFile
 
 _PACKAGE = os.path.dirname(__file__)
 
@@ -31,17 +32,6 @@ def caller() -> tuple[str, int]:
     found = (at for at in frames if not at[0].startswith((_PACKAGE, "<")))
     file, line = next(found, ("dodo.py", 1))
     return os.path.abspath(file), line
-
-
-def dodo_file() -> str:
-    """The file that doit is loading, even if a module that it imports declares the rules."""
-    file = "dodo.py"
-    for frame, _ in traceback.walk_stack(None):
-        if frame.f_globals.get("__name__") == "doit.loader":
-            return os.path.abspath(file)
-        if frame.f_code.co_name == "<module>":
-            file = frame.f_globals.get("__file__", file)
-    return os.path.abspath("dodo.py")
 
 
 def reject(message: str, word: str = "", known: Iterable[str] = ()) -> NoReturn:
@@ -109,6 +99,11 @@ class Trials(_Declaration):
         self._require("reward", lambda n: type(n) in (int, float) and math.isfinite(n), "a number")
         self._require("reward_key", lambda key: key is None or _is_text(key), "a string")
         self._texts("exclude")
+
+
+def trial_options(trials: Trials | None) -> TrialOptions:
+    given = TrialOptions(**vars(trials or Trials()))
+    return given._replace(environment_args=dict(given.environment_args), reward=float(given.reward))
 
 
 @dataclass(frozen=True)

@@ -1,126 +1,203 @@
-"""One doit command: its datasets, and the points at which it starts and ends."""
+"""One doit command, and each dataset's share of it: what the targets hand to each other."""
 
-import gc
 import os
-import sys
-import traceback
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
-from multiprocessing import Process
-from typing import Any
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
-from doit import Globals
-from doit.runner import FAILURE, Runner
+from harbor_publisher import pipeline
+from harbor_publisher.base.names import inside
+from harbor_publisher.base.problems import Problem, collecting, raise_any
+from harbor_publisher.base.values import Change
+from harbor_publisher.options import Options
+from harbor_publisher.pipeline import Output, TaskSource
 
-from harbor_publisher import harbor_check
-from harbor_publisher.output import inside
-from harbor_publisher.problems import Problem, collecting, raise_any
-
-from .build import Build
+from .cache.freshness import Freshness, tools_digest
+from .cache.lookahead import Lookahead
+from .cache.records import Record, Store, recall
+from .cache.signature import Signature
+from .cache.verdicts import Verdicts
 from .declare import Dataset
-from .freshness import context
-from .processes import guard, stop_workers
-from .progress import Progress
-from .report import Report
-from .rule import Rule
-from .state import State
-from .variables import read_variables
+from .report.outcome import Outcome
+from .report.progress import Progress
+from .variables import Variables
+
+_UNFIT_FOR_DOIT = re.compile("[%=*\0-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Work(NamedTuple):
+    """What an action may return: a call for a worker, and what is then done with its value."""
+
+    call: Callable[[], Any]
+    """It is pickled."""
+    then: Callable[[Any], None]
 
 
 class Run:
-    def __init__(self, datasets: Sequence[Dataset], dodo: str) -> None:
-        # A run makes many objects that live to its end, so frequent collections find nothing.
-        gc.set_threshold(50_000)
-        self.base = os.path.dirname(dodo)
-        self.variables = read_variables(dodo, len(datasets))
-        self.state = State(Globals.dep_manager)
-        self.builds = _without_clashes([Build(self, dataset) for dataset in datasets], dodo)
-        self.token = os.urandom(8)
-        """Tells a process whether what it has cached is of this run."""
+    """What the datasets have in common."""
+
+    def __init__(self, dodo: str, variables: Variables, store: Store) -> None:
+        self.dodo, self.variables, self.store = dodo, variables, store
+        self.names: list[str] = []
+        """Of the datasets, as they are in target names."""
         self.progress = Progress()
-        self.report = Report(self.variables.format)
         self.forced = False
         """`doit -a`"""
-        self.selected: set[str] = set()
-        self._begun = False
+        self.named: set[str] = set()
+        """The targets on the command line."""
+        self.wanted: set[str] = set()
+        """Those, and all that they need."""
+        self._verdicts: dict[str, Verdicts] = {}
 
     @cached_property
-    def harbor_identity(self) -> tuple[str | None, str]:
-        return harbor_check.identity()
+    def installed(self) -> pipeline.Installed:
+        return pipeline.installed()
 
     @cached_property
-    def context(self) -> str:
-        return context(self.harbor_identity)
+    def tools(self) -> str:
+        return tools_digest(self.installed)
 
-    @property
-    def selects_all(self) -> bool:
-        """No task was named and none is the default, so doit runs even the private ones."""
-        return self.builds[0].target("_gate") in self.selected
-
-    def harbor(self) -> harbor_check.Harbor | None:
+    def harbor(self) -> pipeline.Harbor | None:
         """Imported at the first need, and so before the workers are forked."""
         harbor, problems = self._loaded
         raise_any(problems)
         return harbor
 
     @cached_property
-    def _loaded(self) -> tuple[harbor_check.Harbor | None, list[Problem]]:
+    def _loaded(self) -> tuple[pipeline.Harbor | None, list[Problem]]:
         problems: list[Problem] = []
         with collecting(problems):
-            return harbor_check.load_harbor(), problems
+            return pipeline.load_harbor(), problems
         return None, problems
 
-    def begin(self) -> None:
-        """Hook into doit's runner. A reporter could do this, but a user may choose another."""
-        if self._begun:
-            return
-        self._begun = True
-        frames = (frame for frame, _ in traceback.walk_stack(None))
-        found = next(f.f_locals for f in frames if f.f_code is Runner.run_all.__code__)
-        runner, manager = found["self"], found["self"].dep_manager
-        self.forced = runner.always_execute
-        self.selected = set(found["task_dispatcher"].selected_tasks)
-        guard(getattr(runner, "Child", None) is Process)
-        self.report.begin()
-        forget, save = manager.remove_success, manager.close
-
-        def on_failure(task: Any) -> None:
-            if isinstance(task, Rule):
-                task.fail()
-            # doit also forgets each task that a failure kept from running. Their records hold.
-            if task.executed or not isinstance(task, Rule):
-                forget(task)
-
-        def on_close() -> None:
-            del manager.remove_success, manager.close
-            stop_workers()
-            self.progress.clear()
-            try:
-                save()
-            finally:
-                for build in self.builds:
-                    build.unlock()
-            if not all(build.ok for build in self.builds):
-                runner.final_result = runner.final_result or FAILURE
-            cut_short = sys.exception() is not None
-            self.report.end(self, not runner.final_result and not cut_short, cut_short)
-
-        manager.remove_success, manager.close = on_failure, on_close
+    def verdicts(self, command: str) -> Verdicts:
+        if command not in self._verdicts:
+            self._verdicts[command] = Verdicts(self.store, (f"{command}:{n}" for n in self.names))
+        return self._verdicts[command]
 
 
-def _without_clashes(builds: list[Build], dodo: str) -> list[Build]:
-    """One build for each name. Those that clash with another are made to fail."""
-    for build in builds:
-        for other in (other for other in builds if other is not build):
-            if build.name == other.name:
-                message = f"more than one Dataset has the name {build.name}"
-            elif _overlap(build, other) or _overlap(other, build):
-                message = f"the outputs of {' and '.join(sorted([build.name, other.name]))} overlap"
+class Share:
+    """One dataset's share of a run."""
+
+    validation: pipeline.Validation
+    """Set by `_source`."""
+    root: pipeline.Root
+    """Set by `_gate`."""
+
+    def __init__(self, run: Run, dataset: Dataset) -> None:
+        self.run, self.dataset = run, dataset
+        variables, base = run.variables, os.path.dirname(run.dodo)
+        source = variables.source or dataset.source
+        self.options = Options(
+            source=os.path.join(base, source),
+            output=os.path.realpath(os.path.join(base, variables.output or dataset.output)),
+            base=base,
+            exclude=tuple(dataset.exclude),
+            extra_files=tuple(dataset.extra_files),
+            sync_digests=dataset.sync_digests,
+        )
+        self.output = Output(self.options.output)
+        self.name = dataset.name or PurePath(source).name.replace("..", "") or "dataset"
+        self.label = _escape(self.name)
+        strict = dataset.strict if variables.strict is None else variables.strict
+        self.outcome = Outcome(self.name, "", self.output.path, strict)
+        self.faults = list(variables.problems)
+        """Problems that stop every target of this dataset."""
+        self.held = ExitStack()
+        """The lock and the helper processes, until the run ends."""
+        self.lookahead = Lookahead()
+        self.stages: list[str] = []
+        """The targets that build its tasks."""
+        self.signatures: dict[str, Signature] = {}
+        """Of the built folder of each task that has passed."""
+        self.changes: dict[str, Change] = {}
+        """How each task that this run has built differs from the output."""
+        self.discover()
+
+    def discover(self) -> None:
+        self.source = pipeline.discover(self.options)
+        self.outcome.source, self.outcome.tasks = self.source.folder, len(self.source.tasks)
+
+    def target(self, kind: str, task_id: str = "") -> str:
+        return f"{kind}:{self.label}" + (task_id and f"/{_escape(task_id)}")
+
+    def wants(self, kind: str) -> bool:
+        return self.target(kind) in self.run.wanted
+
+    def look_anew(self) -> Freshness:
+        return Freshness(pipeline.Reader(self.options, self.source.root), self.run.tools)
+
+    @cached_property
+    def freshness(self) -> Freshness:
+        """In a run, it is first used under the lock."""
+        return self.look_anew()
+
+    @cached_property
+    def staged(self) -> set[str]:
+        return pipeline.names_in(self.output.stage)
+
+    def folder(self, task_id: str) -> str:
+        """Where the task's newest build is."""
+        return f"{self.output.stage if task_id in self.staged else self.output.path}/{task_id}"
+
+    def recall(self, task_id: str) -> Record | None:
+        return recall(self.run.store, self.target("stage", task_id))
+
+    def is_intact(self, task_id: str) -> bool:
+        """Whether the built folder still holds what passed."""
+        digest, signature = self.outcome.passed[task_id].digest, self.signatures[task_id]
+        return bool(self.freshness.built_folder(digest, signature, self.folder(task_id)))
+
+    def warn(self, warnings: Iterable[Problem]) -> None:
+        self.outcome.warnings += (w for w in warnings if w.code not in self.dataset.silence)
+
+    def show(self, doing: str, done: int, total: int) -> None:
+        self.run.progress.show(f"{self.name}: {doing}", done, total)
+
+    def why_stale(self, task: TaskSource) -> str | None:
+        """Why the task would be built, for `doit info`. Content decides where stats do not."""
+        freshness, folder = self.freshness, self.folder(task.id)
+        if (record := self.recall(task.id)) is None:
+            return "no build of it is on record"
+        if (reason := freshness.why(task, record, folder)) and record.tools != freshness.tools:
+            return reason
+        built, change = record.built, None
+        if reason:
+            harbor = self.run.installed
+            built, change = pipeline.compare_task(freshness.reader, harbor, task, folder, False)
+        self.outcome.passed[task.id] = built
+        return change and f"{change.reason}: {os.path.relpath(change.path)}"
+
+    def first_stale(self) -> str | None:
+        raise_any([*self.faults, *self.source.problems])
+        reasons = ((task.id, self.why_stale(task)) for task in self.source.tasks.values())
+        return next((f"{task_id}: {reason}" for task_id, reason in reasons if reason), None)
+
+
+def share_out(run: Run, datasets: Sequence[Dataset]) -> list[Share]:
+    """One share for each name. Those that clash with another are made to fail."""
+    shares = [Share(run, dataset) for dataset in datasets]
+    for one in shares:
+        for other in (other for other in shares if other is not one):
+            if one.name == other.name:
+                message = f"more than one Dataset has the name {one.name}"
+            elif _overlap(one.output, other.output) or _overlap(other.output, one.output):
+                message = f"the outputs of {' and '.join(sorted([one.name, other.name]))} overlap"
             else:
                 continue
-            build.faults.append(Problem("dataset-clash", dodo, message))
-    return list({build.name: build for build in builds}.values())
+            one.faults.append(Problem("dataset-clash", run.dodo, message))
+    shares = list({share.name: share for share in shares}.values())
+    run.names = [share.label for share in shares]
+    return shares
 
 
-def _overlap(one: Build, other: Build) -> bool:
-    return inside(one.output.path, other.output.path) or inside(one.output.path, other.output.work)
+def _overlap(one: Output, other: Output) -> bool:
+    return inside(one.path, other.path) or inside(one.path, other.work)
+
+
+def _escape(name: str) -> str:
+    """Percent-encode what doit takes for a variable or a glob, or cannot store or print."""
+    return _UNFIT_FOR_DOIT.sub(lambda m: "".join(f"%{b:02X}" for b in os.fsencode(m[0])), name)

@@ -6,10 +6,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from doit import doit_cmd
-
-from harbor_publisher.output import inside
-from harbor_publisher.problems import Problem
+from harbor_publisher.base.names import inside
+from harbor_publisher.base.problems import Problem
 
 from .declare import suggestion
 
@@ -26,9 +24,8 @@ class Variables(NamedTuple):
     problems: list[Problem]
 
 
-def read_variables(dodo: str, datasets: int) -> Variables:
+def read_variables(given: dict[str, str], dodo: str, datasets: int) -> Variables:
     """Faults become problems, not exceptions, so that the user's own tasks still run."""
-    given: dict[str, str] = doit_cmd._CMDLINE_VARS or {}
     faults: list[tuple[str, str]] = []
     for name in sorted(given.keys() - set(NAMES)):
         if (meant := suggestion(name, NAMES)) and not _is_users(name, os.path.dirname(dodo)):

@@ -36,6 +36,7 @@ def test_the_command_writes_text_as_utf8(answer):
     assert written_by("sh", answer_write_command(answer).encode()) == answer.encode()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_published_answer_of_megabytes(src, shell):
     answer = random.Random(0).randbytes(3_000_000)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harbor_publisher.shim import HELPERS
+from harbor_publisher.plan.shim import HELPERS
 from support import gym_task, publish, rig, write
 
 MESSAGES = """{"output": [

@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 from harbor_publisher import PublishError, publish_harbor
+from harbor_publisher.options import Options
+from harbor_publisher.pipeline import clean
 from support import FOLDER, MARKER, codes, names, publish, refusal, task, tree, write
 
 
@@ -67,7 +69,14 @@ def test_a_damaged_or_newer_marker_is_refused(src, marker):
 
 
 def test_a_marker_cannot_name_a_path_outside(src):
-    write(src.parent, {"out": {MARKER: '{"format": 1, "entries": ["../mine"]}'}, "mine": ""})
+    """Only `clean` removes by name, and only from an output that also holds someone's work."""
+    marker = '{"format": 1, "entries": ["../mine"]}'
+    write(src.parent, {"out": {MARKER: marker, "notes": ""}, "mine": ""})
+    list(clean(Options(str(src), str(src.parent / "out")), dry_run=False))
+    assert os.listdir(src.parent / "out") == ["notes"]
+    assert (src.parent / "mine").exists()
+    write(src.parent, {"out": {MARKER: marker}})
+    (src.parent / "out/notes").unlink()
     publish(src, {"a": task()})
     assert (src.parent / "mine").exists()
 

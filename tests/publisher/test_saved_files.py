@@ -79,7 +79,8 @@ def test_utf16_is_named(src, file, encoding):
     text = refusal(src, {file: (src / file).read_text().encode(encoding)})
     assert codes(text) == ["bad-encoding"]
     assert f"src/{file}:" in text
-    assert "UTF-16" in text
+    assert text.startswith("error[bad-encoding]: not UTF-8 text: ")
+    assert "UTF-16" in text.partition("help: ")[2]
 
 
 @pytest.mark.parametrize(

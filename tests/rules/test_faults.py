@@ -53,15 +53,16 @@ def many(repo, turn):
     old.rename(repo.src / f"c{turn}")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("die", [False, True], ids=["error", "death"])
 @pytest.mark.parametrize(
     ("change", "exchange"),
     [(first, True), (one, True), (many, True), (one, False), (many, False)],
 )
-def test_every_operation_may_fail(repo, zygote, change, exchange, die):
+def test_every_operation_may_fail(repo, change, exchange, die):
     def publish(nth=0):
         inject = INJECT.format(nth=nth, exchange=exchange, die=die)
-        return zygote.run(repo.path, "-n", "0", before=inject)
+        return repo.doit("-n", "0", before=inject)
 
     repo.declare("silence=['unlisted-task']")
     repo.add({"a": task(name="o/a"), "b": gym_task(name="o/b"), "c": task(name="o/c")})

@@ -6,14 +6,10 @@ from importlib.metadata import version
 
 import pytest
 
+from repo import in_workers
 from support import gym_task, rows, task, template
 
 NO_ENVIRONMENT = task({"environment/Dockerfile": None})
-SLOW_MODEL = """import time, pydantic
-class TaskData(pydantic.BaseModel):
-    def model_post_init(self, _):
-        time.sleep(0.3)
-"""
 
 
 def test_an_error_has_a_code_a_place_a_cause_and_a_cure(repo):
@@ -108,7 +104,8 @@ def test_names_stay_text_in_annotations_and_on_a_terminal(repo):
 
 @pytest.mark.parametrize("env", [{}, {"NO_COLOR": "1"}])
 def test_a_progress_bar_on_a_terminal(repo, env):
-    repo.add({**{id: task() for id in "abcdef"}, "task_data.py": SLOW_MODEL})
+    repo.declare(more=in_workers("time.sleep(0.3)"))
+    repo.add({id: task() for id in "abcdef"})
     ours, theirs = pty.openpty()
     process = repo.start(stdout=theirs, stderr=theirs, env={"TERM": "xterm", **env})
     os.close(theirs)

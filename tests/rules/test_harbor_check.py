@@ -17,6 +17,8 @@ sys.meta_path.insert(0, Absent())
 """
 GYM = "import harbor_publisher as p; print(p.publish_harbor('src', 'gym').text())"
 
+pytestmark = pytest.mark.usefixtures("cold")
+
 
 @pytest.mark.parametrize("version", ["0.22", "newest"])
 def test_harbor_checks_tasks_and_manifest(repo, version):

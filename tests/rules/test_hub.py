@@ -11,9 +11,10 @@ from harbor.publisher.packager import Packager
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harbor_publisher.builder import Builder, summarize
-from harbor_publisher.discover import TaskSource
-from harbor_publisher.stage import stage_folder
+from harbor_publisher import pipeline
+from harbor_publisher.options import Options
+from harbor_publisher.output.write import write_folder
+from harbor_publisher.pipeline.task import read_task, summarize
 from support import MANIFEST, gym_task, names, task, template, write
 
 ZERO = "sha256:" + "0" * 64
@@ -60,8 +61,10 @@ def digest(folder):
 def test_our_digest_is_harbors(paths, ignores):
     content = {path: path for path in paths} | {f: "\n".join(p) for f, p in ignores.items()}
     with tempfile.TemporaryDirectory() as top:
-        plan, _ = Builder(top).plan(TaskSource("a", str(write(f"{top}/a", task(content)))))
-        ours = summarize(plan, stage_folder(plan.entries, f"{top}/out")).hub_digest
+        source = pipeline.TaskSource("a", str(write(f"{top}/a", task(content))))
+        plan, _ = read_task(pipeline.Reader(Options(top, ""), top), source)
+        written = write_folder(plan.entries, f"{top}/out")
+        ours = summarize(plan, written, pipeline.installed()).hub_digest
         assert f"sha256:{ours}" == digest(Path(top, "out"))
 
 

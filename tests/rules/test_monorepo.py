@@ -88,7 +88,9 @@ def test_after_makes_the_source(repo):
     assert repo.is_current()
 
     shutil.rmtree(repo.src)
-    assert repo.ok("stage:src/b")
+    write(repo.path, {"seed/b/instruction.md": "New."})
+    assert repo.built("stage:src/b") == ["b"]
+    assert (repo.path / ".out.publish/stage/b/instruction.md").read_text() == "New."
     assert repo.fails("stage:src/typo").codes == ["no-tasks"]
     shutil.rmtree(repo.path / "seed")
     assert repo.fails().codes == ["after-failed"]

@@ -1,7 +1,7 @@
 """After any sequence of changes, a publish equals a clean one and rebuilds only what it must."""
 
+import compileall
 import itertools
-import json
 import os
 import random
 import shutil
@@ -14,7 +14,7 @@ from hypothesis import Phase, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from harbor_publisher.filesystem import remove
+from harbor_publisher.base.filesystem import remove
 from repo import Repo
 from support import (
     FOLDER,
@@ -59,42 +59,50 @@ def stricter(path, load=module.Task):
 module.Task = stricter
 sys.path.insert(0, TOOLS + "/harbor")""",
 }
+UNLOAD = """for name in [*sys.modules]:
+    if name.startswith(("doit_harbor", "harbor_publisher")):
+        del sys.modules[name]"""
 # As in a big dataset, where the helper reaches a task before doit does.
 LOOK_AHEAD = """
-import os, doit_harbor.lookahead as module
+import os, doit_harbor.cache.lookahead as module
 def start(self, *args, start=module.Lookahead.start):
     start(self, *args)
     self._helper and os.waitid(os.P_PID, self._helper, os.WEXITED | os.WNOWAIT)
 module._FEWEST, module.cores, module.Lookahead.start = 1, lambda: 2, start
 """
-CLEAN = """import json, harbor_publisher as p
-try:
-    report = p.publish_harbor("src", "../clean")
-    print(json.dumps(report.warnings if report.ok else None))
-except p.PublishError:
-    print("null")
-"""
-FRESHNESS, SIGNATURE = "doit_harbor/freshness.py", "doit_harbor/signature.py"
+FRESHNESS, SIGNATURE = "doit_harbor/cache/freshness.py", "doit_harbor/cache/signature.py"
+READER, DISCOVER = "harbor_publisher/source/reader.py", "harbor_publisher/source/discover.py"
+NOTE = "self.others[input] = listing = self.reader.shared(input)"
+
+
+def undeclared(condition):
+    """The mutant that reads such inputs, and does not note them."""
+    return READER, NOTE, f"{NOTE}; ({condition}) and self.others.pop(input)"
+
+
 MUTANTS = {
     "Harbor's version": (FRESHNESS, "(sys.version, harbor)", "sys.version"),
     "this tool's code": (FRESHNESS, 'file.read_bytes() + b"\\0"', 'b""'),
-    "the built folder": (FRESHNESS, "self.built_folder(record, folder))", "record.folder)"),
-    "the built folder, looking ahead": (FRESHNESS, "untouched and ", ""),
-    "the task's place": (FRESHNESS, "\\0{task.folder}\\0", ""),
-    "the row": (FRESHNESS, "task.row.digest if", "'' if"),
-    "the shared verifier": (FRESHNESS, "plan.shared |", ""),
-    "the model": (FRESHNESS, "| self._builder.check", "; self._builder.check"),
-    "the model's imports": (FRESHNESS, "!= digest:", "!= digest and 'kinds' not in path:"),
-    "the covered files": (FRESHNESS, "return renew(task", "return record.source or renew(task"),
-    "the template's files": (FRESHNESS, "if files and files == record.source.files", "if True"),
-    "the ctime": (SIGNATURE, '"st_ctime_ns", ', ""),
-    "the folders' times": (
-        SIGNATURE,
-        "hash(tuple(map(_FIELDS, stats)))",
-        "_hash(stats, _FIELDS)",
+    "the built folder": (FRESHNESS, "None if holds(folder, record.folder)", "None if True"),
+    "the task's place": (DISCOVER, "{self.folder}\\0", ""),
+    "the row": (DISCOVER, "self.row.digest if", "'' if"),
+    "the shared verifier": undeclared("kind == 'file'"),
+    "the template's files": undeclared("kind == 'template'"),
+    "the covered files": (FRESHNESS, "if record.own_input and not", "if False and not"),
+    "the model": ("doit_harbor/targets/gate.py", "if found := share", "if found := [] and share"),
+    "the ctime": ("harbor_publisher/base/listing.py", '"st_ctime_ns", ', ""),
+    "the folders' times": (SIGNATURE, "_hash(folders) in signature.folders and ", ""),
+    "the root's files": (
+        "harbor_publisher/output/compare.py",
+        "not _same(entry, found[name], loose)",
+        "False",
     ),
-    "the root's files": ("doit_harbor/changes.py", "not same(entry, found[name], loose)", "False"),
-    "the checked manifest": ("doit_harbor/targets/gate.py", '(entry.data or b"")', 'b""'),
+    "the checked manifest": ("doit_harbor/targets/gate.py", ", entry.data)", ")"),
+}
+SETTINGS = {
+    "sync_digests": [False, True],
+    "exclude": [[], ["x/"]],
+    "extra_files": [[], ["kinds.py"]],
 }
 
 # An index into whatever exists when the step runs.
@@ -126,9 +134,9 @@ def edited(data):
 
 
 class Builds(RuleBasedStateMachine):
-    def __init__(self, zygote, tools):
+    def __init__(self, tools):
         super().__init__()
-        self.zygote, self.tools = zygote, tools
+        self.tools, self.settings = tools, {}
         self.top = Path(tempfile.mkdtemp(dir=tools))
         self.repo = Repo(self.top / "repo")
         self.repo.add(START)
@@ -164,28 +172,24 @@ class Builds(RuleBasedStateMachine):
         """Run doit, and judge it against a clean publish. Returns whether they succeeded."""
         repo, context = self.repo, (self.harbor, self.tool)
         setup = f"import sys; TOOLS = {str(self.tools)!r}; sys.path[:0] = [TOOLS + '/{self.tool}']"
-        setup += f"\n{HARBORS[self.harbor]}"
+        setup += f"\n{UNLOAD}\n{HARBORS[self.harbor]}"
         before = tree(repo.out)
         look = next(self.looks)
-        result = self.zygote.run(repo.path, command, "format=json", before=setup + look)
-        remove(str(self.top / "clean"))
-        warnings = json.loads(self.zygote.run(repo.path, before=setup, code=CLEAN).out)
-        clean, report = tree(self.top / "clean"), result.dataset
-        assert (result.status == 0) == (warnings is not None), result
+        result = repo.doit(command, "format=json", before=setup + look)
+        afresh, clean = repo.from_nothing(before=setup)
+        report = result.dataset
+        assert (result.status == 0) == (afresh.status == 0), (result, afresh)
         assert tree(repo.out) == (clean if clean and command == "publish" else before)
 
         built = set(report["built"])
         if clean:
-            ids = set(os.listdir(self.top / "clean")) - {MARKER, "dataset.toml"}
+            ids = set(afresh.dataset["built"])
             differing = {id for id in ids if folder_of(before, id) != folder_of(clean, id)}
             unproven = {id for id in ids if self.passed_under.get(id) != context}
             assert built <= differing | unproven | self.unpublished
             assert built >= unproven & self.passed_under.keys()
-            assert len(report["diagnostics"]) == len(warnings)
-            for found, text in zip(report["diagnostics"], warnings, strict=True):
-                assert found["message"] in text
-                assert f"--> {found['places'][0]['path']}" in text
-            self.good = tree(repo.src)
+            assert report["diagnostics"] == afresh.dataset["diagnostics"]
+            self.good, self.good_settings = tree(repo.src), self.settings
         self.passed_under |= dict.fromkeys(built, context)
         for id in report["failed"]:
             self.passed_under.pop(id, None)
@@ -194,6 +198,7 @@ class Builds(RuleBasedStateMachine):
 
     def put_back(self):
         """Make the source what it was at the last success, touching only what differs."""
+        self.declare(self.good_settings)
         for path, item in tree(self.repo.src).items():
             if self.good.get(path) != item and os.path.lexists(self.repo.src / path):
                 remove(str(self.repo.src / path))
@@ -201,6 +206,10 @@ class Builds(RuleBasedStateMachine):
             if not os.path.lexists(self.repo.src / path):
                 write(self.repo.src, {path: FOLDER if S_ISDIR(mode) else data or b""})
                 (self.repo.src / path).chmod(S_IMODE(mode))
+
+    def declare(self, settings):
+        self.settings = settings
+        self.repo.declare(", ".join(f"{name}={value!r}" for name, value in settings.items()))
 
     def tasks(self):
         return [config.parent for config in self.repo.src.rglob("task.toml")]
@@ -314,13 +323,18 @@ class Builds(RuleBasedStateMachine):
         target = self.top / f"{self.repo.path.name}+"
         shutil.copytree(self.repo.path, target, True) if copy else self.repo.path.rename(target)
         self.repo = Repo(target)
+        self.declare(self.settings)
+
+    @change(3, what=[(name, value) for name in SETTINGS for value in SETTINGS[name]])
+    def change_setting(self, what):
+        self.declare(self.settings | dict([what]))
 
     @change(2, harbor=[*HARBORS], tool=["old", "new"])
     def upgrade(self, harbor, tool):
         self.harbor, self.tool = harbor, tool
 
 
-def explore(zygote, folder, examples, mutant=None):
+def explore(folder, examples, mutant=None):
     for version in ("old", "new"):
         for package in ("rules/doit_harbor", "publisher/harbor_publisher"):
             copy = folder / version / Path(package).name
@@ -330,6 +344,8 @@ def explore(zygote, folder, examples, mutant=None):
             text = (folder / version / file).read_text()
             assert old in text
             (folder / version / file).write_text(text.replace(old, new))
+    compileall.compile_dir(folder / "old", quiet=2)
+    compileall.compile_dir(folder / "new", quiet=2)
     with open(folder / "new/harbor_publisher/container/test.sh", "a") as file:
         file.write("# A newer version\n")
     write(folder, {"harbor/harbor-99.dist-info/METADATA": "Name: harbor\nVersion: 99\n"})
@@ -340,19 +356,29 @@ def explore(zygote, folder, examples, mutant=None):
         phases=[Phase.generate],
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(lambda: Builds(zygote, folder), settings=limits)
+    run_state_machine_as_test(lambda: Builds(folder), settings=limits)
 
 
-@pytest.mark.parametrize("examples", [10, pytest.param(150, marks=pytest.mark.long)])
-def test_an_incremental_build_equals_a_clean_one(zygote, tmp_path, examples):
-    explore(zygote, tmp_path, examples)
+@pytest.mark.parametrize(
+    "examples",
+    [pytest.param(10, marks=pytest.mark.exhaustive), pytest.param(150, marks=pytest.mark.long)],
+)
+def test_an_incremental_build_equals_a_clean_one(tmp_path, examples):
+    explore(tmp_path, examples)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("dependency", MUTANTS)
-def test_taking_out_a_dependency_is_caught(zygote, tmp_path, dependency):
+def test_taking_out_a_dependency_is_caught(tmp_path, dependency):
     with pytest.raises(AssertionError) as raised:
-        explore(zygote, tmp_path, 150, MUTANTS[dependency])
+        explore(tmp_path, 150, MUTANTS[dependency])
     # By a comparison with the clean build, and not because the mutant crashes.
     assert raised.traceback[-1].name == "run"
     assert raised.traceback[-1].path == Path(__file__)
+
+
+@pytest.mark.parametrize("dependency", MUTANTS)
+def test_each_mutant_fits_the_code(dependency):
+    file, old, _ = MUTANTS[dependency]
+    top = "rules" if file.startswith("doit_harbor") else "publisher"
+    assert old in (PROJECT / top / file).read_text()

@@ -5,27 +5,35 @@ import signal
 
 import pytest
 
-from repo import finish, wait_for
+from repo import finish, in_workers, wait_for
 from support import edit_unseen, names, rows, task, template, tree
 
-# A task whose `answer` is "wait" holds its worker for as long as the file `hold` exists.
-MODEL = """import os, pathlib, time, pydantic
-class TaskData(pydantic.BaseModel):
-    answer: str = ""
-    def model_post_init(self, _):
-        while self.answer == "wait" and os.path.exists("hold"):
-            pathlib.Path(f"held-{os.getpid()}").touch()
-            time.sleep(0.02)
+# The tasks y and z hold their workers for as long as the file `hold` exists.
+HOLD = """while id in ("y", "z") and os.path.exists("hold"):
+    pathlib.Path(f"held-{os.getpid()}").touch()
+    time.sleep(0.02)
+"""
+# Has the helper finish before doit's own walk starts, and tells which proofs doit took from it.
+LOOK_AHEAD = """
+import os, doit_harbor.cache.lookahead as module
+def start(self, *args, start=module.Lookahead.start):
+    start(self, *args)
+    os.waitid(os.P_PID, self._helper, os.WEXITED | os.WNOWAIT)
+def proved(self, id, proved=module.Lookahead.proved):
+    if found := proved(self, id):
+        print("proved", id)
+    return found
+module.cores, module.Lookahead.start, module.Lookahead.proved = lambda: 2, start, proved
 """
 
 
 @pytest.fixture
 def held(repo):
     """A publish that has built a and b, and is in the middle of y and z."""
-    waiting = task({"task_data.json": '{"answer": "wait"}'})
-    repo.add({"old": task(), "task_data.py": MODEL})
+    repo.declare(more=in_workers(HOLD))
+    repo.add({"old": task()})
     repo.ok()
-    repo.add({"a": task(), "b": task(), "y": waiting, "z": waiting, "../hold": ""})
+    repo.add({"a": task(), "b": task(), "y": task(), "z": task(), "../hold": ""})
     process = repo.start(
         "-n",
         "2",
@@ -79,6 +87,7 @@ def test_many_runs_at_once_all_end_right(repo):
     assert repo.is_current()
 
 
+@pytest.mark.exhaustive
 def test_a_reader_never_sees_a_partial_task(repo):
     ids = [f"r{n}" for n in range(70)]
     repo.add(template({"tasks.jsonl": rows(*ids)}))
@@ -95,6 +104,7 @@ def test_a_reader_never_sees_a_partial_task(repo):
         assert finish(process).status == 0
 
 
+@pytest.mark.exhaustive
 def test_a_dataset_big_enough_to_look_ahead_in(repo):
     repo.add({f"t{n:03}": task() for n in range(250)})
     repo.ok()
@@ -103,6 +113,29 @@ def test_a_dataset_big_enough_to_look_ahead_in(repo):
     (repo.src / "t248/tests/test.sh").chmod(0o755)
     edit_unseen(repo.out / "t247/instruction.md", b"Do so.\n")
     repo.add({"t246/tests/new": ""})
-    assert repo.built() == ["t246", "t247", "t248", "t249"]
+    repo.declare(more=LOOK_AHEAD)
+    result = finish(repo.start("format=json"))
+    assert result.dataset["built"] == ["t246", "t247", "t248", "t249"]
+    assert result.err.splitlines() == [f"proved t{n:03}" for n in range(246)]
     assert not repo.processes()
     assert repo.is_current()
+
+
+def test_a_worker_that_is_busy_in_c_does_not_outlive_the_run(repo):
+    repo.declare(more=in_workers("pathlib.Path('busy').touch(); sum(range(10**13))"))
+    repo.add({"a": task()})
+    process = repo.start("-n", "2")
+    wait_for((repo.path / "busy").exists)
+    process.kill()
+    process.wait()
+    wait_for(lambda: not repo.processes())
+    assert not repo.out.exists()
+
+
+def test_a_model_does_not_outlive_the_run(repo):
+    repo.add({"a": task(), "task_data.py": "open('busy', 'w'); sum(range(10**13))"})
+    process = repo.start()
+    wait_for((repo.path / "busy").exists)
+    process.terminate()
+    assert finish(process).status == -signal.SIGTERM
+    wait_for(lambda: not repo.processes())

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
+from repo import before_commit, in_workers
 from support import (
     FOLDER,
     MANIFEST,
@@ -43,6 +44,7 @@ def test_a_first_publish_and_an_idle_one(repo):
     assert tree(repo.src) == source
 
 
+@pytest.mark.exhaustive
 def test_the_report_is_short_at_any_size(repo):
     repo.add(template({"tasks.jsonl": rows(*(f"r{n}" for n in range(150)))}))
     assert len(repo.ok().out) < 250
@@ -83,7 +85,7 @@ def test_touching_and_uncovered_files_rebuild_nothing(repo):
     assert repo.ok().out == "src: 1 task up to date in out\n"
 
 
-def test_an_idle_run_imports_nothing_heavy_and_reads_no_task_file(repo):
+def test_an_idle_run_imports_nothing_heavy_and_reads_no_task_file(repo, cold):
     repo.add({"a": gym_task(name="org/a"), "dataset.toml": MANIFEST})
     repo.ok()
     spy = "import sys\nsys.addaudithook(lambda e, a: e in ('open', 'import') and print(a[0]))\n"
@@ -166,24 +168,22 @@ def test_a_model_that_raises_or_exits(repo, ending):
     assert "src/task_data.py:1 (task a and 1 more)" in result.err
 
 
+@pytest.mark.parametrize("status", [0, 3])
 @pytest.mark.parametrize("workers", ["0", "2"])
-def test_a_model_that_ends_the_process_fails_the_run(repo, workers):
-    repo.add({"a": task(), "task_data.py": "import os; os._exit(3)"})
-    assert repo.doit("-n", workers).status != 0
+def test_a_model_that_ends_the_process_fails_the_run(repo, workers, status):
+    repo.add({"a": task(), "task_data.py": f"import os; os._exit({status})"})
+    assert repo.fails("-n", workers).codes == ["bad-model"]
     assert not repo.out.exists()
 
 
 def test_a_file_edited_while_it_is_read_is_not_recorded_as_built(repo):
-    model = """import os, pydantic
-class TaskData(pydantic.BaseModel):
-    def model_post_init(self, _):
-        if "EDIT" in os.environ:
-            before = os.stat(path := "src/a/instruction.md")
-            with open(path, "w") as file:
-                file.write("Undo!!\\n")
-            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    edit = """if "EDIT" in os.environ:
+    before = os.stat(path := "src/a/instruction.md")
+    pathlib.Path(path).write_text("Undo!!\\n")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 """
-    repo.add({"a": task(), "task_data.py": model})
+    repo.declare(more=in_workers(edit))
+    repo.add({"a": task()})
     assert repo.fails(env={"EDIT": "1"}).codes == ["changed-while-read"]
     assert repo.built() == ["a"]
     assert repo.is_current()
@@ -194,6 +194,20 @@ def test_a_staged_task_that_was_tampered_with_is_not_published(repo):
     repo.ok("check")
     edit_unseen(repo.path / ".out.publish/stage/a/instruction.md", b"Undo!!\n")
     assert repo.built() == ["a"]
+    assert repo.is_current()
+
+
+@pytest.mark.parametrize("folder", [".out.publish/stage/a", "out/b"])
+def test_a_folder_that_changes_between_its_check_and_the_commit(repo, folder):
+    repo.add({"a": task(), "b": task()})
+    repo.ok()
+    repo.add({"a/instruction.md": "New.", "c": task()})
+    tamper = f"import pathlib; pathlib.Path('{folder}/tests/test.sh').write_text('x')"
+    repo.declare(more=before_commit(tamper))
+    assert repo.doit().codes == ["changed-while-read"]
+    assert names(repo.out) == ["a", "b"]
+    repo.declare()
+    repo.ok()
     assert repo.is_current()
 
 
@@ -208,7 +222,7 @@ ODD = ["a b", 'it\'s "q"', "x=1", "st*r", "é日本", "100%", "-n", "new\nline",
 
 
 @pytest.mark.parametrize("args", [["-n", "0"], ["-n", "3"], ["-n", "2", "-P", "thread"]])
-def test_the_result_depends_on_no_setting_of_the_machine(repo, args):
+def test_the_result_depends_on_no_setting_of_the_machine(repo, cold, args):
     odd = {id: gym_task({f"tests/{id}": id, "instruction.md": "é"}) for id in ODD}
     repo.add(odd | {"t": template({"task.toml": "# é", "tasks.jsonl": rows("ü")})})
     repo.add({os.fsdecode(b"\xff"): task(), "dataset.toml": f"{MANIFEST}# é\n"})
@@ -220,14 +234,23 @@ def test_the_result_depends_on_no_setting_of_the_machine(repo, args):
     assert repo.is_current()
 
 
+# A file system lists by a hash of the names, whatever the order in which they were made.
+ORDERED = """import contextlib, os
+class Listed(list, contextlib.AbstractContextManager):
+    def __exit__(self, *_): ...
+listdir, scandir = os.listdir, os.scandir
+os.listdir = lambda *args: sorted(listdir(*args), reverse={reverse})
+os.scandir = lambda *args: Listed(sorted(scandir(*args), key=lambda e: e.name, reverse={reverse}))
+"""
+
+
 def test_the_order_of_a_directory_does_not_matter(repo):
     content = {id: gym_task({"tests/1": "", "tests/2": FOLDER}, f"org/{id}") for id in "abc"}
     repo.declare("sync_digests=True")
     results = []
-    for order in (list, reversed):
-        repo.add({id: dict(order(content[id].items())) for id in order(content)})
-        repo.add({"dataset.toml": MANIFEST})
-        results.append((repo.ok(), tree(repo.out)))
+    for reverse in (False, True):
+        repo.add(content | {"dataset.toml": MANIFEST})
+        results.append((repo.ok(before=ORDERED.format(reverse=reverse)), tree(repo.out)))
         shutil.rmtree(repo.src)
         shutil.rmtree(repo.out)
     assert results[0] == results[1]

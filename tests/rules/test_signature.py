@@ -2,8 +2,8 @@
 
 import time
 
-from doit_harbor.signature import holds, restat, sign
-from harbor_publisher.covered import covered
+from doit_harbor.cache.signature import holds, sign
+from harbor_publisher.source.covered import covered
 from support import task, write
 
 
@@ -12,5 +12,5 @@ def test_a_file_that_changed_just_before_the_look_is_not_proven_by_its_stats(src
     listing = covered(str(write(src, task())))
     racy, settled = sign(listing, before), sign(listing, time.time_ns() + 3 * 10**9)
     assert not racy.files
-    assert not holds(restat(str(src), racy), racy)
-    assert holds(restat(str(src), settled), settled)
+    assert not holds(str(src), racy)
+    assert holds(str(src), settled)

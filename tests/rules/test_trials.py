@@ -9,51 +9,12 @@ import pytest
 
 from repo import finish, wait_for
 from support import PROJECT, gym_task, names, needs_bwrap, rig, rows, task, template, write
+from trial_rig import ENVIRONMENT, faults, gate, played
 
-pytestmark = needs_bwrap
+pytestmark = [needs_bwrap, pytest.mark.exhaustive]
 
-# Notes each trial, fails to start on request, and holds a task named z while `hold` exists.
-ENVIRONMENT = """import asyncio, os
-from bwrap_env import BwrapEnvironment
-
-class Noting(BwrapEnvironment):
-    def __init__(self, *args, label="", **kwargs):
-        super().__init__(*args, **kwargs)
-        self.label = label
-
-    async def start(self, force_build):
-        id = self.environment_dir.parent.name
-        with open("played", "a") as file:
-            print(id + self.label, file=file)
-        if os.path.exists(f"flaky-{id}"):
-            os.remove(f"flaky-{id}")
-            raise RuntimeError("no machine is free")
-        while id == "z" and os.path.exists("hold"):
-            open("held", "w").close()
-            await asyncio.sleep(0.05)
-        await super().start(force_build)
-"""
 PASSES = {"tests/verifier.py": "verify = lambda: 1"}
 WRONG = {"solution/solve.sh": "#!/bin/sh\necho my last words; echo 41 >answer.md"}
-
-
-def gate(repo, settings=""):
-    write(repo.path, {"noting.py": ENVIRONMENT})
-    repo.env |= {"PYTHONPATH": str(PROJECT / "tests"), "HOME": str(repo.path.parent)}
-    repo.declare(f"trials=Trials('noting:Noting', {settings})")
-
-
-def played(repo):
-    """The trials since the last call."""
-    log = repo.path / "played"
-    ids = sorted(log.read_text().split()) if log.exists() else []
-    log.unlink(missing_ok=True)
-    return ids
-
-
-def faults(result):
-    found = result.dataset["diagnostics"]
-    return {p["task"]: d["code"] for d in found for p in d["places"] if d["severity"] == "error"}
 
 
 @pytest.fixture(params=["0.22", "newest"])
@@ -190,6 +151,18 @@ def test_a_signal_leaves_no_harbor_process(repo, number):
     played(repo)
     repo.ok()
     assert played(repo) == ["a"] * (2 if number == signal.SIGKILL else 1) + ["z", "z"]
+
+
+def test_a_task_that_changes_while_it_is_played_has_not_passed(repo):
+    gate(repo)
+    tamper = "(self.environment_dir / 'Dockerfile').write_text('FROM x')\n        await super()"
+    write(repo.path, {"noting.py": ENVIRONMENT.replace("await super()", tamper)})
+    repo.add({"a": gym_task()})
+    assert repo.fails().codes == ["changed-while-read"]
+    played(repo)
+    gate(repo)
+    repo.ok()
+    assert played(repo) == ["a", "a"]
 
 
 def test_job_folders_stay_out_of_a_source_that_holds_the_output(repo):

@@ -1,1 +1,1 @@
-"""One module for each kind of target. `graph` joins them."""
+"""The checks and actions that `graph.py` names. None imports another."""

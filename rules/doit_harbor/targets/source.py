@@ -1,20 +1,30 @@
-"""`_source:<name>`: the source exists, and this run holds the output's lock."""
+"""`_source:<name>`: this run holds the output's lock, and sees the source as it is under it."""
 
-from harbor_publisher.problems import Problem
+from functools import partial
 
-from ..rule import DatasetRule
+from harbor_publisher import pipeline
+from harbor_publisher.base.problems import raise_any
+
+from ..cache.database import Backend
+from ..run import Share
 
 
-class Source(DatasetRule):
-    kind = "_source"
+def take(share: Share) -> None:
+    raise_any(share.faults)
+    # Another backend may hold a connection, which a forked process must not use.
+    ours = share.run.store if isinstance(share.run.store, Backend) else None
+    if share.dataset.after:
+        share.discover()
+    if pipeline.lock(share.source, share.options, share.held):
+        share.discover()
+        if ours:
+            ours.reload()
+    share.validation = pipeline.Validation(share.source, share.held)
+    if ours:
+        share.held.callback(share.lookahead.stop)
+        share.lookahead.start(share.source.tasks, partial(_is_fresh, share))
 
-    def why(self) -> None:
-        self.build.start()
 
-    def fail(self) -> None:
-        build = self.build
-        if not self.executed:
-            message = f"a task that makes the source failed: after={list(build.dataset.after)}"
-            self.problems = [Problem("after-failed", build.source.folder, message)]
-            build.faults += self.problems
-        super().fail()
+def _is_fresh(share: Share, task_id: str) -> bool:
+    task, record = share.source.tasks[task_id], share.recall(task_id)
+    return record is not None and not share.freshness.why(task, record, share.folder(task_id))

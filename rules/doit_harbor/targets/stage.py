@@ -1,149 +1,119 @@
 """`stage:<name>/<id>`: one task folder, built and checked."""
 
 import os
-import sys
+import pickle
+from contextlib import suppress
 from functools import lru_cache, partial
-from stat import S_ISDIR
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
 
-from harbor_publisher.builder import check_task, harbors_digest, require_unchanged, summarize
-from harbor_publisher.compare import difference, look
-from harbor_publisher.covered import covered
-from harbor_publisher.discover import TaskSource
-from harbor_publisher.filesystem import remove
-from harbor_publisher.harbor_check import Harbor, load_harbor
-from harbor_publisher.output import Output
-from harbor_publisher.plan import content_of
-from harbor_publisher.problems import Refused, collecting, os_errors, raise_any, refused
-from harbor_publisher.stage import stage_folder
+from harbor_publisher.base.filesystem import remove
+from harbor_publisher.base.problems import os_errors, raise_any, refused
+from harbor_publisher.base.values import Change
+from harbor_publisher.pipeline import Builder, TaskSource
 
-from ..build import Build
-from ..freshness import Freshness, Stale
-from ..rule import DatasetRule, Work
-from ..signature import sign
-from ..state import Record
-
-if TYPE_CHECKING:
-    from ..run import Run
+from ..cache.freshness import Freshness
+from ..cache.records import Record, save
+from ..run import Share, Work
 
 
-def stage_ids(build: Build) -> dict[str, None]:
-    """The ids to give a target: a bad one gets one that fails, as may one that `after` makes."""
-    ids = [*build.source.tasks, *(problem.task for problem in build.source.problems)]
-    prefix = f"{build.target('stage')}/"
-    for word in sys.argv if build.dataset.after else ():
-        if word.startswith(prefix) and word == build.target("stage", word[len(prefix) :]):
-            ids.append(word[len(prefix) :])
-    return dict.fromkeys(filter(None, ids))
+def why(share: Share, task_id: str) -> str | None:
+    task, record = share.source.tasks.get(task_id), share.recall(task_id)
+    share.show("building", len(share.outcome.passed), share.outcome.tasks)
+    if not task or not record:
+        return "no build of it is on record"
+    if share.run.forced or (share.validation.needed and not share.wants("_gate")):
+        return "it must be checked again"
+    proved = share.lookahead.proved(task_id)
+    if not proved and (reason := share.freshness.why(task, record, share.folder(task_id))):
+        return reason
+    _count_in(share, task, record)
+    return None
 
 
-class Stage(DatasetRule):
-    kind = "stage"
+def explain(share: Share, task_id: str) -> str | None:
+    task = _task(share, task_id)
+    return share.why_stale(task) if task else None
 
-    def __init__(self, run: "Run", build: Build, task_id: str, **links: Any) -> None:
-        super().__init__(run, build, task_id, **links)
-        self.id = task_id
 
-    def why(self) -> str | None:
-        build = self.build
-        build.start()
-        if not (task := self._task()):
-            return None
-        done = len(build.records) + len(build.failed_tasks)
-        self.run.progress.show(f"{build.name}: building", done, len(build.source.tasks))
-        record = build.recall(self.id)
-        verdict = build.verdict(task, record)
-        if isinstance(verdict, Stale):
-            build.stale[self.id] = verdict
-            return verdict.reason
-        if verdict is not record:
-            build.remember(self.id, verdict)
-        if not self.run.forced:
-            build.records.setdefault(self.id, verdict)
-            build.warn(map(task.own, verdict.built.warnings))
+def build(share: Share, task_id: str) -> Work | None:
+    if not (task := _task(share, task_id)):
         return None
-
-    def act(self) -> Work | None:
-        if not (task := self._task()):
-            return None
-        run, build = self.run, self.build
-        build.records.pop(self.id, None)
-        run.harbor()
-        return partial(_stage, (run.token, build.source.root, run.context), task, build.output)
-
-    def receive(self, value: tuple[Record, bool] | None) -> None:
-        if value:
-            (record, staged), build = value, self.build
-            (build.staged.add if staged else build.staged.discard)(self.id)
-            build.remember(self.id, record)
-            build.built.append(self.id)
-            build.warn(map(build.source.tasks[self.id].own, record.built.warnings))
-
-    def fail(self) -> None:
-        if self.executed:
-            self.build.failed_tasks.add(self.id)
-        super().fail()
-
-    def explain(self) -> str | None:
-        task = self._task()
-        verdict = task and self.build.verdict(task, self.build.recall(self.id))
-        if not isinstance(verdict, Stale):
-            return None
-        return verdict.reason + (f": {os.path.relpath(verdict.path)}" if verdict.path else "")
-
-    @property
-    def meta(self) -> dict[str, Any] | None:
-        """For `doit info`."""
-        if not (task := self.build.source.tasks.get(self.id)):
-            return None
-        files = []
-        with collecting([]):
-            listing = covered(task.folder, template=bool(task.row))
-            files = [f"{task.folder}/{p}" for p, s in listing.items() if not S_ISDIR(s.st_mode)]
-        with collecting([]):
-            files += (p for p, found in self.build.freshness.read(task).inputs.items() if found)
-        row = {"row": f"{os.path.relpath(task.place[0])}:{task.place[1]}"} if task.row else {}
-        output = os.path.relpath(f"{self.build.output.path}/{self.id}")
-        return {"files": list(map(os.path.relpath, files)), **row, "output": output}
-
-    @meta.setter
-    def meta(self, value: None) -> None:
-        pass
-
-    def _task(self) -> TaskSource | None:
-        """None for a task that `after` or another run has removed since doit was loaded."""
-        source = self.build.source
-        if task := source.tasks.get(self.id):
-            return task
-        raise_any(source.problems_of(self.id))
-        if self.name in self.run.selected and not self.run.selects_all:
-            cure = "`doit list --all stage` shows the targets"
-            raise refused("no-tasks", source.folder, f"there is no task {self.id}", help=cure)
+    raise_any(share.validation.problems(task_id))
+    before = None if share.run.forced else share.recall(task_id)
+    if before and (record := share.freshness.renewed(task, before, share.folder(task_id))):
+        save(share.run.store, share.target("stage", task_id), record)
+        _count_in(share, task, record)
         return None
+    share.run.harbor()
+    if share.run.forced:
+        share.run.store.remove(share.target("stage", task_id))
+    return Work(partial(_build, _brief(share), task), partial(_receive, share, task, before))
 
 
-def _stage(key: tuple[bytes, str, str], task: TaskSource, output: Output) -> tuple[Record, bool]:
-    """Build one task. Returns its record, and False if the output holds just that already."""
-    freshness, harbor = _tools(*key)
-    staged, folder = f"{output.stage}/{task.id}", f"{output.path}/{task.id}"
-    try:
-        plan, listing, origin, source, inputs = freshness.read(task)
-        if difference(plan.entries, folder, published := look(folder)) is None:
-            content, signature = content_of(plan.entries), sign(published, freshness.since_ns)
-            with os_errors("write-failed", staged):
-                remove(staged)
-        else:
-            content = stage_folder(plan.entries, folder := staged)
-            signature = sign(look(staged), None)
-        require_unchanged(task.folder, listing)
-        if harbor:
-            check_task(harbor, plan, folder)
-    except Refused as refusal:
-        raise Refused(*map(task.own, refusal.problems)) from None
-    built = summarize(plan, content, harbors_digest(harbor, plan, folder))
-    return Record(freshness.context, origin, source, inputs, built, signature), folder == staged
+def _receive(
+    share: Share, task: TaskSource, before: Record | None, value: tuple[Record, bool, Change | None]
+) -> None:
+    record, written, change = value
+    if change:
+        if task.row and before and before.origin != task.key and change.action == "change":
+            change = change.of_row(*task.place)
+        share.staged.add(task.id)
+        share.changes[task.id] = change
+    else:
+        share.staged.discard(task.id)
+    same = before and (before.tools, before.built.digest) == (record.tools, record.built.digest)
+    if written or not same:
+        share.outcome.built.append(task.id)
+    save(share.run.store, share.target("stage", task.id), record)
+    _count_in(share, task, record)
+
+
+def _count_in(share: Share, task: TaskSource, record: Record) -> None:
+    share.outcome.passed[task.id] = record.built
+    share.signatures[task.id] = record.folder
+    share.warn(map(task.own, record.built.warnings))
+
+
+def _task(share: Share, task_id: str) -> TaskSource | None:
+    """None for a task that `after` or another run has removed since doit was loaded."""
+    source = share.source
+    if task := source.tasks.get(task_id):
+        return task
+    raise_any(source.problems_of(task_id))
+    if share.target("stage", task_id) in share.run.named:
+        cure = "`doit list --all stage` shows the targets"
+        raise refused("no-tasks", source.folder, f"there is no task {task_id}", help=cure)
+    return None
+
+
+# A worker may have been started before the lock was taken, so it is told of the dataset in a file.
 
 
 @lru_cache(maxsize=8)
-def _tools(token: bytes, root: str, context: str) -> tuple[Freshness, Harbor | None]:
-    return Freshness(root, context), load_harbor()
+def _brief(share: Share) -> tuple[str, bytes]:
+    """The file, and what tells it from that of an earlier run in this process."""
+    path, freshness = f"{share.output.work}/brief", share.look_anew()
+    share.held.callback(_remove_brief, path)
+    with os_errors("write-failed", path):
+        remove(path)
+        builder = Builder(freshness.reader, share.run.installed)
+        Path(path).write_bytes(pickle.dumps((builder, freshness)))
+    return path, os.urandom(8)
+
+
+def _remove_brief(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)
+
+
+@lru_cache(maxsize=8)
+def _briefed(path: str, token: bytes) -> tuple[Builder, Freshness]:
+    with os_errors("unreadable", path):
+        builder, freshness = pickle.loads(Path(path).read_bytes())
+    return builder, freshness
+
+
+def _build(brief: tuple[str, bytes], task: TaskSource) -> tuple[Record, bool, Change | None]:
+    builder, freshness = _briefed(*brief)
+    result = builder.build(task)
+    return freshness.record(result), result.written, result.change

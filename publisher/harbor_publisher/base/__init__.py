@@ -1,0 +1,1 @@
+"""Plain values and small tools that every other folder uses."""

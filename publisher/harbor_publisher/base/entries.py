@@ -1,0 +1,122 @@
+"""The paths of a folder as a plain value, and the digests of what they hold."""
+
+import hashlib
+import os
+from stat import S_IFDIR, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG
+from typing import NamedTuple
+
+from .listing import Listing
+from .problems import Problem, os_errors, raise_any
+from .reading import read_bytes, too_large
+
+FOLDER = S_IFDIR | 0o755
+FILE = S_IFREG | 0o644
+SCRIPT = S_IFREG | 0o755
+
+
+class Entry(NamedTuple):
+    mode: int
+    """`st_mode`: the kind of entry and its permission bits."""
+    origin: str
+    """The source file to copy, or that `data` was made from. Empty: the task as a whole."""
+    data: bytes | None = None
+    size: int = 0
+    """Of a file to copy."""
+    sha256: str = ""
+    """Of a file to copy, once it is known."""
+
+    def read(self, limit: int) -> bytes:
+        if self.data is None:
+            return read_bytes(self.origin, limit)
+        if len(self.data) > limit:
+            raise too_large(self.origin, "the rendered file", limit)
+        return self.data
+
+    def head(self, length: int) -> bytes:
+        if self.data is not None:
+            return self.data[:length]
+        with os_errors("unreadable", self.origin), open(self.origin, "rb") as file:
+            return file.read(length)
+
+
+Entries = dict[str, Entry]
+"""By published path, parents first."""
+
+Content = dict[str, tuple[int, str]]
+"""What entries amount to: by published path, the mode and a file's SHA-256."""
+
+
+def copies(folder: str, listing: Listing) -> Entries:
+    """Entries that copy what is listed."""
+    return {
+        path: Entry(status.st_mode, f"{folder}/{path}", None, status.st_size)
+        for path, status in listing.items()
+        if path
+    }
+
+
+def require_plain(entries: Entries) -> None:
+    raise_any(
+        [
+            Problem("link", entry.origin, "a symbolic link cannot be published")
+            if S_ISLNK(entry.mode)
+            else Problem(
+                "special-file", entry.origin, "a socket, pipe or device cannot be published"
+            )
+            for entry in entries.values()
+            if not (S_ISREG(entry.mode) or S_ISDIR(entry.mode))
+        ]
+    )
+
+
+def is_file(entries: Entries, path: str) -> bool:
+    return path in entries and S_ISREG(entries[path].mode)
+
+
+def hashed(entries: Entries) -> Entries:
+    """`entries`, such that no later step reads a file for its digest."""
+    return {path: entry._replace(sha256=sha256_of(entry)) for path, entry in entries.items()}
+
+
+def content_of(entries: Entries) -> Content:
+    """What writing `entries` would return."""
+    return {path: (entry.mode, sha256_of(entry)) for path, entry in entries.items()}
+
+
+def content_digest(content: Content) -> str:
+    lines = sorted(
+        os.fsencode(f"{path}\0{mode:o}\0{sha256}\0") for path, (mode, sha256) in content.items()
+    )
+    return hashlib.sha256(b"".join(lines)).hexdigest()
+
+
+def key_of(*parts: object) -> str:
+    """A short digest of plain values."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def file_digest(path: str) -> str:
+    """The SHA-256 of a file; "" if there is none, and "?" if it cannot be read."""
+    if not os.path.isfile(path):
+        return "?" if os.path.lexists(path) else ""
+    try:
+        return _hash_file(path)
+    except OSError:
+        return "?"
+
+
+def sha256_of(entry: Entry) -> str:
+    if entry.data is not None:
+        return hashlib.sha256(entry.data).hexdigest()
+    if entry.sha256 or not S_ISREG(entry.mode):
+        return entry.sha256
+    with os_errors("unreadable", entry.origin):
+        return _hash_file(entry.origin)
+
+
+def _hash_file(path: str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.hexdigest()

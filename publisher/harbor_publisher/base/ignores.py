@@ -1,0 +1,60 @@
+"""Patterns in the syntax of .gitignore."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from .names import to_text
+
+
+class Rules:
+    """One file's patterns. As in git, a line that is no valid pattern matches nothing."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        from pathspec import GitIgnoreSpec, PathSpec
+
+        valid = []
+        for line in lines:
+            with suppress(ValueError, re.error):
+                PathSpec.from_lines("gitignore", [line])
+                valid.append(line)
+        self._lines = valid
+        self._flat = PathSpec.from_lines("gitignore", valid)
+        self._git = GitIgnoreSpec.from_lines(valid)
+
+    def lists(self, path: str) -> bool:
+        """As Harbor's packager reads a .gitignore: the last line that matches decides."""
+        return self._flat.match_file(to_text(path))
+
+    def verdict(self, path: str) -> bool | None:
+        """True if `path` is hidden, False if a `!` line brings it back, None if no line says."""
+        return self._git.check_file(to_text(path)).include
+
+    def hidden_part(self, path: str) -> str | None:
+        """As git reads it: the outermost hidden folder of `path`, else `path` if it is hidden."""
+        return next(filter(self.verdict, descent(path)), None)
+
+    def cure(self, paths: Sequence[str]) -> list[str]:
+        """The `!` lines that bring `paths` back, for git and for Harbor."""
+        lines: list[str] = []
+        rules = self
+        for path in paths:
+            for part in descent(path):
+                # In Harbor's matcher, only the second line brings a folder back from a bare `*`.
+                for line in (f"!/{part}", f"!/{part}**"):
+                    if rules.verdict(part) or (part == path and rules.lists(part)):
+                        lines.append(line)
+                        rules = Rules([*self._lines, *lines])
+        return lines
+
+
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    if not patterns:
+        return lambda path: False
+    rules = Rules(patterns)
+    return lambda path: bool(rules.verdict(path))
+
+
+def descent(path: str) -> list[str]:
+    """`a/`, `a/b/`, `a/b/c` for `a/b/c`."""
+    return [*(path[: slash.end()] for slash in re.finditer("/", path)), path]

@@ -1,0 +1,73 @@
+"""Errors and warnings as plain values, and the exception that carries them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+
+class Problem(NamedTuple):
+    """An error or a warning. The message has no task or place, so equal causes compare equal."""
+
+    code: str
+    path: str
+    """Absolute. Empty means "the task itself", whose place is looked up when it is reported."""
+    message: str
+    line: int = 1
+    task: str = ""
+    help: str = ""
+    """A better cure than the code's usual one."""
+    detail: str = ""
+
+
+class PublishError(Exception):
+    """A publish was refused, and the output is as it was."""
+
+
+class Refused(Exception):
+    """Carries problems from a step to its driver, which reports them."""
+
+    @property
+    def problems(self) -> list[Problem]:
+        return list(self.args)
+
+
+def refused(code: str, path: str, message: str, line: int = 1, help: str = "") -> Refused:
+    return Refused(Problem(code, path, message, line, help=help))
+
+
+def raise_any(problems: list[Problem]) -> None:
+    if problems:
+        raise Refused(*problems)
+
+
+@contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    """Add a refusal to `problems` and go on, so that one run reports every fault."""
+    try:
+        yield
+    except Refused as refusal:
+        problems += refusal.problems
+
+
+@contextmanager
+def os_errors(code: str, path: str) -> Iterator[None]:
+    """Turn an `OSError` into a refusal at the file that it names, else at `path`."""
+    try:
+        yield
+    except OSError as error:
+        named = error.filename if isinstance(error.filename, str) else ""
+        where = named if named.startswith("/") else path
+        raise refused(code, where, error.strerror or str(error)) from error
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def field_errors(errors: list[Any]) -> dict[str, str]:
+    """The message of each field in a pydantic error."""
+    return {".".join(map(str, error["loc"])): " ".join(error["msg"].split()) for error in errors}
+
+
+def one_line(faults: dict[str, str]) -> str:
+    return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults.items())

@@ -1,0 +1,138 @@
+"""The process in which a dataset's task_data.py runs. `task_data.Validation` starts it."""
+
+import importlib
+import json
+import os
+import pickle
+import signal
+import sys
+import traceback
+from importlib.machinery import SourceFileLoader
+from types import CodeType
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ..base.entries import key_of
+from ..base.names import inside
+from ..base.problems import Problem, Refused, field_errors, first_line, one_line, refused
+from ..base.processes import die_with
+from ..base.reading import MAX_DATA, decode, read_bytes
+from ..source.discover import TaskSource
+from ..source.rows import parse_fields, read_fields
+
+Verdict = list[Problem] | str
+
+
+def main(parent: int, replies: int) -> None:
+    """Each model gets a fork of its own, so that two modules of one name never mix."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    die_with(parent)
+    me = os.getpid()
+    for path, tasks in pickle.load(sys.stdin.buffer).items():
+        if child := os.fork():
+            os.waitpid(child, 0)
+            continue
+        die_with(me)
+        verdicts = _judge_all(path, sorted(tasks))
+        with open(replies, "wb") as file:
+            pickle.dump(verdicts, file)
+        sys.stdout.flush()
+        os._exit(0)
+    os._exit(0)
+
+
+def _judge_all(path: str, tasks: list[TaskSource]) -> dict[str, Verdict]:
+    try:
+        model = _load(path)
+    except Refused as refusal:
+        return {task.id: refusal.problems for task in tasks}
+    return {task.id: _judge(model, path, task) for task in tasks}
+
+
+def _load(path: str) -> type[BaseModel]:
+    _import_from(os.path.dirname(path))
+    try:
+        if not os.path.isfile(path):
+            raise ImportError("it is not a regular file")
+        model = getattr(importlib.import_module("task_data"), "TaskData", None)
+        if isinstance(model, type) and issubclass(model, BaseModel):
+            # In a subclass, so that nested models keep their own setting.
+            changes = {"model_config": {"extra": "forbid"}, "__module__": model.__module__}
+            return type(model.__name__, (model,), changes)
+    except BaseException as error:
+        file, line = _raised_at(error, path)
+        if isinstance(error, SyntaxError | ValueError):
+            decode(read_bytes(file, MAX_DATA), file)  # Says so, if that is the cause.
+        message = f"task_data.py failed to import: {_describe(error)}"
+        raise refused("bad-model", file, message, line) from None
+    raise refused("bad-model", path, "task_data.py has no pydantic model named TaskData")
+
+
+def _import_from(folder: str) -> None:
+    """Put the folder first, and ignore its __pycache__, which can miss an edit."""
+    usual = SourceFileLoader.get_code
+
+    def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
+        if inside(self.path, folder) and "/site-packages/" not in self.path:
+            return self.source_to_code(self.get_data(self.path), self.path)
+        return usual(self, fullname)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    sys.path.insert(0, folder)
+
+
+def _judge(model: type[BaseModel], path: str, task: TaskSource) -> Verdict:
+    file = f"{task.folder}/task_data.json"
+    try:
+        if task.row:
+            file, fields = "", read_fields(task.place[0], task.row)
+        elif os.path.isfile(file):
+            fields = parse_fields(read_bytes(file, MAX_DATA), file)
+        else:
+            file, fields = "", {}
+    except Refused as refusal:
+        return refusal.problems
+    faults = dict.fromkeys(_unread_keys(model, fields), "not a field of the model")
+    try:
+        model.model_validate_json(json.dumps(fields), strict=True)
+    except ValidationError as error:
+        faults = field_errors(error.errors()) | faults
+    except BaseException as error:
+        where, line = _raised_at(error, path)
+        message = f"TaskData raised {_describe(error)} ({os.path.basename(where)}:{line})"
+        cure = "mend the fields, or have the validator raise ValueError"
+        return [Problem("bad-task-data", file, message, help=cure)]
+    if faults:
+        return [Problem("bad-task-data", file, f"the fields fail TaskData: {one_line(faults)}")]
+    return key_of(fields) if file else ""
+
+
+def _unread_keys(model: type[BaseModel], fields: dict[str, Any]) -> list[str]:
+    """Reading JSON, pydantic overlooks a field's name beside its alias, and a second alias."""
+    validators = model.__pydantic_decorators__.model_validators.values()
+    if any(validator.info.mode != "after" for validator in validators):
+        return []  # The model gets what they return, and pydantic's check of a dict is exact.
+    config, read = model.model_config, set()
+    for name, field in model.model_fields.items():
+        alias = field.validation_alias if config.get("validate_by_alias", True) else None
+        keys = [getattr(one, "path", [one])[0] for one in getattr(alias, "choices", [alias])]
+        if alias is None or config.get("populate_by_name") or config.get("validate_by_name"):
+            keys.append(name)
+        read.add(next((key for key in keys if key in fields), None))
+    return sorted(key for key in fields if key not in read)
+
+
+def _raised_at(error: BaseException, path: str) -> tuple[str, int]:
+    """The innermost line of the code beside the model at `path`."""
+    places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or "", error.lineno))
+    for file, line in reversed(places):
+        if inside(file, os.path.dirname(path)) and "/site-packages/" not in file:
+            return file, line or 1
+    return path, 1
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {first_line(error)}"

@@ -1,0 +1,166 @@
+"""Harbor's own loader, run on what is about to be published."""
+
+import importlib.util
+import locale
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..base.codes import ERRORS
+from ..base.entries import Entries, file_digest
+from ..base.problems import Refused, field_errors, first_line, one_line, refused
+from ..base.reading import MAX_RENDERED, decode
+from ..base.toml_edit import KeyPath
+from ..base.values import Plan
+
+INSTALL_HINT = "install it with `pip install harbor` (Python 3.12 or newer)"
+
+_HARBOR_DECODES = re.compile(r"(steps/[^/]+/)?(instruction\.md|trajectory\.json)|.*/\.harborignore")
+
+
+class Complaint(NamedTuple):
+    message: str
+    key: KeyPath
+    """The first TOML key that it is about, if any."""
+
+
+class Harbor:
+    """The installed Harbor. Making one imports it, which takes longer than a whole no-op build."""
+
+    def __init__(self) -> None:
+        os.environ.setdefault("HARBOR_TELEMETRY", "off")
+        with warnings.catch_warnings(action="ignore"):
+            import harbor
+            from harbor.models.dataset.manifest import DatasetManifest
+            from harbor.models.task.task import Task
+
+        self.version = str(getattr(harbor, "__version__", None) or _version() or "unknown")
+        self._task, self._manifest = Task, DatasetManifest
+
+    def check_task(self, folder: str) -> Complaint | None:
+        found = _complaint(lambda: self._task(Path(folder)))
+        if found is None:
+            return None
+        # The path is a staged one, which means nothing to the author and differs for each task.
+        message = found.message.replace(f"{folder}/", "").replace(f" {folder}", "")
+        return found._replace(message=message)
+
+    def require_loads(self, plan: Plan, folder: str) -> None:
+        """Refuse the task, at its place in the source, unless `folder`, which holds it, loads."""
+        if (complaint := self.check_task(folder)) is None:
+            return
+        if "codec can't decode" in complaint.message:
+            _name_undecodable(plan.entries)
+        if not complaint.key:
+            raise refused("harbor-refused", "", complaint.message, help=_cure(complaint.message))
+        file, line = plan.where(*complaint.key)
+        raise refused("harbor-refused", file, complaint.message, line)
+
+    def check_manifest(self, text: str) -> Complaint | None:
+        return _complaint(lambda: self._manifest.from_toml(text))
+
+
+def load_harbor() -> Harbor | None:
+    """Harbor, or None if it is not installed. One that is there but does not work is refused."""
+    path = location()
+    if path is None:
+        return None
+    try:
+        return Harbor()
+    except (Exception, SystemExit) as error:
+        message = f"`import harbor` found {path}, and failed: {type(error).__name__}: "
+        raise refused("harbor-broken", path, message + first_line(error)) from None
+
+
+def location() -> str | None:
+    """What `import harbor` would load, found without importing it."""
+    try:
+        spec = importlib.util.find_spec("harbor")
+    except ModuleNotFoundError:
+        return None
+    if spec is None:
+        return None
+    if spec.origin:
+        return os.path.abspath(spec.origin)
+    # A folder without __init__.py is no package, unless it hides an editable install.
+    return (
+        os.path.abspath(next(iter(spec.submodule_search_locations or "."))) if _version() else None
+    )
+
+
+class Installed(NamedTuple):
+    """What can be known of Harbor without importing it."""
+
+    version: str | None
+    """None if it is absent."""
+    digest: str = ""
+    """Changes if something else takes its place."""
+    knows_harborignore: bool = True
+
+
+def installed() -> Installed:
+    if (path := location()) is None:
+        return Installed(None)
+    knows = os.path.exists(f"{os.path.dirname(path)}/models/task/file_filter.py")
+    return Installed(_version() or "unknown", file_digest(path), knows)
+
+
+def _version() -> str | None:
+    try:
+        return metadata.version("harbor")
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _complaint(load: Callable[[], Any]) -> Complaint | None:
+    from pydantic import ValidationError
+
+    try:
+        with _as_utf8(), warnings.catch_warnings(action="ignore"):
+            load()
+    except ValidationError as error:
+        return Complaint(one_line(field_errors(error.errors())), error.errors()[0]["loc"])
+    except Exception as error:
+        return Complaint(first_line(error), ())
+    return None
+
+
+@contextmanager
+def _as_utf8() -> Iterator[None]:
+    """Harbor reads text in the locale's encoding, and its verdict must not depend on that."""
+    if locale.getpreferredencoding(False).lower() == "utf-8":
+        yield
+        return
+    before = locale.setlocale(locale.LC_CTYPE)
+    for name in ("C.UTF-8", "en_US.UTF-8"):
+        with suppress(locale.Error):
+            locale.setlocale(locale.LC_CTYPE, name)
+            break
+    try:
+        yield
+    finally:
+        locale.setlocale(locale.LC_CTYPE, before)
+
+
+def _name_undecodable(entries: Entries) -> None:
+    """Harbor's message names no file."""
+    for path in filter(_HARBOR_DECODES.fullmatch, entries):
+        try:
+            decode(entries[path].read(MAX_RENDERED), entries[path].origin)
+        except Refused as refusal:
+            [fault] = refusal.problems
+            message, cure = f"{path}: {fault.message}", ERRORS[fault.code]
+            raise refused("harbor-refused", fault.path, message, fault.line, cure) from None
+
+
+def _cure(message: str) -> str:
+    if "tests/test.sh" in message:
+        return "add tests/test.sh or tests/verifier.py; a dataset's verifier.py needs no tests/"
+    if "instruction.md" in message:
+        return "add instruction.md, or instruction.template.md in a template"
+    return ""

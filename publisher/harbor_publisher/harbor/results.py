@@ -1,0 +1,117 @@
+"""What a trial's result.json says of its task."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..base.names import to_file_name
+from ..base.problems import Problem
+from ..base.reading import lookup
+
+AGENTS = ("oracle", "nop")
+_NO_REWARD = {
+    "RewardFileNotFoundError": "it wrote no reward file",
+    "RewardFileEmptyError": "its reward file is empty",
+    "VerifierOutputParseError": "its reward file cannot be read",
+    "VerifierTimeoutError": "it timed out",
+}
+# Harbor goes on to the verifier after these, so the reward decides.
+_AGENTS_OWN = ("AgentTimeoutError", "NonZeroAgentExitCodeError")
+_VERIFIER_LOG, _ORACLE_LOG = "verifier/test-stdout.txt", "agent/oracle.txt"
+
+
+class TrialResult(NamedTuple):
+    folder: Path
+    data: dict[str, Any]
+
+    @property
+    def task_id(self) -> str:
+        return to_file_name(os.path.basename(self.data["config"]["task"]["path"]))
+
+    @property
+    def cancelled(self) -> bool:
+        return any(kind == "CancelledError" for _, kind, _ in self.errors())
+
+    def steps(self) -> list[dict[str, Any]]:
+        return self.data.get("step_results") or []
+
+    def errors(self) -> Iterator[tuple[str, str, str]]:
+        """The step, type and message of each. A step's error is not repeated on the trial."""
+        for part in (*self.steps(), self.data):
+            if error := part.get("exception_info"):
+                yield part.get("step_name", ""), error["exception_type"], error["exception_message"]
+
+
+def judge(trial: TrialResult, agent: str, passing: float, key: str | None) -> Problem | None:
+    """What is wrong, if the oracle did not reach `passing`, or nop did not stay below it."""
+    for step, kind, message in trial.errors():
+        if kind in _AGENTS_OWN:
+            continue
+        at = f" in step {step}" if step else ""
+        if kind in _NO_REWARD:
+            cause = f"the verifier gave no reward to {agent}{at}: {_NO_REWARD[kind]}"
+            return _problem("no-reward", cause, trial, step, [_VERIFIER_LOG])
+        said = [line for line in message.splitlines() if line.strip()][-6:]
+        if agent == "oracle" and kind == "FileNotFoundError" and "olution" in message:
+            return _problem(
+                "oracle-failed", f"the oracle has no solution{at}", trial, step, [], said
+            )
+        cause = f"the environment failed{at}: {kind}"
+        return _problem("environment-failed", cause, trial, step, [], said)
+
+    rewards = _rewards(trial.data)
+    if (reward := _reward(rewards, key)) is None:
+        cause = f"the verifier gave no reward named {key or 'reward'!r} to {agent}"
+        problem = _problem("no-reward", cause, trial, "", [_VERIFIER_LOG], [f"rewards: {rewards}"])
+        return problem._replace(help="name the key with Trials(reward_key=...)" if rewards else "")
+    if agent == "oracle" and reward < passing:
+        low = (s for s in trial.steps() if (_reward(_rewards(s), key) or 0) < passing)
+        step = next(low, {}).get("step_name", "")
+        cause = f"the oracle scored {reward:g}, below {passing:g}"
+        return _problem("oracle-failed", cause, trial, step, [_ORACLE_LOG, _VERIFIER_LOG])
+    if agent == "nop" and reward >= passing:
+        step = trial.steps()[-1]["step_name"] if trial.steps() else ""
+        cause = f"doing nothing scored {reward:g}, which passes"
+        return _problem("nop-passed", cause, trial, step, [_VERIFIER_LOG])
+    return None
+
+
+def missing(job: Path) -> Problem:
+    message = "Harbor gave no result for the task: it skipped the folder, or stopped early"
+    cure = "give the task an environment/ folder; if it has one, read the job's log"
+    return Problem("environment-failed", "", message, help=cure, detail=f"job folder: {job}")
+
+
+def tail(log: Path, lines: int) -> list[str]:
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 16_384))
+        text = file.read().decode(errors="replace")
+        return [line[:300] for line in text.splitlines() if line.strip()][-lines:]
+    return []
+
+
+def _rewards(part: dict[str, Any]) -> dict[str, Any]:
+    return lookup(part, "verifier_result", "rewards") or {}
+
+
+def _reward(rewards: dict[str, Any], key: str | None) -> float | None:
+    value = rewards.get(key or (next(iter(rewards)) if len(rewards) == 1 else "reward"))
+    return value if isinstance(value, int | float) and value == value else None
+
+
+def _problem(
+    code: str,
+    message: str,
+    trial: TrialResult,
+    step: str,
+    logs: list[str],
+    said: list[str] | None = None,
+) -> Problem:
+    lines = list(said or ())
+    for log in logs:
+        name = f"steps/{step}/{log}" if step else log
+        if last := tail(trial.folder / name, 5):
+            lines += [f"{name} ends:", *(f"  {line}" for line in last)]
+    return Problem(code, "", message, detail="\n".join([*lines, f"job folder: {trial.folder}"]))

@@ -1,0 +1,1 @@
+"""The output and its work folder. Writing decides nothing."""

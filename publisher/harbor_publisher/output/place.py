@@ -1,0 +1,113 @@
+"""The output folder: where it may be, and which of its entries a publish wrote."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..base.entries import FILE, Entry
+from ..base.names import MARKER, inside, to_file_name, to_text
+from ..base.problems import Problem, os_errors, raise_any, refused
+from ..base.reading import MAX_RENDERED, lookup, read_bytes
+from ..source.covered import ROOT_FILES, ROOT_FOLDERS, is_leftover
+
+FORMAT = 1
+_GIT_HELP = (
+    "keep the repository outside the output: git --git-dir=<elsewhere> --work-tree=<output> ..."
+    " (docs/ci.md)"
+)
+
+
+class Output(NamedTuple):
+    path: str
+    """Absolute, with links resolved."""
+
+    @property
+    def work(self) -> str:
+        """Beside the output, so on its file system, and out of the way of `harbor run`."""
+        parent, name = os.path.split(self.path)
+        return os.path.join(parent, f".{name}.publish")
+
+    @property
+    def stage(self) -> str:
+        """Holds the changed tasks, and becomes the next output."""
+        return f"{self.work}/stage"
+
+    @property
+    def previous(self) -> str:
+        """Holds the old output between two renames, where there is no exchange call."""
+        return f"{self.work}/previous"
+
+    def jobs(self, source: str) -> str:
+        """For Harbor's jobs: in the work folder, or the user's cache if that is in the source."""
+        if not inside(self.work, source):
+            return f"{self.work}/trials"
+        cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        name = hashlib.sha256(os.fsencode(self.work)).hexdigest()[:16]
+        return os.path.abspath(f"{cache}/doit-harbor/{name}")
+
+    @property
+    def stamp(self) -> str:
+        return f"{self.work}/stamp"
+
+
+def check_place(output: Output, source: str, task_folders: Iterable[str]) -> None:
+    """Refuse an output that would replace the source, or become a part of a task."""
+    path = output.path
+    if os.path.lexists(path) and not os.path.isdir(path):
+        raise refused("bad-output", path, "the output is a file")
+    if inside(source, path):
+        relation = "is" if source == path else "contains"
+        raise refused("bad-output", path, f"the output {relation} the source")
+    for folder in task_folders if inside(path, source) else ():
+        top = path[len(folder) + 1 :].partition("/")[0]
+        if top in ROOT_FOLDERS | ROOT_FILES and inside(path, folder):
+            message = f"the output lies in the covered files of {os.path.basename(folder)}"
+            raise refused("bad-output", path, message)
+
+
+def marker(names: Iterable[str]) -> Entry:
+    document = {"format": FORMAT, "entries": sorted(map(to_text, names))}
+    return Entry(FILE, "", json.dumps(document, indent=1).encode() + b"\n")
+
+
+def survey(output: Output) -> tuple[set[str], list[str]]:
+    """The names at the output's root that a publish wrote, and those that are someone's work."""
+    if not os.path.lexists(output.path):
+        return set(), []
+    with os_errors("unreadable", output.path):
+        names = set(os.listdir(output.path))
+    written = names & _marked(f"{output.path}/{MARKER}") if MARKER in names else set()
+    return written, sorted(name for name in names - written if not is_leftover(name))
+
+
+def owned(output: Output) -> set[str]:
+    """The names at the output's root, if a publish may replace them all."""
+    written, foreign = survey(output)
+    cures = {".git": _GIT_HELP}
+    if foreign and not written:
+        message = f"the output is not empty, and no publish wrote it: it holds {foreign[0]}"
+        raise refused("bad-output", output.path, message, help=cures.get(foreign[0], ""))
+    message = "the output holds something that no publish wrote"
+    raise_any(
+        [
+            Problem("foreign-entry", f"{output.path}/{n}", message, help=cures.get(n, ""))
+            for n in foreign
+        ]
+    )
+    return written
+
+
+def _marked(path: str) -> set[str]:
+    cure = "restore the marker; or, if the output holds no work of yours, delete the output"
+    try:
+        document = json.loads(read_bytes(path, MAX_RENDERED))
+        version = lookup(document, "format")
+        if version > FORMAT:
+            message = f"the output has format {version}, from a newer doit-harbor"
+            raise refused("bad-output", path, message, help="upgrade doit-harbor")
+        return {MARKER, *map(to_file_name, document["entries"])}
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        message = "the marker is damaged, so it is not known what a publish wrote"
+        raise refused("bad-output", path, message, help=cure) from None

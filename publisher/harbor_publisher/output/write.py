@@ -1,0 +1,59 @@
+"""Write a plan to disk. This decides nothing."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from stat import S_IMODE, S_ISDIR
+
+from ..base.entries import FOLDER, Content, Entries, Entry
+from ..base.filesystem import remove
+from ..base.problems import os_errors
+from ..base.reading import MIB
+
+
+def write_folder(entries: Entries, folder: str) -> Content:
+    """Make `folder` anew, holding exactly `entries`."""
+    with os_errors("write-failed", folder):
+        remove(folder)
+        os.makedirs(folder)
+        os.chmod(folder, S_IMODE(FOLDER))
+    return write_into(entries, folder)
+
+
+def write_into(entries: Entries, folder: str) -> Content:
+    """Write `entries`, none of which exists yet, hashing while copying."""
+    content: Content = {}
+    for path, entry in entries.items():
+        target = f"{folder}/{path}"
+        with os_errors("write-failed", target):
+            if S_ISDIR(entry.mode):
+                os.mkdir(target)
+                content[path] = entry.mode, ""
+            else:
+                content[path] = entry.mode, _write(entry, target)
+    with os_errors("write-failed", folder):
+        # Last, and innermost first: a folder's own mode may forbid writing in it.
+        for path, entry in reversed(entries.items()):
+            if S_ISDIR(entry.mode):
+                os.chmod(f"{folder}/{path}", S_IMODE(entry.mode))
+    return content
+
+
+def _write(entry: Entry, target: str) -> str:
+    digest = hashlib.sha256()
+    with open(target, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        for block in _blocks(entry):
+            digest.update(block)
+            file.write(block)
+        file.flush()  # A write after the chmod would clear a set-user-id bit.
+        os.fchmod(file.fileno(), S_IMODE(entry.mode))
+    return digest.hexdigest()
+
+
+def _blocks(entry: Entry) -> Iterator[bytes]:
+    if entry.data is not None:
+        yield entry.data
+        return
+    with os_errors("unreadable", entry.origin), open(entry.origin, "rb", buffering=0) as file:
+        while block := file.read(min(entry.size + 4096, MIB)):
+            yield block

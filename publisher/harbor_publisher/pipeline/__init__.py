@@ -1,0 +1,47 @@
+"""The steps of a publish, each written once. Gym's interface and the doit rules both use these.
+
+discover -> preflight -> build each task -> judge the dataset -> play -> commit
+"""
+
+from ..checks.task_data import Validation
+from ..harbor.loader import INSTALL_HINT, Harbor, Installed, installed, load_harbor
+from ..output.compare import names_in
+from ..output.place import Output
+from ..plan.root import Root
+from ..source.discover import Source, TaskSource, discover
+from ..source.reader import Reader, Reads, observe
+from .dataset import check_manifest, judge_dataset, lock, preflight
+from .publish import Commit, clean
+from .status import compare_task, status
+from .task import Builder, Result, describe
+from .trials import Playing
+
+__all__ = [
+    "INSTALL_HINT",
+    "Builder",
+    "Commit",
+    "Harbor",
+    "Installed",
+    "Output",
+    "Playing",
+    "Reader",
+    "Reads",
+    "Result",
+    "Root",
+    "Source",
+    "TaskSource",
+    "Validation",
+    "check_manifest",
+    "clean",
+    "compare_task",
+    "describe",
+    "discover",
+    "installed",
+    "judge_dataset",
+    "load_harbor",
+    "lock",
+    "names_in",
+    "observe",
+    "preflight",
+    "status",
+]

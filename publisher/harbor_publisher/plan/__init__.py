@@ -1,0 +1,1 @@
+"""What is to be published. Planning decides everything and writes nothing."""

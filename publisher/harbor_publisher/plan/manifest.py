@@ -1,0 +1,113 @@
+"""dataset.toml as it is published: without [gym], and with fresh digests if asked."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..base.names import is_harbor_name
+from ..base.problems import Problem, refused
+from ..base.reading import MAX_DATA, decode, lookup, parse_toml, read_bytes
+from ..base.toml_edit import KeyPath, append, line_in, lines_of, with_values, without_root_key
+
+
+class Manifest:
+    """A source dataset.toml."""
+
+    def __init__(self, text: str, path: str) -> None:
+        self.path = path
+        self._source = text.removeprefix("\ufeff")
+        self.data = parse_toml(self._source, path)
+        self._lines: dict[KeyPath, int] | None = None
+        self.text = self._source
+        """Without the gym key."""
+        if "gym" in self.data:
+            self.text = without_root_key(self._source, "gym")
+            expected = _comparable(self._source)
+            del expected["gym"]
+            if _comparable(self.text) != expected:
+                message = "removing gym would change the rest of the file"
+                raise refused("bad-manifest", path, message, help="write it as one [gym] table")
+
+    @classmethod
+    def read(cls, path: str) -> "Manifest":
+        if not os.path.isfile(path):
+            raise refused("unreadable", path, "it is not a regular file")
+        manifest = cls(decode(read_bytes(path, MAX_DATA), path), path)
+        name = lookup(manifest.data, "dataset", "name")
+        if manifest.published and not is_harbor_name(name):
+            fault = "is missing" if name is None else f"{name!r} is not a Harbor name, org/name"
+            line = manifest.line("dataset", "name")
+            raise refused("bad-manifest", path, f"[dataset].name {fault}", line)
+        return manifest
+
+    @property
+    def published(self) -> bool:
+        return bool(self.data.keys() - {"gym"})
+
+    def line(self, *key: str | int) -> int:
+        if self._lines is None:
+            self._lines = lines_of(self._source)
+        return line_in(self._lines, *key)
+
+    def entries(self, array: str, key: str) -> Iterator[tuple[int, str, Any]]:
+        """The index, `key` and digest of each well-formed entry; Harbor refuses the others."""
+        found = self.data.get(array)
+        for index, entry in enumerate(found if isinstance(found, list) else ()):
+            if isinstance(value := lookup(entry, key), str):
+                yield index, value, entry.get("digest")
+
+    def synced(self, tasks: Mapping[str, str], files: Mapping[str, str]) -> str:
+        """`text` with these digests, by task name and by file name."""
+        import tomlkit
+
+        edits: dict[KeyPath, str] = {}
+        for array, key, digests in (("tasks", "name", tasks), ("files", "path", files)):
+            for index, name, digest in self.entries(array, key):
+                if digests.get(name, digest) != digest:
+                    edits[array, index, "digest"] = digests[name]
+        text = with_values(self.text, edits) if edits else self.text
+        if self.data.get("tasks", []) != [] or not tasks:
+            return text
+        if "tasks" in self.data:  # `tasks = []`, as `harbor init` writes it
+            text = without_root_key(text, "tasks")
+        pins = (
+            f'\n[[tasks]]\nname = {tomlkit.string(name).as_string()}\ndigest = "{tasks[name]}"\n'
+            for name in sorted(tasks)
+        )
+        return append(text, "".join(pins), text)
+
+    def lint(self, tasks: Mapping[str, str], sync: bool) -> Iterator[Problem]:
+        """Warnings, given the digest of each published task by its name."""
+        for table in ("defaults", "tasks"):
+            if lookup(self.data, "gym", table):
+                message = f"[gym.{table}] stays behind, so Harbor uses other settings than Gym"
+                yield Problem("gym-overrides", self.path, message, self.line("gym", table))
+        if not self.published:
+            return
+        org = self.data["dataset"]["name"].partition("/")[0]
+        pins = list(self.entries("tasks", "name"))
+        for index, name, digest in pins:
+            if not sync and tasks.get(name, digest) != digest:
+                message = "the digest is not the published folder's; `harbor add` copies it stale"
+                line = self.line("tasks", index, "digest")
+                yield Problem("stale-digest", self.path, message, line, name)
+            elif sync and name not in tasks and name.startswith(f"{org}/"):
+                message = "[[tasks]] pins a task of the dataset's own org that has no folder"
+                yield Problem("orphan-pin", self.path, message, self.line("tasks", index), name)
+        unlisted = sorted(tasks.keys() - {name for _, name, _ in pins})
+        if unlisted and (pins or not sync):
+            some = ", ".join(unlisted[:3]) + (", ..." if len(unlisted) > 3 else "")
+            message = (
+                f"[[tasks]] omits {len(unlisted):,} of the published tasks,"
+                f" so the hub's dataset lacks them: {some}"
+            )
+            yield Problem("unlisted-task", self.path, message, self.line("tasks"))
+
+
+def _comparable(text: str) -> dict[str, Any]:
+    """Parsed so that nan equals nan."""
+    try:
+        return tomllib.loads(text, parse_float=lambda spelling: (spelling,))
+    except tomllib.TOMLDecodeError:
+        return {"": "invalid"}

@@ -1,0 +1,55 @@
+"""What a task's .gitignore and .harborignore files hide, by Harbor's rules."""
+
+import hashlib
+import re
+from functools import lru_cache
+from stat import S_ISREG
+
+from ..base.entries import Content, Entries, is_file
+from ..base.ignores import Rules, descent
+from ..base.names import to_text
+from ..base.reading import MAX_SCRIPT
+
+HARBORIGNORE = ".harborignore"
+_HARBORIGNORE_SCOPE = re.compile(r"(steps/[^/]+/)?(tests|solution)/")
+
+
+def rules_in(entries: Entries, path: str) -> Rules | None:
+    return _parse(entries[path].read(MAX_SCRIPT)) if is_file(entries, path) else None
+
+
+def hub_digest(entries: Entries, content: Content, harborignore: bool) -> str:
+    """`Packager.compute_content_hash`, of a Harbor that does or does not know .harborignore."""
+    files = [path for path in entries if path != ".gitignore" and S_ISREG(entries[path].mode)]
+    if gitignore := rules_in(entries, ".gitignore"):
+        files = [path for path in files if not gitignore.lists(path)]
+    if harborignore and any(path.endswith(f"/{HARBORIGNORE}") for path in entries):
+        folders = {
+            path.removesuffix(HARBORIGNORE): rules
+            for path in entries
+            if path.endswith(f"/{HARBORIGNORE}")
+            and _HARBORIGNORE_SCOPE.match(path)
+            and (rules := rules_in(entries, path))
+        }
+        files = [path for path in files if not _harbor_ignores(path, folders)]
+    hashes = sorted((to_text(path), content[path][1]) for path in files)
+    text = "".join(f"{path}\0{sha256}\n" for path, sha256 in hashes)
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def _harbor_ignores(path: str, folders: dict[str, Rules]) -> bool:
+    above: list[str] = []
+    for part in descent(path):
+        if part.rstrip("/").endswith(f"/{HARBORIGNORE}"):
+            return True
+        verdicts = [folders[folder].verdict(part.removeprefix(folder)) for folder in above]
+        if next((verdict for verdict in reversed(verdicts) if verdict is not None), False):
+            return True
+        if part in folders:
+            above.append(part)
+    return False
+
+
+@lru_cache(maxsize=64)
+def _parse(data: bytes) -> Rules:
+    return Rules(data.decode(errors="surrogateescape").splitlines())

@@ -1,0 +1,97 @@
+"""The files that let Harbor run a Python verifier."""
+
+import json
+import os
+import shlex
+from functools import cache, partial
+from stat import S_ISREG
+from typing import Any
+
+from ..base.entries import FILE, FOLDER, SCRIPT, Entries, Entry, is_file
+from ..base.problems import Problem, refused
+from ..base.reading import MAX_SCRIPT, lookup, read_bytes
+from ..base.values import Plan
+from ..source.reader import Reads
+
+_CONTAINER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "container")
+HELPERS = {
+    "nemo_gym": {"verifiers"},
+    "nemo_gym.verifiers": {"exact_match", "numeric_match", "final_text", "files"},
+    "nemo_gym.verifiers.files": {"file_exists", "read_text", "text_file_equals"},
+}
+"""What a verifier can import from each module in the container."""
+
+
+def add_shim(plan: Plan, reads: Reads) -> None:
+    plan.verifier = verifier = _verifier(plan, reads)
+    if verifier is None:
+        return
+    if reason := separate_verifier_mode(plan.config):
+        key = "environment_mode" if "environment_mode" in plan.config["verifier"] else "environment"
+        file, line = plan.where("verifier", key)
+        message = f"{reason} grades in a separate container, where a Python verifier sees no work"
+        plan.problems.append(Problem("separate-verifier", file, message, line))
+    elif is_file(plan.entries, "tests/verifier.py"):
+        plan.generate(shim("verifier.py", plan.config, plan.fields, plan.fields_file))
+    else:
+        plan.entries.setdefault("tests", Entry(FOLDER, ""))
+        plan.generate(shim(".ng/verifier.py", plan.config, plan.fields, plan.fields_file))
+        plan.generate({"tests/.ng/verifier.py": verifier})
+
+
+def _verifier(plan: Plan, reads: Reads) -> Entry | None:
+    """The Python verifier that grades the task."""
+    if plan.config.get("steps") or "tests/test.sh" in plan.entries:
+        return None
+    if is_file(plan.entries, "tests/verifier.py"):
+        return plan.entries["tests/verifier.py"]
+    if "tests" in plan.entries:
+        return None
+    for home in reads.task.homes(reads.reader.root):
+        path = f"{home}/verifier.py"
+        if found := reads.shared("file", path):
+            if not S_ISREG(found[""].st_mode):
+                raise refused("unreadable", path, "it is not a regular file")
+            return Entry(FILE, path, reads.reader.once(path, partial(read_bytes, path, MAX_SCRIPT)))
+    return None
+
+
+def separate_verifier_mode(config: dict[str, Any]) -> str | None:
+    """Why the parsed task.toml grades in a separate container, or None if it does not."""
+    mode = lookup(config, "verifier", "environment_mode")
+    if mode == "separate":
+        return '[verifier] environment_mode = "separate"'
+    if mode is None and lookup(config, "verifier", "environment") is not None:
+        return "a [verifier.environment] table with no environment_mode"
+    return None
+
+
+def shim(verifier: str, config: dict[str, Any], fields: dict[str, Any], data_file: str) -> Entries:
+    """The entries under tests/ that run the module at `tests/<verifier>`."""
+    workdir = lookup(config, "environment", "workdir") or "."
+    if not isinstance(workdir, str) or "\0" in workdir:
+        cure = 'write it as workdir = "/app"'
+        raise refused("bad-toml", "", "[environment].workdir is not a path", help=cure)
+    script = _file("test.sh").replace(b"@VERIFIER@", verifier.encode())
+    script = script.replace(b"@WORKSPACE@", shlex.quote(workdir).encode())
+    data = json.dumps(fields, indent=2, sort_keys=True) + "\n"
+    entries = {
+        "tests/test.sh": Entry(SCRIPT, "", script),
+        "tests/.ng": Entry(FOLDER, ""),
+        "tests/.ng/task_data.json": Entry(FILE, data_file, data.encode()),
+        "tests/.ng/nemo_gym": Entry(FOLDER, ""),
+        "tests/.ng/nemo_gym/verifiers": Entry(FOLDER, ""),
+    }
+    for path in (
+        "run_verifier.py",
+        "nemo_gym/__init__.py",
+        "nemo_gym/verifiers/__init__.py",
+        "nemo_gym/verifiers/files.py",
+    ):
+        entries[f"tests/.ng/{path}"] = Entry(FILE, "", _file(path))
+    return entries
+
+
+@cache
+def _file(path: str) -> bytes:
+    return read_bytes(f"{_CONTAINER}/{path}", MAX_SCRIPT)

@@ -1,0 +1,1 @@
+"""What is in a source: its tasks, their covered files and rows. Nothing here decides."""

@@ -1,0 +1,103 @@
+"""Whether a task's record still holds. It knows inputs only as the passes declared them."""
+
+import hashlib
+import sys
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+from harbor_publisher import pipeline
+from harbor_publisher.base.entries import FOLDER, content_digest, content_of, copies, key_of
+from harbor_publisher.base.listing import look
+from harbor_publisher.base.problems import Refused
+from harbor_publisher.pipeline import Installed, Reader, Result, TaskSource
+
+from .records import Record
+from .signature import Signature, holds, renew, sign
+
+
+def tools_digest(harbor: Installed) -> str:
+    """Of the code that decides every result."""
+    digest = hashlib.sha256(repr((sys.version, harbor)).encode())
+    for library in ("pathspec", "pydantic", "tomlkit"):
+        digest.update(metadata.version(library).encode())
+    for package in (Path(pipeline.__file__).parents[1], Path(__file__).parents[1]):
+        for file in sorted([*package.rglob("*.py"), *package.rglob("*.sh")]):
+            digest.update(file.read_bytes() + b"\0")
+    return digest.hexdigest()[:24]
+
+
+class Freshness:
+    """Like its reader, it must not outlive a run."""
+
+    def __init__(self, reader: Reader, tools: str) -> None:
+        self.reader, self.tools = reader, tools
+        self._settings = key_of(reader.options)
+        self._hashes: dict[str, int] = {}
+
+    def record(self, result: Result) -> Record:
+        reads, since = result.reads, self.reader.since_ns
+        return Record(
+            self.tools,
+            self._settings,
+            reads.task.key,
+            reads.own[0],
+            sign(reads.own[1], since),
+            {input: self._hash(input) for input in reads.others},
+            result.built,
+            sign(result.listing, None if result.written else since),
+        )
+
+    def why(self, task: TaskSource, record: Record, folder: str) -> str | None:
+        """Why stats alone do not prove that `folder` is what a clean build would give."""
+        if reason := self._why_others(task, record):
+            return reason
+        if record.own_input and not holds(record.own_input.partition(":")[2], record.own):
+            return "its files were touched"
+        return None if holds(folder, record.folder) else "the built folder is gone or was touched"
+
+    def renewed(self, task: TaskSource, record: Record, folder: str) -> Record | None:
+        """The record of today, if only folders' times have changed. No source file is read."""
+        if self._why_others(task, record):
+            return None
+        own: Signature | None = record.own
+        if record.own_input:
+            lister = partial(pipeline.observe, record.own_input)
+            path = record.own_input.partition(":")[2]
+            own = renew(path, record.own, lister, self.reader.since_ns)
+        if own and (built := self.built_folder(record.built.digest, record.folder, folder)):
+            return record._replace(own=own, folder=built)
+        return None
+
+    def built_folder(self, digest: str, signature: Signature, folder: str) -> Signature | None:
+        """The folder's signature, if it still holds what passed."""
+        if now := renew(folder, signature, partial(look, folder), self.reader.since_ns):
+            return now
+        listing = look(folder)
+        if not listing or listing[""].st_mode != FOLDER:
+            return None
+        try:
+            same = content_digest(content_of(copies(folder, listing))) == digest
+        except Refused:
+            return None
+        return sign(listing, self.reader.since_ns) if same else None
+
+    def _why_others(self, task: TaskSource, record: Record) -> str | None:
+        if record.tools != self.tools:
+            return "doit-harbor, Harbor or Python changed"
+        if record.settings != self._settings:
+            return "the dataset's settings changed"
+        if record.origin != task.key:
+            return "its row or its place changed"
+        for input, known in record.others.items():
+            if not known or self._hash(input) != known:
+                return f"{input.partition(':')[2]} was touched"
+        return None
+
+    def _hash(self, input: str) -> int:
+        if input not in self._hashes:
+            try:
+                self._hashes[input] = sign(self.reader.shared(input), self.reader.since_ns).timeless
+            except Refused:
+                self._hashes[input] = 0
+        return self._hashes[input]

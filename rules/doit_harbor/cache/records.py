@@ -1,0 +1,66 @@
+"""A record is a fact: "inputs that looked like this gave this folder, and it passed".
+
+It names all that it rests on, so an old or foreign one is never wrong, only useless. Records live
+in doit's database, so `doit forget` works.
+"""
+
+import sys
+from typing import Any, NamedTuple, Protocol
+
+from harbor_publisher.base.problems import Problem
+from harbor_publisher.base.values import Built
+
+from .signature import Signature
+
+KEY = "harbor-2:"
+"""Of all that these rules keep in a target's row. The number is the format's version."""
+OLD_KEY = "harbor-1:"
+"""Its records name the code that made them, so only its trial passes are of use."""
+
+
+class Store(Protocol):
+    """A doit backend."""
+
+    def get(self, task_id: str, key: str) -> Any: ...
+    def set(self, task_id: str, key: str, value: Any) -> None: ...
+    def remove(self, task_id: str) -> None: ...
+
+
+class Record(NamedTuple):
+    tools: str
+    """Of this tool, Harbor and Python."""
+    settings: str
+    origin: str
+    """Where the task came from, with the digest of its row."""
+    own_input: str
+    own: Signature
+    """Of the folder that no other task reads, if there is one."""
+    others: dict[str, int]
+    """The timeless hash of each other input."""
+    built: Built
+    folder: Signature
+    """Of the built folder, which is in the stage or else in the output."""
+
+
+def recall(store: Store, target: str) -> Record | None:
+    try:
+        tools, settings, origin, own_input, own, others, built, folder = store.get(target, KEY)
+        *facts, warnings = built
+        return Record(
+            sys.intern(tools),
+            sys.intern(settings),
+            origin,
+            own_input,
+            Signature.restored(own),
+            others,
+            Built._make([*facts, tuple(map(Problem._make, warnings))]),
+            Signature.restored(folder),
+        )
+    except (TypeError, ValueError):
+        return None
+
+
+def save(store: Store, target: str, value: object) -> None:
+    store.set(target, KEY, value)
+    if store.get(target, OLD_KEY):
+        store.set(target, OLD_KEY, None)

@@ -1,0 +1,39 @@
+"""doit's console reporter, but silent about our targets, which have a report of their own."""
+
+from typing import Any
+
+from doit.exceptions import TaskFailed, UnmetDependency
+from doit.reporter import ConsoleReporter
+
+from . import host
+
+
+class Reporter(ConsoleReporter):
+    desc = "doit-harbor's short report; other tasks as on the console"
+
+    def write(self, text: str) -> None:
+        if guest := host.guest():
+            guest.make_room()
+        super().write(text)
+
+    def execute_task(self, task: Any) -> None:
+        if not _is_ours(task):
+            super().execute_task(task)
+
+    def skip_uptodate(self, task: Any) -> None:
+        if not _is_ours(task):
+            super().skip_uptodate(task)
+
+    def skip_ignore(self, task: Any) -> None:
+        if not (_is_ours(task) and task.name.startswith("stage:")):
+            super().skip_ignore(task)
+
+    def add_failure(self, task: Any, fail: Any) -> None:
+        # Any other failure of ours is a bug, and its traceback should be seen.
+        if not (_is_ours(task) and isinstance(fail, TaskFailed | UnmetDependency)):
+            super().add_failure(task, fail)
+
+
+def _is_ours(task: Any) -> bool:
+    guest = host.guest()
+    return guest is not None and guest.owns(task.name)

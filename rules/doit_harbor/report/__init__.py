@@ -1,0 +1,1 @@
+"""What a run says. It reads `Outcome`s, and nothing else."""

@@ -1,0 +1,61 @@
+"""The JSON report. Fields may be added; none is removed or changed within a version."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from harbor_publisher.base.diagnostics import Cause, rejoined, relative
+
+from .outcome import Outcome
+
+VERSION = 1
+
+
+def document(
+    ok: bool, harbor: str | None, outcomes: Iterable[tuple[Outcome, list[Cause]]], base: str
+) -> dict[str, Any]:
+    datasets = [_dataset(outcome, found, base) for outcome, found in outcomes]
+    return {"version": VERSION, "ok": ok, "harbor": harbor, "datasets": _as_text(datasets)}
+
+
+def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
+    built = sorted(outcome.built)
+    return {
+        "name": outcome.name,
+        "source": relative(outcome.source, base),
+        "output": relative(outcome.output, base),
+        "ok": outcome.ok,
+        "tasks": outcome.tasks,
+        "built": built,
+        "up_to_date": outcome.up_to_date,
+        "failed": sorted(outcome.failed_tasks),
+        "shims": sum(outcome.passed[task].shim for task in built),
+        "solve_scripts": sum(outcome.passed[task].answer for task in built),
+        "published": outcome.published,
+        "changes": [c._replace(path=relative(c.path, base))._asdict() for c in outcome.changes],
+        "trials": outcome.trials and outcome.trials._asdict(),
+        "notes": outcome.notes,
+        "diagnostics": [_diagnostic(cause, base) for cause in found],
+    }
+
+
+def _diagnostic(cause: Cause, base: str) -> dict[str, Any]:
+    places = [
+        {"path": relative(p.path, base), "line": p.line, "task": p.task or None, "detail": p.detail}
+        for p in cause.problems
+    ]
+    return {
+        "severity": cause.severity,
+        "code": cause.code,
+        "message": cause.message,
+        "help": cause.help,
+        "places": places,
+    }
+
+
+def _as_text(value: Any) -> Any:
+    """With file names as they read in a UTF-8 locale, whatever this one is."""
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_text, value))
+    return rejoined(value) if isinstance(value, str) else value

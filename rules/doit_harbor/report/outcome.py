@@ -1,0 +1,38 @@
+"""What came of one dataset in one run, as a plain value."""
+
+from dataclasses import dataclass, field
+
+from harbor_publisher.base.problems import Problem
+from harbor_publisher.base.values import Built, Change, Tally
+
+
+@dataclass
+class Outcome:
+    name: str
+    source: str
+    output: str
+    strict: bool
+    tasks: int = 0
+    passed: dict[str, Built] = field(default_factory=dict)
+    built: list[str] = field(default_factory=list)
+    """Those of `passed` that were not up to date."""
+    failed_tasks: set[str] = field(default_factory=set)
+    reached: set[str] = field(default_factory=set)
+    """The kinds of target that did their job."""
+    failed: bool = False
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    """Those that `publish` made, or that `status` found."""
+    published: bool = False
+    root_files: set[str] = field(default_factory=set)
+    trials: Tally | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed and not (self.strict and self.warnings)
+
+    @property
+    def up_to_date(self) -> int:
+        return len(self.passed) - len(self.built)

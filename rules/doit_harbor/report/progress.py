@@ -1,0 +1,63 @@
+"""A progress bar for long work on a terminal. Short work never imports rich."""
+
+import os
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from harbor_publisher.base.diagnostics import printable
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_DELAY, _INTERVAL = 0.5, 0.1
+
+
+def is_fancy() -> bool:
+    """Whether stderr is a terminal on which colour and movement are welcome."""
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return sys.stderr is not None and sys.stderr.isatty() and not plain
+
+
+class Progress:
+    """Drawn by whoever reports a step, and not by a thread, since doit forks."""
+
+    def __init__(self) -> None:
+        self._wanted = is_fancy()
+        self._due = 0.0
+        self._bar: rich.progress.Progress | None = None
+
+    def show(self, label: str, done: int, total: int) -> None:
+        if not self._wanted or (now := time.monotonic()) < self._due:
+            return
+        if self._due:
+            self._bar = bar = self._bar or _new_bar()
+            bar.update(bar.task_ids[0], description=printable(label), completed=done, total=total)
+            bar.refresh()
+        self._due = now + (_INTERVAL if self._due else _DELAY)
+
+    def clear(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar, self._due = None, 0.0
+
+
+def _new_bar() -> "rich.progress.Progress":
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.add_task("")
+    bar.start()
+    bar.console.show_cursor()  # It would stay hidden after `kill -9`.
+    return bar

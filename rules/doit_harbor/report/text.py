@@ -1,0 +1,93 @@
+"""A dataset's summary for people: a few lines at any size, and one when idle."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from harbor_publisher.base.diagnostics import Cause, count, place, printable, relative
+from harbor_publisher.base.values import Tally
+from harbor_publisher.pipeline import INSTALL_HINT
+
+from .outcome import Outcome
+
+_MOST_NAMES = 5
+_MOST_CHANGES = 50
+_PAST = {"add": "added", "change": "changed", "remove": "removed"}
+
+
+def summary(
+    outcome: Outcome, found: list[Cause], harbor: str | None, base: str, cut_short: bool
+) -> Iterator[str]:
+    totals = Counter(cause.severity for cause in found)
+    tally = " and ".join(count(totals[kind], kind) for kind in ("error", "warning") if totals[kind])
+    headline = _headline(outcome, relative(outcome.output, base), cut_short)
+    headline += f" ({tally})" if tally else ""
+    checked = f"checked by Harbor {harbor}" if harbor else f"not checked by Harbor: {INSTALL_HINT}"
+    lines: list[str] = []
+    if outcome.built or outcome.failed_tasks or outcome.published:
+        lines += _work(outcome)
+        lines += [checked] if outcome.passed else []
+        lines += outcome.notes
+    elif not harbor and outcome.passed:
+        headline += f"; {checked}"
+    if trials := outcome.trials:
+        if lines or trials.played or not outcome.ok:
+            lines.append(_trials(trials))
+        else:
+            headline += f"; {_trials(trials)}"
+    if not outcome.published:
+        lines += _pending(outcome, base)
+    yield printable(f"{outcome.name}: {headline}")
+    yield from (printable(f"  {line}") for line in lines)
+
+
+def _headline(outcome: Outcome, output: str, cut_short: bool) -> str:
+    tasks = count(outcome.tasks, "task")
+    if outcome.published:
+        return f"published {tasks} to {output}: {', '.join(_done(outcome))}"
+    if cut_short:
+        return "interrupted; finished work is kept"
+    if outcome.changes:
+        return f"a publish would make {count(len(outcome.changes), 'change')} to {output}"
+    if not outcome.ok:
+        return f"failed; {output} is unchanged"
+    if outcome.reached & {"publish", "status"}:
+        return f"{tasks} up to date in {output}"
+    passed = count(len(outcome.passed), "task")
+    return f"{passed} {'checked' if outcome.built else 'up to date'}; nothing was published"
+
+
+def _done(outcome: Outcome) -> Iterator[str]:
+    files = outcome.root_files
+    actions = Counter(change.action for change in outcome.changes if change.entry not in files)
+    yield from (f"{actions[action]:,} {past}" for action, past in _PAST.items() if actions[action])
+    written = [change.entry for change in outcome.changes if change.entry in files]
+    if written:
+        yield f"{written[0] if len(written) == 1 else count(len(written), 'file')} written"
+
+
+def _work(outcome: Outcome) -> Iterator[str]:
+    names = sorted(outcome.built)
+    some = ", ".join(names[:_MOST_NAMES]) + (", ..." if len(names) > _MOST_NAMES else "")
+    failed = f", {len(outcome.failed_tasks):,} failed" if outcome.failed_tasks else ""
+    kept = outcome.up_to_date
+    yield f"built {len(names):,}{f' ({some})' if some else ''}, {kept:,} up to date{failed}"
+    facts = [outcome.passed[name] for name in names]
+    shims, scripts = sum(fact.shim for fact in facts), sum(fact.answer for fact in facts)
+    if names:
+        yield f"wrote {count(shims, 'shim')} and {count(scripts, 'solve script')}"
+
+
+def _trials(trials: Tally) -> str:
+    parts = [f"{trials.played:,} played", f"{trials.passed:,} passed"]
+    parts += [f"{trials.failed:,} failed"] if trials.failed else []
+    parts += (f"{number:,} not played ({why})" for why, number in trials.not_played.items())
+    return f"trials: {', '.join(parts)}"
+
+
+def _pending(outcome: Outcome, base: str) -> Iterator[str]:
+    for action in _PAST:
+        changes = [change for change in outcome.changes if change.action == action]
+        for _, entry, reason, path, line in changes[:_MOST_CHANGES]:
+            yield f"{action:6} {entry}: {reason} ({place(path, line, base)})"
+        if len(changes) > _MOST_CHANGES:
+            yield f"{action:6} {len(changes) - _MOST_CHANGES:,} more; format=json lists them all"

@@ -1,0 +1,158 @@
+"""What engine/host.py takes from doit's internals, and the faults that it keeps away."""
+
+import inspect
+import json
+import subprocess
+
+import pytest
+from doit import cmd_run, runner
+
+from doit_harbor.engine import host
+from repo import before_commit, finish
+from support import task, tree, write
+from zygote import DOIT, fork
+
+UPLOAD = """
+from doit.tools import result_dep
+def task_upload():
+    return {"actions": ["echo x >>uploads"], "uptodate": [result_dep(%r)]}
+"""
+CHAIN = """
+def task_fetch():
+    return {"actions": ["true"]}
+def task_gen():
+    return {"actions": ["echo noise; cp -R seed/. src"], "task_dep": ["fetch"], "verbosity": 2}
+"""
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(host._Serial, runner.Runner), (host._Processes, runner.MRunner)]
+)
+def test_each_method_that_is_overridden_is_as_we_know_it(ours, theirs):
+    own = {"_hand_over", "_take_back", "_travels", "_workers"}
+    for name, method in vars(ours).items():
+        if inspect.isfunction(method) and name not in own:
+            parameters = list(inspect.signature(method).parameters)
+            expected = list(inspect.signature(getattr(theirs, name)).parameters)
+            assert parameters in (expected, ["self", "args"]), name
+
+
+def test_doit_finds_its_runners_by_these_names():
+    assert {"Runner", "MRunner", "MThreadRunner"} <= {*cmd_run.Run._execute.__code__.co_names}
+
+
+@pytest.mark.parametrize("target", ["publish", "publish:src"])
+def test_a_task_that_hangs_on_a_publish_runs_exactly_when_the_output_changed(repo, target):
+    def uploads(*first):
+        if first:
+            repo.ok(*first)
+        repo.ok("upload")
+        return len((repo.path / "uploads").read_text().split())
+
+    repo.declare(more=UPLOAD % target)
+    repo.add({"a": task()})
+    assert [uploads(), uploads(), uploads("forget", "-s", "publish"), uploads("check")] == [1] * 4
+    repo.add({"a/instruction.md": "New."})
+    assert [uploads(), uploads()] == [2, 2]
+    repo.add({"b": task()})
+    assert [uploads("publish"), uploads()] == [3, 3]
+    repo.add({"b/task.toml": "["})
+    repo.fails("upload")
+    repo.add({"b/task.toml": ""})
+    assert uploads() == 3
+
+
+def test_a_generator_that_is_skipped_for_an_ignored_task_fails_the_publish(repo):
+    repo.declare("after=['gen']", CHAIN)
+    write(repo.path, {"seed/a": task()})
+    repo.ok()
+    repo.ok("ignore", "fetch")
+    write(repo.path, {"seed/b": task()})
+    document = json.loads(repo.fails("format=json").out)
+    assert not document["ok"]
+    assert [found["code"] for found in document["datasets"][0]["diagnostics"]] == ["ignored"]
+    repo.ok("ignore", "gen")
+    assert repo.built() == []
+
+
+@pytest.mark.parametrize("target", ["_source:src", "_gate:src"])
+def test_no_private_target_can_be_ignored_to_get_past_it(repo, target):
+    repo.add({"a": task()})
+    repo.ok("ignore", target)
+    assert "ignored" in repo.fails().codes
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_status_keeps_its_place_beside_a_publish(repo, workers):
+    repo.add({"a": task(), "b": task()})
+    assert "2 added" in repo.ok("-n", workers, "publish", "status").out
+    repo.add({"c": task()})
+    assert repo.doit("-n", workers, "status", "publish").codes == ["out-of-date"]
+    assert repo.is_current()
+
+
+@pytest.mark.parametrize("config", ["{}", "{'continue': True, 'num_process': 2}"])
+def test_json_and_records_survive_an_after_task_under_another_reporter(repo, config):
+    repo.declare("after=['gen']", f"{CHAIN}DOIT_CONFIG = {config}")
+    write(repo.path, {"seed/a": task()})
+    assert repo.built() == ["a"]
+    (repo.path / "seed").rename(repo.path / "gone")
+    found = repo.fails("publish", "format=json").dataset
+    assert (found["ok"], found["diagnostics"][0]["code"]) == (False, "after-failed")
+    (repo.path / "gone").rename(repo.path / "seed")
+    assert repo.built() == []
+
+
+def test_doits_own_json_reporter_stays_whole(repo):
+    repo.add({"a": task()})
+    assert "published 1 task" in json.loads(repo.ok("-r", "json", "publish").out)["out"]
+
+
+def test_a_bug_in_the_commit_shows_its_traceback(repo):
+    repo.declare(more=before_commit("1 / 0"))
+    repo.add({"a": task()})
+    status, out, _ = fork(DOIT, [], repo.path, repo.env)
+    assert status == 2
+    assert b"Traceback" in out and b"ZeroDivisionError" in out
+
+
+def test_two_runs_in_one_process(repo):
+    repo.add({"a": task()})
+    twice = "from doit.doit_cmd import DoitMain\nfor _ in 'ab': DoitMain().run(['format=json'])"
+    out = repo.fork(f"{twice}\nprint('end')").out
+    first, at = json.JSONDecoder().raw_decode(out)
+    second = json.loads(out[at:].removesuffix("end\n"))
+    assert [run["datasets"][0]["built"] for run in (first, second)] == [["a"], []]
+
+
+def test_status_counts_what_is_up_to_date(repo):
+    repo.add({"a": task(), "b": task()})
+    repo.ok()
+    assert repo.ok("status", "format=json").dataset["up_to_date"] == 2
+    repo.add({"a/instruction.md": "New."})
+    assert repo.fails("status", "format=json").dataset["up_to_date"] == 1
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+@pytest.mark.parametrize("redirect", ["| true", ">&-", "2>&-", "<&-", ">/dev/full", "2>/dev/full"])
+def test_a_stream_that_is_closed_or_full(repo, redirect, form):
+    repo.declare("after=['noise']", "task_noise = lambda: {'actions': ['true']}")
+    repo.add({"a": task({"tests/.env": ""})})
+    command = f"set -o pipefail; {repo.python} -m doit format={form} {redirect}"
+    result = finish(repo.spawn("bash", "-c", command, stdin=subprocess.DEVNULL))
+    assert (result.status != 0) == ("No space left" in result.err) == (redirect == ">/dev/full")
+    assert "Exception" not in result.err
+    assert repo.is_current()
+
+
+def test_spawned_workers_beside_lambda_tasks(repo, cold):
+    own = """import multiprocessing
+multiprocessing.set_start_method("spawn", force=True)
+task_unrelated = lambda: {"actions": [lambda: None]}
+task_gen = lambda: {"actions": [lambda: open("made", "w").close()], "task_dep": ["shell"]}
+task_shell = lambda: {"actions": ["cp -R seed/. src"]}
+"""
+    repo.declare("after=['gen']", own)
+    write(repo.path, {"seed/a": task(), "src/b": task()})
+    assert repo.built("-n", "2", "publish") == ["a", "b"]
+    assert tree(repo.path / "made") and repo.is_current()

@@ -1,0 +1,91 @@
+"""Data flows one way, and the imports show it."""
+
+import ast
+import graphlib
+from importlib.util import resolve_name
+
+import pytest
+
+from support import PROJECT
+
+# Each may import only what comes before it, and nothing else in its own group.
+ORDER = [
+    *(["base"], ["options"], ["source"], ["plan"], ["release"]),
+    *(["checks", "harbor", "output", "grade"], ["pipeline"], ["gym"], [""]),
+]
+RANK = {name: rank for rank, group in enumerate(ORDER) for name in group}
+DOCUMENTED = {"doit", "doit.exceptions", "doit.reporter"}
+FILES = {
+    ".".join(file.relative_to(PROJECT / top).with_suffix("").parts).removesuffix(".__init__"): file
+    for top in ("publisher", "rules")
+    for file in (PROJECT / top).rglob("*.py")
+    if "container" not in file.parts
+}
+
+
+def imports(module):
+    """Anywhere in the file: in a function and under TYPE_CHECKING too."""
+    file = FILES[module]
+    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+    found = set()
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            found |= {
+                f"{base}.{a.name}" if f"{base}.{a.name}" in FILES else base for a in node.names
+            }
+    return found
+
+
+def folder(module):
+    return [*module.split("."), ""][1]
+
+
+def within(package, modules=FILES):
+    return sorted(module for module in modules if f"{module}.".startswith(f"{package}."))
+
+
+def test_the_publisher_imports_only_upwards():
+    for module in within("harbor_publisher"):
+        found = imports(module)
+        assert not within("doit", found) + within("doit_harbor", found), module
+        for other in within("harbor_publisher", found):
+            same = folder(other) == folder(module)
+            assert same or RANK[folder(other)] < RANK[folder(module)], (module, other)
+
+
+def test_the_rules_use_three_parts_of_the_publisher():
+    for module in within("doit_harbor"):
+        for other in within("harbor_publisher", imports(module)):
+            allowed = other == "harbor_publisher.pipeline" or folder(other) in ("base", "options")
+            assert allowed, (module, other)
+
+
+@pytest.mark.parametrize(
+    ("library", "room"), [("doit", "doit_harbor.engine"), ("harbor", "harbor_publisher.harbor")]
+)
+def test_one_folder_imports(library, room):
+    users = {module for module in FILES if within(library, imports(module))}
+    assert users and users <= set(within(room))
+
+
+def test_one_file_imports_doits_internals():
+    users = [module for module in FILES if set(within("doit", imports(module))) - DOCUMENTED]
+    assert users == ["doit_harbor.engine.host"]
+
+
+def test_no_target_imports_another():
+    for module in within("doit_harbor.targets"):
+        assert not within("doit_harbor.targets", imports(module)), module
+
+
+def test_the_report_knows_nothing_of_a_run():
+    for module in within("doit_harbor.report"):
+        assert {folder(other) for other in within("doit_harbor", imports(module))} <= {"report"}
+
+
+def test_there_is_no_circle():
+    graph = {module: imports(module) & FILES.keys() for module in FILES}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(FILES)
