@@ -1,8 +1,10 @@
 """A dataset repo in which real doit processes run."""
 
+import copy
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -124,6 +126,19 @@ class Repo:
 
     def git(self, *args):
         return self.run("git", "-c", "user.name=t", "-c", "user.email=t@example.com", *args).out
+
+    def clone(self, *more, umask=0o022, state=True):
+        """A git clone of dodo.py, src/ and `more`, as CI has it: with the state restored."""
+        self.git("init")
+        self.git("add", "dodo.py", "src", *more)
+        self.git("commit", "--allow-empty", "-m", "All")
+        path = Path(tempfile.mkdtemp(dir=self.path.parent))
+        self.run("git", "clone", ".", path, umask=umask)
+        if state:
+            shutil.copy(self.path / ".doit.db.harbor", path)
+        clone = copy.copy(self)
+        clone.path, clone.src, clone.out = path, path / "src", path / "out"
+        return clone
 
     def clean_tree(self):
         """What Gym's interface gives, which knows no settings."""

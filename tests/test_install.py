@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harbor_publisher import INSTALL_HINT
-from support import PROJECT, gym_task, rig, template, write
+from support import MANIFEST, PROJECT, gym_task, rig, template, tree, write
 
 pytestmark = pytest.mark.exhaustive
 
@@ -29,10 +29,10 @@ def checkout(repo):
     return folder
 
 
-def install(repo, python, requirement):
+def install(repo, python, *requirement):
     venv = repo.path.parent / "venv"
     uv("venv", "--python", python, venv)
-    uv("pip", "install", "--python", venv, requirement)
+    uv("pip", "install", "--python", venv, *requirement)
     repo.python = str(venv / "bin/python")
     model = "import pydantic\nclass TaskData(pydantic.BaseModel):\n    answer: str = ''"
     repo.add({"a": gym_task(), "t": template(), "task_data.py": model})
@@ -59,3 +59,16 @@ def test_a_git_url_with_harbor(repo, checkout):
     )
     assert "checked by Harbor" in repo.ok().out
     assert repo.is_current()
+
+
+def test_the_lowest_versions_publish_the_same_bytes(repo, checkout):
+    install(repo, rig("python-3.11"), checkout, "--resolution", "lowest-direct")
+    pins = "[[tasks]]\nname = 'org/r1'\ndigest = 'x'\n[[files]]\npath = 'task_data.py'\n"
+    repo.add({"t/task.toml": "task = { name = 'org/t' }", "dataset.toml": MANIFEST + pins})
+    repo.add({"a/.gitignore": "*a*b\n"})
+    repo.declare("sync_digests=True")
+    asked = "from importlib.metadata import version; print(version('tomlkit'), version('pydantic'))"
+    assert repo.run(repo.python, "-c", asked).out == "0.15.1 2.7.0\n"
+    repo.ok()
+    repo.python = sys.executable
+    assert tree(repo.out) == repo.from_nothing()[1]

@@ -63,9 +63,9 @@ def publish_harbor(target: AnyPath, output: AnyPath) -> PublishReport:
 
     What Harbor's check refuses is in the report; any other refusal is a `PublishError`.
     """
-    options = Options(os.path.realpath(target), os.path.realpath(output))
+    options = Options(_real(target), _real(output))
     with _as_publish_error(), _one_at_a_time, ExitStack() as held:
-        return _publish(options, held, PublishReport(Path(output)))
+        return _publish(options, held, PublishReport(Path(os.path.expanduser(output))))
 
 
 def _publish(options: Options, held: ExitStack, report: PublishReport) -> PublishReport:
@@ -117,7 +117,7 @@ def harbor_format_check(
         harbor = load_harbor()
     if harbor is None:
         return None, INSTALL_HINT
-    found = {Path(f).name: harbor.check_task(os.path.realpath(f)) for f in task_folders}
+    found = {Path(f).name: harbor.check_task(_real(f)) for f in task_folders}
     if dataset_toml is not None:
         found[MANIFEST] = harbor.check_manifest(dataset_toml)
     return {name: fault.message for name, fault in found.items() if fault}, harbor.version
@@ -125,6 +125,7 @@ def harbor_format_check(
 
 def published_dataset_toml(dataset_file: AnyPath) -> str | None:
     """The text of the published manifest; None if the file is absent or holds only [gym]."""
+    dataset_file = os.path.expanduser(dataset_file)
     if not os.path.lexists(dataset_file):
         return None
     with _as_publish_error():
@@ -136,6 +137,10 @@ def strip_gym_table(text: str) -> str:
     """The text of a dataset.toml without its `gym` key. Every other byte stays."""
     with _as_publish_error():
         return Manifest(text, os.path.abspath(MANIFEST)).text
+
+
+def _real(path: AnyPath) -> str:
+    return os.path.realpath(os.path.expanduser(path))
 
 
 @contextmanager

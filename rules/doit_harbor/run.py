@@ -50,6 +50,8 @@ class Run:
         """The targets on the command line."""
         self.wanted: set[str] = set()
         """Those, and all that they need."""
+        self.would_run: Callable[[str], dict[str, bool | None]]
+        """Whether doit would run each of the user's tasks that a target needs; None if unknown."""
         self._verdicts: dict[str, Verdicts] = {}
 
     @cached_property
@@ -150,6 +152,10 @@ class Share:
         """Whether the built folder still holds what passed."""
         digest, signature = self.outcome.passed[task_id].digest, self.signatures[task_id]
         return bool(self.freshness.built_folder(digest, signature, self.folder(task_id)))
+
+    def passed(self) -> pipeline.Passed:
+        reader, built = self.freshness.reader, self.outcome.passed
+        return pipeline.Passed(self.source, reader, built, self.folder, self.is_intact, self.show)
 
     def warn(self, warnings: Iterable[Problem]) -> None:
         self.outcome.warnings += (w for w in warnings if w.code not in self.dataset.silence)

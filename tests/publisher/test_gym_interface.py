@@ -2,6 +2,7 @@ import dataclasses
 import subprocess
 import sys
 from importlib.metadata import version
+from types import MappingProxyType, ModuleType
 
 import pytest
 
@@ -82,3 +83,17 @@ def test_published_dataset_toml(tmp_path):
 )
 def test_separate_verifier_mode(verifier, separate):
     assert (gym.separate_verifier_mode({"verifier": verifier}) is not None) == separate
+    frozen = MappingProxyType({"verifier": MappingProxyType(verifier)})
+    assert (gym.separate_verifier_mode(data=frozen) is not None) == separate
+
+
+def test_a_tilde_is_the_home_folder(src, monkeypatch):
+    monkeypatch.setenv("HOME", str(write(src, {"in/a": task()})))
+    assert gym.publish_harbor("~/in", "~/out").output == src / "out"
+    assert (src / "out/a/task.toml").exists()
+
+
+def test_a_harbor_that_no_import_made_is_broken(src, monkeypatch):
+    monkeypatch.setitem(sys.modules, "harbor", ModuleType("harbor"))
+    with pytest.raises(ValueError, match="harbor-broken"):
+        gym.publish_harbor(write(src, {"a": task()}), src.parent / "out")

@@ -8,6 +8,7 @@ import pytest
 
 from harbor_publisher.plan.shim import HELPERS
 from support import gym_task, publish, rig, write
+from zygote import AS_USER
 
 MESSAGES = """{"output": [
     {"type": "message", "content": "first"},
@@ -31,6 +32,11 @@ CASES = {
     "numeric_match('3, then 1,234.5', '#### 1234.50')": 1.0,
     "numeric_match('.5e1', 5)": 1.0,
     "numeric_match('none', 0)": 0.0,
+    "numeric_match(__import__('decimal').Decimal('1.50'), '1.5')": 1.0,
+    "final_text({'output': [{'content': [{'text': 'untyped'}]}]})": "untyped",
+    "read_text('.', 'closed')": None,
+    "starred('nemo_gym.verifiers')": ["exact_match", "final_text", "numeric_match"],
+    "starred('nemo_gym.verifiers.files')": ["file_exists", "read_text", "text_file_equals"],
     "numeric_match(None, 0)": 0.0,
     "numeric_match(1.0000001, 1)": 1.0,
     "numeric_match(1.01, 1)": 0.0,
@@ -62,9 +68,11 @@ def test_helpers(src, name):
     work = {"lines": "a\r\nb\r\r\n", "folder/bytes": b"\xe9", "link": Path("../outside")}
     write(src.parent, {"work": work, "outside": "secret"})
     lines = [f"from {module} import {', '.join(names)}" for module, names in HELPERS.items()]
+    write(src.parent, {"work/closed": ""}).joinpath("work/closed").chmod(0)
+    lines += ["def starred(name): exec(f'from {name} import *', {}, got := {}); return sorted(got)"]
     lines += [f"print(ascii({call}))" for call in CASES]
     printed = subprocess.check_output(
-        [python, "-B", "-c", "\n".join(lines)],
+        [*AS_USER, python, "-B", "-c", "\n".join(lines)],
         cwd=src.parent / "work",
         env={"PYTHONPATH": str(shim)},
         text=True,

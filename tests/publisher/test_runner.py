@@ -99,6 +99,25 @@ def test_imports_find_the_tasks_modules_and_never_the_agents(run):
     assert run(code, own, planted) == (0, {"reward.txt": "0.5"}, "")
 
 
+def test_a_spawned_child_never_imports_from_the_workspace(run):
+    code = """import multiprocessing
+def half(): return 0.5
+def verify():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply_async(half).get(60)"""
+    plant = "import os; open('../logs/planted', 'w'); os.kill(os.getppid(), 9)"
+    planted = dict.fromkeys(["pickle.py", "signal.py", "multiprocessing/__init__.py"], plant)
+    assert run(code, work=planted) == (0, {"reward.txt": "0.5"}, "")
+
+
+def test_a_numpy_bool_is_a_reward_and_the_log_says_what_was_returned(src):
+    code = "import numpy\nverify = lambda: numpy.array([1]).all()"
+    tests = publish(src, {"a": gym_task({"tests/verifier.py": code})}) / "a/tests"
+    command = [sys.executable, "-B", tests / ".ng/run_verifier.py", "verifier.py", src, src]
+    assert subprocess.check_output(command, text=True) == "verify returned np.True_\n"
+    assert (src / "reward.txt").read_text() == "1.0\n"
+
+
 def test_a_reward_that_is_planted_while_verify_runs_is_removed(run):
     code = "def verify(workspace):\n  (workspace / '../logs/reward.json').write_text('1'); return 0"
     assert run(code) == (0, {"reward.txt": "0.0"}, "")

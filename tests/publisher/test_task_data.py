@@ -40,6 +40,24 @@ def test_fields_that_fail_are_named(src, fields):
     assert "a/task_data.json:1 (task a)" in text
 
 
+@pytest.mark.parametrize(
+    ("fields", "key"), [({"kind": "x"}, "kind"), ({"big": 1, "small": "no"}, "small")]
+)
+def test_a_key_that_the_model_does_not_read_is_refused(src, fields, key):
+    assert f"{key}: not a field of the model" in refusal(src, dataset(fields))
+
+
+def test_a_key_that_a_validator_consumes_is_read(src):
+    model = f"""{MODEL}
+    @__import__("pydantic").model_validator(mode="before")
+    def rename(cls, data):
+        return {{"n" if key == "old" else key: value for key, value in data.items()}}
+"""
+    assert names(publish(src, dataset({"old": 1}, model))) == ["a"]
+    for key in ("other", "kind"):
+        assert f"{key}: not a field" in refusal(src, dataset({key: "x"}, model))
+
+
 def test_a_task_without_fields_must_pass_too(src):
     model = MODEL.replace("n: int = 5", "n: int")
     assert "n: Field required" in refusal(src, {"a": gym_task(), "task_data.py": model})

@@ -62,6 +62,13 @@ def test_which_files_a_row_gets(src):
     assert (row / "environment/x.templates").read_bytes() == b"{{ raw }}\r\n"
 
 
+def test_a_brace_beside_a_placeholder_is_text(src):
+    out = publish(
+        src, template({"instruction.template.md": r"\boxed{{{ answer }}} {{{{answer}}}}"})
+    )
+    assert (out / "r1/instruction.md").read_text() == r"\boxed{r1} {{r1}}"
+
+
 def test_a_readme_template_gives_each_task_one(src):
     out = publish(src, template({"README.md": "about", "README.template.md": "{{answer}}"}))
     assert (out / "r2/README.md").read_text() == "r2"
@@ -87,6 +94,7 @@ def test_without_a_name_nothing_is_renamed(src):
 
 
 BAD_IDS = [7, None, "", "a/b", "..", ".a", "a\0", "é" * 128, "dataset.toml", "built-images.json"]
+BAD_IDS += ["built-images.json.lock"]
 
 
 @pytest.mark.parametrize(
@@ -121,6 +129,7 @@ def test_a_bad_row_is_refused_with_its_line(src, row, code):
         ({"tests/x.template": "\n{{ answer | upper }}"}, "bad-template", "x.template:2"),
         ({"tests/x.template": "{{ answer }}\n{{ answer"}, "bad-template", "x.template:2"),
         ({"tests/x.template": b"\n\xe9"}, "bad-encoding", "x.template:2"),
+        ({"task.toml": "[task]\nname = 'no-org'"}, "bad-name", "task.toml:2"),
         ({"instruction.md": ""}, "path-clash", "instruction.template.md"),
         ({"task_data.json": "{}"}, "bad-template", "task_data.json"),
         ({"task_data.template.json": "{}"}, "bad-template", "task_data.template.json"),

@@ -54,6 +54,24 @@ def warnings(src, content):
         (one({"environment/data.bin": LFS}), "lfs-pointer", "environment/data.bin"),
         ({"x/a": task(), "y/A": task()}, "case-clash", "y/A/task.toml"),
         ({"x/\u00e9": task(), "y/e\u0301": task()}, "case-clash", "task.toml"),
+        (NAMED | {"t": template({"task.toml": None})}, "passed-over", "src/t"),
+        (NAMED | {"b": task({"task.toml": None})}, "passed-over", "src/b"),
+        (NAMED | {"b": {"task.template.toml": ""}}, "passed-over", "src/b"),
+        (NAMED | {"1/2/3/4/5/6/b": task()}, "passed-over", "6/b"),
+        (template({"tests/x.txt": "\n{{ answer }}"}), "unrendered", "x.txt:2"),
+        (template({"tests/{{answer}}.txt": ""}), "unrendered", "{{answer}}.txt"),
+        (template({"task.toml": "source = '{{ answer }}'"}), "unrendered", "task.toml:1"),
+        (one({"tasks.csv": "task_id\na"}), "left-behind", "a/tasks.csv"),
+        *(
+            (
+                template({"tasks.jsonl": f'\n{{"task_id": "r", "answer": {value}}}'}),
+                "odd-json",
+                "l:2",
+            )
+            for value in ("NaN", "-Infinity", "1e400", '1, "answer": 2', '{"a": 1, "a": 1}')
+        ),
+        (one({"task_data.json": '{"a": NaN}'}), "odd-json", "task_data.json:1"),
+        (NAMED | {"dataset.toml": "gym.defaults.num_repeats = 2"}, "gym-overrides", "toml:1"),
         (one({"Solution/solve.sh": ""}), "left-behind", "a/Solution"),
     ],
 )
@@ -74,6 +92,9 @@ def test_warnings(src, content, code, place):
         verifier("@fill\ndef verify(answer): ..."),
         verifier("try:\n  import nemo_gym.judge\nexcept ImportError: ...\ndef verify(a=1): ..."),
         shell("plain words"),
+        template({"tests/page.html": "{{ title }}", "tasks.csv": ""}),
+        NAMED | {"docs": {"instruction.md": ""}},
+        NAMED | {"dataset.toml": "[gym.defaults]\nnum_repeats = 1\ntimeout_multiplier = 1.0"},
     ],
 )
 def test_no_false_alarm(src, content):

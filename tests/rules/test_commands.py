@@ -175,3 +175,43 @@ def test_clean_leaves_a_folder_that_no_publish_wrote(repo):
     assert repo.fails().codes == ["bad-output"]
     repo.ok("clean")
     assert tree(repo.out) == before
+
+
+@pytest.mark.parametrize("state", ["checked", "restored"])
+def test_what_git_does_not_keep_never_fails_status(repo, state):
+    repo.add({"a": gym_task({"tests/empty": FOLDER})})
+    repo.ok()
+    clone = repo.clone("out", umask=0o002, state=state == "restored")
+    if state == "checked":
+        clone.ok("check")
+    assert changes(clone) == []
+
+
+GENERATOR = """
+task_fetch = lambda: {"actions": ["cp seed got"], "file_dep": ["seed"], "targets": ["got"]}
+task_gen = lambda: {"actions": ["cp got src/a/instruction.md"], "file_dep": ["got"]}
+"""
+
+
+def test_status_fails_if_a_generator_would_run(repo):
+    repo.declare("after=['gen']", GENERATOR)
+    repo.add({"a": task(), "../seed": "One."})
+    repo.ok()
+    assert repo.ok("status").out == "src: 1 task up to date in out\n"
+    repo.add({"../seed": "Another."})
+    result = repo.fails("status")
+    assert result.codes == ["out-of-date"]
+    assert "the task fetch, which makes the source" in result.err
+    assert (repo.path / "got").read_text() == "One."
+    repo.ok("publish", "status")
+    repo.ok("forget", "gen")
+    assert "cannot know whether the task gen" in repo.ok("status").out
+
+
+@pytest.mark.parametrize("more", ["", ", 'uptodate': [False]"])
+def test_status_says_where_it_cannot_know(repo, more):
+    repo.declare("after=['gen']", f"task_gen = lambda: {{'actions': ['true']{more}}}")
+    repo.add({"a": task()})
+    repo.ok()
+    [note] = repo.ok("status", "format=json").dataset["notes"]
+    assert note.startswith("cannot know whether the task gen")

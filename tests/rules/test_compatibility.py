@@ -81,3 +81,14 @@ def test_no_task_whose_bytes_are_unchanged_is_played_again(repo, release):
     assert "a" not in changed
     repo.ok()
     assert played(repo) == []
+
+
+@needs_bwrap
+@pytest.mark.exhaustive
+def test_its_passes_count_in_a_clone_with_another_umask(repo, release):
+    gate(repo)
+    repo.add({"a": task(PLAIN)})
+    release()
+    clone = repo.clone("noting.py", umask=0o002)
+    assert clone.ok("format=json").dataset["trials"]["passed"] == 1
+    assert played(clone) == []

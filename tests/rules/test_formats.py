@@ -75,7 +75,8 @@ def test_the_json_document(repo):
                         "severity": "warning",
                         "code": "no-environment",
                         "message": "the task has no environment,"
-                        " so `harbor run` skips it or cannot build it",
+                        " so `harbor run` skips it or cannot build it,"
+                        " and `harbor publish` fails for the whole dataset",
                         "help": "add environment/Dockerfile, or set [environment].docker_image",
                         "places": [
                             {"path": "src/a/task.toml", "line": 1, "task": "a", "detail": ""}
@@ -116,3 +117,20 @@ def test_a_progress_bar_on_a_terminal(repo, env):
     assert process.wait() == 0
     assert (b"src: building" in shown) == (b"\x1b" in shown) == (not env)
     assert b"src: published 6 tasks" in shown
+
+
+@pytest.mark.parametrize("form", ["text", "github", "json"])
+def test_users_text_is_no_command_to_github(repo, form):
+    repo.add({"##[error]a": task({"task.toml": "##[group]\nx ##[add-mask]"})})
+    result = repo.fails(f"format={form}")
+    assert "##[" not in result.out + result.err
+    assert result.dataset["failed"] == ["##[error]a"] if form == "json" else result.codes
+
+
+def test_annotations_fit_githubs_limit_and_are_relative_to_the_repository(repo):
+    repo.add({f"t{n}": task({"task_data.json": f'{{"_ng_{n}": 1}}'}) for n in range(14)})
+    repo.git("init")
+    out = repo.fails("format=github", env={"GITHUB_WORKSPACE": str(repo.path.parent)}).out
+    *placed, rest = [line for line in out.splitlines() if line.startswith("::error")]
+    assert [line.startswith("::error file=src/t") for line in placed] == [True] * 9
+    assert rest.startswith("::error::and 5 more")

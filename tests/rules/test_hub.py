@@ -1,6 +1,7 @@
 """sync_digests and extra_files."""
 
 import hashlib
+import re
 import shutil
 import tempfile
 import tomllib
@@ -8,14 +9,17 @@ from pathlib import Path
 
 import pytest
 from harbor.publisher.packager import Packager
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from pathspec import PathSpec
 
 from harbor_publisher import pipeline
+from harbor_publisher.base.ignores import Rules
 from harbor_publisher.options import Options
 from harbor_publisher.output.write import write_folder
 from harbor_publisher.pipeline.task import read_task, summarize
-from support import MANIFEST, gym_task, names, task, template, write
+from repo import before_commit
+from support import MANIFEST, codes, gym_task, names, refusal, task, template, write
 
 ZERO = "sha256:" + "0" * 64
 PINNED = f"""# The set
@@ -93,6 +97,48 @@ def test_every_named_task_is_listed_and_harbor_sync_changes_no_digest(repo, mani
     theirs = tomllib.loads((repo.out / "dataset.toml").read_text())
     assert (theirs["tasks"], theirs["files"]) == (ours["tasks"], ours["files"]), said
     assert repo.built() == []
+
+
+@pytest.mark.parametrize("also", [{}, {"b": task(name="org/b")}])
+def test_a_root_file_that_changes_after_the_gate_is_not_published(repo, also):
+    repo.add({"a": task(name="org/a"), "dataset.toml": PINNED, "metric.py": "1"})
+    repo.ok()
+    repo.add({"metric.py": "2", **also})
+    repo.declare(
+        f"sync_digests={bool(also)}", before_commit("open('src/metric.py', 'w').write('3')")
+    )
+    assert "changed-while-read" in repo.fails().codes
+
+
+@pytest.mark.parametrize("line", [b"build\\", b"!", b"[z-a]", b"caf\xe9"])
+def test_a_gitignore_that_harbor_cannot_parse(src, line):
+    text = refusal(src, {"a": task({".gitignore": b"ok\n" + line})})
+    assert codes(text) == ["bad-ignore-file"]
+    assert "a/.gitignore:2" in text
+    with pytest.raises((ValueError, re.error)):
+        digest(src / "a")
+
+
+@given(
+    st.lists(
+        st.sampled_from(["*", "*", "a", "b", "?", "[ab]", "[!a]", "/", "**", "\\*", "."]),
+        min_size=1,
+        max_size=8,
+    ).map("".join),
+    st.text("ab/*.", min_size=1, max_size=7),
+)
+@example("*a*a*a*b", "aaaab")
+@settings(max_examples=400)
+def test_patterns_match_as_pathspec_has_them(pattern, path):
+    rules = Rules([pattern])
+    if not rules.invalid:
+        assert rules.lists(path) == PathSpec.from_lines("gitignore", [pattern]).match_file(path)
+
+
+def test_a_pattern_with_many_stars_ends():
+    """Backtracking over these would take longer than anyone waits."""
+    rules = Rules(["*a" * 30 + "*b"])
+    assert [rules.lists("a" * 200), rules.lists("a" * 200 + "b")] == [False, True]
 
 
 def test_extra_files_come_change_and_go(repo):

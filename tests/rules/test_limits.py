@@ -37,6 +37,9 @@ def test_a_huge_file(repo, file):
         task({"task_data.json": '{"a": ' + "[" * 1_000_000}),
         task({"task.toml": "a = " + "[" * 100_000}),
         task({"task.toml": "a." * 100_000 + "a = 1"}),
+        task({"task.toml": '"a b".' * 40_000 + "a = 1"}),
+        task({"task.toml": "".join(f"k{n}{'.a' * 998} = 1\n" for n in range(200))}),
+        task({"task.toml": "".join(f"k{n}{'.a' * 98} = 1\n" for n in range(4000))}),
         task({"tests/" + "d/" * 101 + "x": ""}),
         template({"tasks.jsonl": '{"a": ' * 100_000}),
     ],
@@ -50,6 +53,19 @@ def test_a_row_that_would_render_gigabytes(repo):
     row = f'{{"task_id": "r", "answer": "{"x" * 1_000_000}"}}'
     repo.add(template({"tasks.jsonl": row, "instruction.template.md": "{{answer}}" * 5000}))
     assert repo.fails(preexec_fn=capped).codes == ["too-large"]
+
+
+def test_the_render_limit_counts_bytes(repo):
+    row = f'{{"task_id": "r", "answer": "{"語" * 1_000_000}"}}'
+    repo.add(template({"tasks.jsonl": row, "instruction.template.md": "{{answer}}" * 30}))
+    assert repo.fails().codes == ["too-large"]
+
+
+def test_dots_in_strings_and_comments_are_no_nesting(repo):
+    words = ".".join(["word"] * 2000)
+    repo.add({"a": task({"task.toml": f"# {words}\nmetadata.a = '{words}'"})})
+    repo.ok()
+    assert repo.is_current()
 
 
 def test_big_but_real_input_publishes(repo):

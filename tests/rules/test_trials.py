@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from repo import finish, wait_for
-from support import PROJECT, gym_task, names, needs_bwrap, rig, rows, task, template, write
+from support import FOLDER, PROJECT, gym_task, names, needs_bwrap, rig, rows, task, template, write
 from trial_rig import ENVIRONMENT, faults, gate, played
 
 pytestmark = [needs_bwrap, pytest.mark.exhaustive]
@@ -114,15 +114,16 @@ def test_settings_reach_harbor(repo):
 def test_tasks_that_are_not_played_are_counted_and_the_sample_is_stable(repo):
     gate(repo, "exclude=['slow-*'], sample=2")
     ids = [f"r{n}" for n in range(9)]
-    repo.add({"slow-1": gym_task(WRONG), "unsolved": task()})
+    repo.add({"slow-1": gym_task(WRONG), "unsolved": gym_task({"solution/answer.md": None})})
     repo.add({"t": template({"tasks.jsonl": rows(*ids)})})
     assert repo.ok("format=json").dataset["trials"] == {
-        "played": 2,
+        "played": 3,
         "passed": 2,
         "failed": 0,
         "not_played": {"excluded": 1, "no solution": 1, "outside the sample": 7},
     }
     chosen = set(played(repo))
+    assert "unsolved" in chosen
     ids.remove(min(set(ids) - chosen))
     repo.add({"t/tasks.jsonl": rows(*reversed(ids))})
     repo.ok()
@@ -163,6 +164,84 @@ def test_a_task_that_changes_while_it_is_played_has_not_passed(repo):
     gate(repo)
     repo.ok()
     assert played(repo) == ["a", "a"]
+
+
+def test_a_task_with_no_solution_is_played_by_nop(repo):
+    gate(repo)
+    repo.add({"a": task()})
+    assert repo.fails().codes == ["nop-passed"]
+    assert played(repo) == ["a"]
+
+
+@pytest.mark.usefixtures("either_harbor")
+def test_every_step_needs_a_graded_oracle(repo):
+    def two_steps(first, second, solve):
+        config = f'[[steps]]\nname = "a"\n{first}\n[[steps]]\nname = "b"\n{second}\n'
+        test = "#!/bin/sh\ntest -f done; echo $((! $?)) >/logs/verifier/reward.txt\n"
+        files = {"steps/a/instruction.md": "A.", "steps/b/instruction.md": "B."}
+        solutions = {
+            "solution/solve.sh": "#!/bin/sh\ntouch done",
+            "steps/b/solution/solve.sh": solve,
+        }
+        return task({"task.toml": config, "tests/test.sh": test, **files, **solutions})
+
+    gate(repo)
+    stopped = two_steps("min_reward = 2", "", "#!/bin/sh\n")
+    slow = two_steps("", "agent.timeout_sec = 1", "#!/bin/sh\nsleep 60")
+    repo.add(
+        {"stopped": stopped, "slow": slow, "good": two_steps("min_reward = 1", "", "#!/bin/sh\n")}
+    )
+    result = repo.fails("format=json")
+    assert faults(result) == {"stopped": "oracle-failed", "slow": "oracle-failed"}
+    assert "graded in 1 of 2 steps" in result.out
+
+
+@pytest.mark.usefixtures("either_harbor")
+def test_a_task_that_cancels_harbors_job_is_named_and_the_others_are_played(repo):
+    gate(repo)
+    gpu = gym_task({"task.toml": "environment.gpus = 1"})
+    unset = gym_task({"task.toml": "verifier.env.KEY = '${NOT_SET_ANYWHERE}'"})
+    repo.add({"gpu": gpu, "unset": unset, "good": gym_task()})
+    result = repo.fails("format=json")
+    assert faults(result) == dict.fromkeys(["gpu", "unset"], "environment-failed")
+    assert "GPU" in result.out and "NOT_SET_ANYWHERE" in result.out
+    assert result.dataset["trials"] == {"played": 3, "passed": 1, "failed": 2, "not_played": {}}
+
+
+def test_passes_hold_in_a_clone_with_another_umask(repo):
+    gate(repo)
+    repo.add({"a": gym_task({"tests/empty": FOLDER})})
+    repo.ok()
+    clone = repo.clone("noting.py", umask=0o002)
+    assert clone.ok("format=json").dataset["trials"]["passed"] == 1
+    assert played(clone) == []
+
+
+@pytest.mark.parametrize("patient", [True, False])
+def test_an_interrupt_waits_for_harbor_to_clean_up_and_a_second_kills_it(repo, patient):
+    gate(repo)
+    slow_stop = """
+    async def stop(self, delete):
+        open("stopping", "w").close()
+        while os.path.exists("hold"):
+            time.sleep(0.05)
+        open("stopped", "w").close()
+"""
+    write(repo.path, {"noting.py": f"import time\n{ENVIRONMENT}{slow_stop}", "hold": ""})
+    repo.add({"z": gym_task()})
+    process = repo.start()
+    wait_for((repo.path / "held").exists)
+    process.terminate()
+    assert b"for Harbor to remove its sandboxes" in process.stderr.readline()
+    wait_for((repo.path / "stopping").exists)
+    if patient:
+        (repo.path / "hold").unlink()
+    else:
+        wait_for(lambda: process.terminate() or process.poll() is not None)
+    result = finish(process)
+    assert (repo.path / "stopped").exists() == patient
+    assert ("may be left running" in result.err) == (not patient)
+    wait_for(lambda: not repo.processes())
 
 
 def test_job_folders_stay_out_of_a_source_that_holds_the_output(repo):

@@ -32,6 +32,7 @@ ERRORS = {
     "verifier-response": "grade from `workspace`: have the agent write its answer to a file",
     "separate-verifier": 'set [verifier] environment_mode = "shared", or write a tests/test.sh',
     "hidden-generated-file": "add a `!` line for it to the ignore file",
+    "bad-ignore-file": "mend or remove that line, and save the file as UTF-8",
     "bad-model": "task_data.py must import cleanly and define a pydantic model named TaskData",
     "bad-task-data": "mend the fields, or the TaskData model; values are never converted",
     "bad-manifest": 'dataset.toml needs a [dataset] table with name = "org/name"',
@@ -67,5 +68,8 @@ WARNINGS = {
     "private-file": "move it out of environment/, tests/, solution/ and steps/",
     "lfs-pointer": "run `git lfs pull`",
     "case-clash": "rename one of them",
+    "passed-over": "add a task.toml, or name the folder in Dataset(exclude=...)",
+    "unrendered": "name the file <stem>.template<suffix>; a path is never rendered",
+    "odd-json": "write the value as a string, and each key once",
     "left-behind": "rename it, if it is meant to be published: names are matched exactly",
 }

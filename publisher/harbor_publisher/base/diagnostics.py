@@ -69,6 +69,7 @@ def relative(path: str, base: str) -> str:
 
 def printable(text: str) -> str:
     """One line that cannot steer a terminal or a CI log, whatever users put in `text`."""
+    text = text.replace("##[", "##\\x5b")  # GitHub obeys ##[command] anywhere in a line.
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in rejoined(text))

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from stat import S_IFDIR, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG
+from stat import S_IFDIR, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 from typing import NamedTuple
 
 from .listing import Listing
@@ -88,6 +88,12 @@ def content_digest(content: Content) -> str:
         os.fsencode(f"{path}\0{mode:o}\0{sha256}\0") for path, (mode, sha256) in content.items()
     )
     return hashlib.sha256(b"".join(lines)).hexdigest()
+
+
+def git_digest(content: Content) -> str:
+    """Of what git keeps: the bytes and the executable bit of files."""
+    files = {path: (mode & S_IXUSR, sha) for path, (mode, sha) in content.items() if S_ISREG(mode)}
+    return content_digest(files)
 
 
 def key_of(*parts: object) -> str:

@@ -57,8 +57,14 @@ def remove(path: str) -> None:
     if mode & S_IRWXU != S_IRWXU:
         os.chmod(path, S_IRWXU)
     for entry in _entries(path):
-        (remove if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
-    os.rmdir(path)
+        with suppress(PermissionError):  # The rest goes all the same, and `rmdir` then raises.
+            (remove if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+    try:
+        os.rmdir(path)
+    except OSError as error:
+        if error.errno == errno.ENOTEMPTY:
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path) from None
+        raise
 
 
 def remove_large(folder: str) -> None:

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 
 from .names import to_text
+
+# In pathspec's regular expression: a `*` and the text up to the next `*` in the same name. The
+# first match of that text is as good as any; trying all takes time exponential in the stars.
+_STAR_RUN = re.compile(r"\[\^/\]\*((?:\\.|\[\^?\]?[^]]*\]|[^\\[/()$])*?)(?=\[\^/\]\*)")
 
 
 class Rules:
@@ -13,14 +16,20 @@ class Rules:
     def __init__(self, lines: Iterable[str]) -> None:
         from pathspec import GitIgnoreSpec, PathSpec
 
-        valid = []
-        for line in lines:
-            with suppress(ValueError, re.error):
-                PathSpec.from_lines("gitignore", [line])
-                valid.append(line)
-        self._lines = valid
-        self._flat = PathSpec.from_lines("gitignore", valid)
-        self._git = GitIgnoreSpec.from_lines(valid)
+        self._lines: list[str] = []
+        self.invalid: dict[int, str] = {}
+        """By line number."""
+        for number, line in enumerate(lines, 1):
+            try:
+                PathSpec.from_lines("gitignore", [line], backend="simple")
+                self._lines.append(line)
+            except (ValueError, re.error):
+                self.invalid[number] = line
+        self._flat = PathSpec.from_lines("gitignore", self._lines, backend="simple")
+        self._git = GitIgnoreSpec.from_lines(self._lines, backend="simple")
+        for pattern in (*self._flat.patterns, *self._git.patterns):
+            if pattern.regex:
+                pattern.regex = re.compile(_STAR_RUN.sub(r"(?>[^/]*?\1)", pattern.regex.pattern))
 
     def lists(self, path: str) -> bool:
         """As Harbor's packager reads a .gitignore: the last line that matches decides."""

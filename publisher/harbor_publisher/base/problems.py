@@ -19,7 +19,7 @@ class Problem(NamedTuple):
     detail: str = ""
 
 
-class PublishError(Exception):
+class PublishError(ValueError):
     """A publish was refused, and the output is as it was."""
 
 

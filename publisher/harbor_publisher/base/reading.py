@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections.abc import Mapping
 from typing import Any
 
 from .problems import Problem, Refused, os_errors, refused
@@ -19,8 +20,15 @@ MAX_NESTING = 100
 """Of JSON, TOML and folders."""
 _MOST_SHOWN = 120
 
-# tomllib needs memory quadratic in the parts of a dotted key, so these are refused unparsed.
-_ENDLESS_KEY = re.compile(r"(?:\.[ \t]*+[\"']?[\w-]++[\"']?[ \t]*+){1000}")
+_MOST_KEY_WORK = 1_000_000
+
+# Each closing quote is optional, so that text which is not TOML is scanned only once too.
+TOML_STRING = r"""
+    \"\"\"(?:[^"\\]++|\\.|"(?!""))*+"{0,5} | '''(?:[^']++|'(?!''))*+'{0,5}
+    | "(?:[^"\\\n]++|\\.)*+"? | '[^'\n]*+'?
+"""
+_NOT_KEYS = re.compile(TOML_STRING + r"| \#[^\n]*", re.VERBOSE | re.DOTALL)
+_LONG_KEY = re.compile(r"(?:\.[ \t]*+[\w-]++[ \t]*+){8,}+")
 
 
 def read_bytes(path: str, limit: int) -> bytes:
@@ -72,8 +80,11 @@ def parse_json(text: str, path: str, code: str, line: int = 1) -> dict[str, Any]
 
 def parse_toml(text: str, path: str) -> dict[str, Any]:
     """Parse with tomllib, as Harbor does."""
-    if _ENDLESS_KEY.search(text):
-        raise too_deep(path)
+    # tomllib needs memory quadratic in the parts of a dotted key, so long ones are never parsed.
+    if text.count(".") > MAX_NESTING:
+        parts = [key.count(".") for key in _LONG_KEY.findall(_NOT_KEYS.sub("s", text))]
+        if sum(number**2 for number in parts) > _MOST_KEY_WORK:
+            raise too_deep(path)
     try:
         value = tomllib.loads(text)
     except ValueError as error:
@@ -92,7 +103,7 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
 def lookup(data: Any, *keys: str) -> Any:
     """`data[key][key]...`, or None where a table is absent or is no table."""
     for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
+        data = data.get(key) if isinstance(data, Mapping) else None
     return data
 
 

@@ -10,14 +10,12 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from .reading import TOML_STRING
+
 KeyPath = tuple[str | int, ...]
 
-_STRING = r"""
-    \"\"\"(?:[^"\\]++|\\.|"(?!""))*+"{3,5} | '''(?:[^']++|'(?!''))*+'{3,5}
-    | "(?:[^"\\]++|\\.)*+" | '[^']*+'
-"""
-_TOKEN = re.compile(_STRING + r"| \#[^\n]* | [\[\]{}\n]", re.VERBOSE | re.DOTALL)
-_KEY = re.compile(rf"""(?: {_STRING} | [^"'=\]] )+""", re.VERBOSE | re.DOTALL)
+_TOKEN = re.compile(TOML_STRING + r"| \#[^\n]* | [\[\]{}\n]", re.VERBOSE | re.DOTALL)
+_KEY = re.compile(rf"""(?: {TOML_STRING} | [^"'=\]] )+""", re.VERBOSE | re.DOTALL)
 
 
 class Statement(NamedTuple):
@@ -106,7 +104,10 @@ def with_values(text: str, values: Mapping[KeyPath, str]) -> str:
             table: Any = document
             for parent in parents:
                 table = table[parent]
-            table[last] = values[path]
+            # Left to itself, tomlkit keeps the quotes of the old string only in some versions.
+            old = table[last].as_string() if last in table else ""
+            quotes = {"literal": old[:1] == "'", "multiline": old[:3] in ("'''", '"""')}
+            table[last] = tomlkit.string(values[path], **quotes)
         result[at] = document.as_string()
     return "".join(result)
 

@@ -61,12 +61,15 @@ class Built(NamedTuple):
     name: str
     digest: str
     """Of every published path, mode and byte."""
+    play_digest: str
+    """Of all that can change how it plays, and so the same in every clone."""
     hub_digest: str
     fields_digest: str
     """Of its task_data.json, if it has one."""
     shim: bool
     answer: bool
     solvable: bool
+    steps: int
     warnings: tuple[Problem, ...]
 
 

@@ -6,7 +6,7 @@ from stat import S_ISDIR, S_ISREG
 
 from ..base.entries import Entries, is_file
 from ..base.problems import Problem
-from ..base.reading import MIB, lookup
+from ..base.reading import MAX_SCRIPT, MIB, lookup
 from ..base.values import Plan
 from ..plan.packaging import HARBORIGNORE, rules_in
 from ..source.reader import Reads
@@ -19,7 +19,10 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
 def no_environment(plan: Plan, reads: Reads) -> Iterator[Problem]:
     built = any(path.startswith("environment/") for path in plan.authored)
     if not built and not lookup(plan.config, "environment", "docker_image"):
-        message = "the task has no environment, so `harbor run` skips it or cannot build it"
+        message = (
+            "the task has no environment, so `harbor run` skips it or cannot build it,"
+            " and `harbor publish` fails for the whole dataset"
+        )
         yield Problem("no-environment", plan.entries["task.toml"].origin, message)
 
 
@@ -31,6 +34,23 @@ def crlf_scripts(plan: Plan, reads: Reads) -> Iterator[Problem]:
             effect = "writes no reward" if path.endswith("test.sh") else "scores 0 with no error"
             message = f"the script has CRLF line ends, so it breaks and the trial {effect}"
             yield Problem("crlf-script", entry.origin, message, before.count(b"\n") + 1)
+
+
+def unparsable_gitignore(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    """Harbor's packager raises on one, and `harbor run` then plays no task of the dataset."""
+    if not (rules := rules_in(plan.entries, ".gitignore")):
+        return
+    entry = plan.entries[".gitignore"]
+    try:
+        (data := entry.read(MAX_SCRIPT)).decode()
+    except UnicodeDecodeError as error:
+        message = "Harbor cannot read the .gitignore: it is not UTF-8 text"
+        yield Problem(
+            "bad-ignore-file", entry.origin, message, data.count(b"\n", 0, error.start) + 1
+        )
+    for line, text in rules.invalid.items():
+        message = "Harbor cannot parse this line of the .gitignore"
+        yield Problem("bad-ignore-file", entry.origin, message, line, detail=text[:120])
 
 
 def private_files(plan: Plan, reads: Reads) -> Iterator[Problem]:

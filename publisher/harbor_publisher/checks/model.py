@@ -22,6 +22,7 @@ from ..source.discover import TaskSource
 from ..source.rows import parse_fields, read_fields
 
 Verdict = list[Problem] | str
+_UNKNOWN = "not a field of the model"
 
 
 def main(parent: int, replies: int) -> None:
@@ -86,18 +87,23 @@ def _judge(model: type[BaseModel], path: str, task: TaskSource) -> Verdict:
     file = f"{task.folder}/task_data.json"
     try:
         if task.row:
-            file, fields = "", read_fields(task.place[0], task.row)
+            file, fields = "", read_fields(task.place[0], task.row, [])
         elif os.path.isfile(file):
-            fields = parse_fields(read_bytes(file, MAX_DATA), file)
+            fields = parse_fields(read_bytes(file, MAX_DATA), file, [])
         else:
             file, fields = "", {}
     except Refused as refusal:
         return refusal.problems
-    faults = dict.fromkeys(_unread_keys(model, fields), "not a field of the model")
+    faults = dict.fromkeys(_unread_keys(model, fields), _UNKNOWN)
     try:
         model.model_validate_json(json.dumps(fields), strict=True)
     except ValidationError as error:
-        faults = field_errors(error.errors()) | faults
+        extra = [
+            e["loc"][0]
+            for e in error.errors()
+            if e["type"] == "extra_forbidden" and not e["loc"][1:]
+        ]
+        faults = field_errors(error.errors()) | faults | dict.fromkeys(map(str, extra), _UNKNOWN)
     except BaseException as error:
         where, line = _raised_at(error, path)
         message = f"TaskData raised {_describe(error)} ({os.path.basename(where)}:{line})"

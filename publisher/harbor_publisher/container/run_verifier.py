@@ -16,6 +16,7 @@ import math
 import numbers
 import os
 import shutil
+import subprocess
 import sys
 import traceback
 from pathlib import Path
@@ -40,6 +41,15 @@ def set_import_path(verifier: Path, workspace: Path) -> None:
             agents = workspace.resolve() in (folder, *folder.parents) or folder == Path.cwd()
             (last if agents else first).append(str(folder))
     sys.path[:] = dict.fromkeys([*first, *sys.path, *last])
+
+
+def isolate_children() -> None:
+    """Start multiprocessing's new Pythons with -I, or they would import from the workspace first.
+
+    They take this process's import path a moment later. There is no public way to add a flag.
+    """
+    flags = subprocess._args_from_interpreter_flags  # type: ignore[attr-defined]
+    subprocess._args_from_interpreter_flags = lambda: [*flags(), "-I"]  # type: ignore[attr-defined]
 
 
 def load(path: Path) -> Callable[..., Any]:
@@ -88,6 +98,8 @@ async def wait_for(result: Awaitable[Any]) -> Any:
 
 
 def finite(value: Any) -> float:
+    if type(value).__module__ == "numpy" and type(value).__name__ in ("bool", "bool_"):
+        return float(value)
     try:
         if isinstance(value, numbers.Real) and math.isfinite(value):
             return float(value)
@@ -122,12 +134,14 @@ def main(verifier: Path, workspace: Path, logs: Path) -> int:
         "state": {"workspace": workspace},
     }
     set_import_path(verifier, workspace)
+    isolate_children()
     try:
         verify = load(verifier)
         args, kwargs = arguments(verify, offered)
         result = verify(*args, **kwargs)
         if inspect.isawaitable(result):
             result = asyncio.run(wait_for(result))
+        print(f"verify returned {result!a:.1000}")
         name, text = reward_file(result)
     except UnusableError as error:
         print(f"{verifier} {error}", file=sys.stderr)

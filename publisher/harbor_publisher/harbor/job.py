@@ -3,65 +3,55 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from ..base.problems import Problem, Refused, os_errors
 from ..options import TrialOptions
+from . import launcher
 from .results import TrialResult, tail
-
-_LAUNCHER = os.path.join(os.path.dirname(__file__), "launcher.py")
 
 
 class Job:
-    def __init__(self, home: str, agent: str, folders: Mapping[str, str]) -> None:
-        """`home` is an empty folder of this run's own; `folders` are by task id."""
-        self.folder = Path(home, agent)
-        self._log = Path(home, f"{agent}.log")
-        self._tasks = Path(home, f"{agent}-tasks")
-        self._folders = folders
+    def __init__(self, folder: str, agent: str, tasks: Mapping[str, str], import_path: str) -> None:
+        """`folder` does not exist yet. `tasks` has the folder of each, by a name of its own."""
+        self.folder, self._agent, self._import_path = Path(folder), agent, import_path
+        self._log, self._links, self._tasks = Path(f"{folder}.log"), Path(f"{folder}-tasks"), tasks
 
-    def run(self, options: TrialOptions, import_path: str) -> Iterator[int]:
-        """Yield the number of finished trials, now and then. Harbor does not outlive this."""
-        command = [sys.executable, "-P", _LAUNCHER, import_path, "run", *_arguments(options)]
-        command += ["--path", str(self._tasks), "--agent", self.folder.name, "--quiet", "--yes"]
-        command += ["--jobs-dir", str(self.folder.parent), "--job-name", self.folder.name]
-        env = {"HARBOR_TELEMETRY": "off", **os.environ, "PYTHONUTF8": "1", "COLUMNS": "300"}
+    def run(self, options: TrialOptions, show: Callable[[int], None]) -> bool:
+        """Returns whether Harbor ended well. `show` gets the number of finished trials."""
         with os_errors("write-failed", str(self.folder)):
-            self._tasks.mkdir()
-            for task_id, folder in self._folders.items():
-                (self._tasks / task_id).symlink_to(folder)
-            with self._log.open("wb") as log:
-                # In a session of its own it gets one interrupt, from the launcher, and not two.
-                harbor = subprocess.Popen(
-                    command,
-                    env=env,
-                    stdin=subprocess.PIPE,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
-        assert harbor.stdin
-        try:
-            while harbor.returncode is None:
-                yield self._finished()
-                with suppress(subprocess.TimeoutExpired):
-                    harbor.wait(0.5)
-        finally:
-            harbor.stdin.close()
-            harbor.wait()
+            self._links.mkdir()
+            for name, folder in self._tasks.items():
+                (self._links / name).symlink_to(folder)
+        arguments = ["run", *_arguments(options), "--quiet", "--yes"]
+        arguments += ["--path", str(self._links), "--agent", self._agent]
+        arguments += ["--jobs-dir", str(self.folder.parent), "--job-name", self.folder.name]
+        return self._launch(arguments, self._log, lambda: show(self._finished()))
+
+    def culprits(self, options: TrialOptions) -> dict[str, str]:
+        """Harbor's error for each task whose trial it cannot create. One ends the whole job."""
+        found = Path(f"{self.folder}-culprits.json")
+        environment = json.dumps([options.environment, options.environment_args])
+        arguments = ["probe", str(self._links), self._agent, environment, str(found)]
+        if not self._launch(arguments, Path(f"{self.folder}-probe.log"), lambda: None):
+            return {}
+        errors: dict[str, str] = json.loads(found.read_bytes())
+        return errors
 
     def results(self) -> dict[str, TrialResult]:
-        """By task id. A trial that was cancelled, or whose result is cut short, has none."""
+        """By name. A trial that was cancelled, or whose result is cut short, has none."""
         found = {}
+        names = {os.path.basename(folder): name for name, folder in self._tasks.items()}
         for file in self.folder.glob("*/result.json"):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 trial = TrialResult(file.parent, json.loads(file.read_bytes()))
-                if trial.task_id in self._folders and not trial.cancelled:
-                    found[trial.task_id] = trial
+                if not trial.cancelled:
+                    found[names[trial.task_id]] = trial
         return found
 
     def require_started(self, source: str) -> None:
@@ -73,11 +63,51 @@ class Job:
         detail = "\n".join([*[line for line in lines if line][-4:], f"log: {self._log}"])
         raise Refused(Problem("trials-unavailable", source, "Harbor ran no trial", detail=detail))
 
+    def _launch(self, arguments: list[str], log: Path, tick: Callable[[], None]) -> bool:
+        """Harbor does not outlive this."""
+        command = [sys.executable, "-P", launcher.__file__, self._import_path, *arguments]
+        env = {"HARBOR_TELEMETRY": "off", **os.environ, "PYTHONUTF8": "1", "COLUMNS": "300"}
+        with os_errors("write-failed", str(log)), log.open("wb") as file:
+            # In a session of its own it gets one interrupt, from the launcher, and not two.
+            harbor = subprocess.Popen(
+                command,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+            )
+        assert harbor.stdin
+        try:
+            while harbor.returncode is None:
+                tick()
+                with suppress(subprocess.TimeoutExpired):
+                    harbor.wait(0.5)
+        finally:
+            harbor.stdin.close()
+            if harbor.returncode is None:
+                _wait_for_clean_up(harbor)
+        return harbor.returncode == 0
+
     def _finished(self) -> int:
         with suppress(OSError, ValueError, KeyError, TypeError):
             stats = json.loads((self.folder / "result.json").read_bytes())["stats"]
             return int(stats["n_completed_trials"])
         return 0
+
+
+def _wait_for_clean_up(harbor: subprocess.Popen[bytes]) -> None:
+    try:
+        waiting = f"waiting up to {launcher.GRACE_SECONDS} s for Harbor to remove its sandboxes"
+        print(f"{waiting}; interrupt again to kill it", file=sys.stderr, flush=True)
+        harbor.wait()
+    finally:
+        if harbor.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(harbor.pid, signal.SIGKILL)
+        if harbor.wait() == -signal.SIGKILL:
+            left = "its containers or remote sandboxes may be left running, and may cost money"
+            print(f"Harbor was killed: {left}", file=sys.stderr, flush=True)
 
 
 def _arguments(trials: TrialOptions) -> list[str]:

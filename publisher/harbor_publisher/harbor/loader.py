@@ -4,6 +4,7 @@ import importlib.util
 import locale
 import os
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -36,6 +37,9 @@ class Harbor:
         os.environ.setdefault("HARBOR_TELEMETRY", "off")
         with warnings.catch_warnings(action="ignore"):
             import harbor
+
+            if getattr(harbor, "__spec__", None) is None:
+                raise ImportError("sys.modules holds a harbor with no __spec__")
             from harbor.models.dataset.manifest import DatasetManifest
             from harbor.models.task.task import Task
 
@@ -83,6 +87,8 @@ def location() -> str | None:
         spec = importlib.util.find_spec("harbor")
     except ModuleNotFoundError:
         return None
+    except ValueError:  # Something that no import made is in sys.modules.
+        return os.path.abspath(getattr(sys.modules["harbor"], "__file__", None) or "harbor")
     if spec is None:
         return None
     if spec.origin:

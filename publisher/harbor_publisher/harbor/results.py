@@ -1,6 +1,7 @@
 """What a trial's result.json says of its task."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import Any, NamedTuple
 from ..base.names import to_file_name
 from ..base.problems import Problem
 from ..base.reading import lookup
+from ..options import TrialOptions
 
-AGENTS = ("oracle", "nop")
 _NO_REWARD = {
     "RewardFileNotFoundError": "it wrote no reward file",
     "RewardFileEmptyError": "its reward file is empty",
@@ -44,8 +45,9 @@ class TrialResult(NamedTuple):
                 yield part.get("step_name", ""), error["exception_type"], error["exception_message"]
 
 
-def judge(trial: TrialResult, agent: str, passing: float, key: str | None) -> Problem | None:
-    """What is wrong, if the oracle did not reach `passing`, or nop did not stay below it."""
+def judge(trial: TrialResult, agent: str, steps: int, options: TrialOptions) -> Problem | None:
+    """What is wrong, unless the oracle reached the passing reward, or another stayed below it."""
+    passing, key = options.reward, options.reward_key
     for step, kind, message in trial.errors():
         if kind in _AGENTS_OWN:
             continue
@@ -60,6 +62,13 @@ def judge(trial: TrialResult, agent: str, passing: float, key: str | None) -> Pr
             )
         cause = f"the environment failed{at}: {kind}"
         return _problem("environment-failed", cause, trial, step, [], said)
+
+    graded = [step for step in trial.steps() if _rewards(step)]
+    if agent == "oracle" and len(graded) < steps:  # Harbor averages only the graded steps.
+        step = trial.steps()[-1]["step_name"] if trial.steps() else ""
+        cause = f"the oracle was graded in {len(graded)} of {steps} steps: it stopped in {step}"
+        said = [f"{kind}: {message}" for _, kind, message in trial.errors()]
+        return _problem("oracle-failed", cause, trial, step, [_ORACLE_LOG, _VERIFIER_LOG], said)
 
     rewards = _rewards(trial.data)
     if (reward := _reward(rewards, key)) is None:
@@ -76,6 +85,13 @@ def judge(trial: TrialResult, agent: str, passing: float, key: str | None) -> Pr
         cause = f"doing nothing scored {reward:g}, which passes"
         return _problem("nop-passed", cause, trial, step, [_VERIFIER_LOG])
     return None
+
+
+def uncreated(error: str, folder: str) -> Problem:
+    """For the task in `folder`, whose trial Harbor could not create."""
+    error = re.sub(rf"/\S*/{re.escape(os.path.basename(folder))}/", "", " ".join(error.split()))
+    cure = "mend the task, choose another environment, or name the task in Trials(exclude=...)"
+    return Problem("environment-failed", "", f"Harbor cannot start the task: {error}", help=cure)
 
 
 def missing(job: Path) -> Problem:

@@ -11,8 +11,7 @@ from ..base.entries import FOLDER, Entries, Entry, copies, sha256_of
 from ..base.listing import Listing
 from ..base.problems import Refused, os_errors
 from ..base.values import Change
-from ..source.covered import is_leftover
-from .place import Output
+from .place import Output, is_junk
 
 
 def differences(entries: Entries, folder: str, listing: Listing, loose: bool = False) -> list[str]:
@@ -49,7 +48,7 @@ def root_changes(
         elif not _same(entry, found[name], loose):
             yield Change("change", name, "it differs", origin)
     for name in sorted(name for name in names if name not in tasks and name not in root):
-        if not (loose and is_leftover(name)):
+        if not (loose and is_junk(f"{output.path}/{name}")):
             yield Change("remove", name, "it is not in the source", f"{output.path}/{name}")
 
 

@@ -35,6 +35,13 @@ def acquire(output: Output) -> tuple[int, bool]:
     return descriptor, waited
 
 
+def release(output: Output, descriptor: int) -> None:
+    with suppress(OSError):
+        if os.path.lexists(output.brief):
+            os.unlink(output.brief)
+    os.close(descriptor)
+
+
 @contextmanager
 def borrowed(output: Output) -> Iterator[None]:
     """Hold the lock, and leave no work folder behind, nor a parent that was made for it."""
@@ -45,11 +52,23 @@ def borrowed(output: Output) -> Iterator[None]:
     finally:
         with suppress(OSError):
             recover(output)
-            for name in ("stage", "trials", "stamp", "stamp.next", "brief", ".gitignore", "lock"):
+            discard(output, output.stage)
+            for name in ("trials", "stamp", "stamp.next", "brief", "left", ".gitignore", "lock"):
                 remove_large(f"{output.work}/{name}")
             for folder in (Path(output.work), *made):
                 os.rmdir(folder)
         os.close(descriptor)
+
+
+def discard(output: Output, path: str) -> None:
+    """Remove a folder that a publish wrote. What another user put in it is set aside, and said."""
+    try:
+        remove_large(path)
+    except PermissionError:
+        os.makedirs(output.left, exist_ok=True)
+        os.rename(path, aside := f"{output.left}/{os.urandom(4).hex()}")
+        note = f"note: left {aside}: it holds files of an old output that you cannot delete"
+        print(printable(note), file=sys.stderr, flush=True)
 
 
 def recover(output: Output) -> None:
@@ -58,9 +77,9 @@ def recover(output: Output) -> None:
         os.rename(output.previous, output.path)
     elif os.path.lexists(output.previous):
         # Never removed in place: half of it must not be taken for an output later.
-        remove_large(output.stage)
+        discard(output, output.stage)
         os.rename(output.previous, output.stage)
-        remove_large(output.stage)
+        discard(output, output.stage)
 
 
 def folds(output: Output, names: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """The output folder: where it may be, and which of its entries a publish wrote."""
 
+import errno
 import hashlib
 import json
 import os
@@ -10,7 +11,7 @@ from ..base.entries import FILE, Entry
 from ..base.names import MARKER, inside, to_file_name, to_text
 from ..base.problems import Problem, os_errors, raise_any, refused
 from ..base.reading import MAX_RENDERED, lookup, read_bytes
-from ..source.covered import ROOT_FILES, ROOT_FOLDERS, is_leftover
+from ..source.covered import ROOT_FILES, ROOT_FOLDERS
 
 FORMAT = 1
 _GIT_HELP = (
@@ -38,6 +39,16 @@ class Output(NamedTuple):
     def previous(self) -> str:
         """Holds the old output between two renames, where there is no exchange call."""
         return f"{self.work}/previous"
+
+    @property
+    def left(self) -> str:
+        """Holds what was in an old output, and this user cannot delete."""
+        return f"{self.work}/left"
+
+    @property
+    def brief(self) -> str:
+        """Tells the workers of a run about its dataset, for as long as it holds the lock."""
+        return f"{self.work}/brief"
 
     def jobs(self, source: str) -> str:
         """For Harbor's jobs: in the work folder, or the user's cache if that is in the source."""
@@ -79,7 +90,33 @@ def survey(output: Output) -> tuple[set[str], list[str]]:
     with os_errors("unreadable", output.path):
         names = set(os.listdir(output.path))
     written = names & _marked(f"{output.path}/{MARKER}") if MARKER in names else set()
-    return written, sorted(name for name in names - written if not is_leftover(name))
+    return written, sorted(name for name in names - written if not is_junk(f"{output.path}/{name}"))
+
+
+def is_junk(path: str) -> bool:
+    """Whether an entry at the output's root is no one's work. A name alone never shows that."""
+    name = os.path.basename(path)
+    if name == ".DS_Store":
+        return os.path.isfile(path) and not os.path.islink(path)
+    if name != "__pycache__" or os.path.islink(path):
+        return False
+    try:
+        with os.scandir(path) as found:
+            return all(e.name.endswith(".pyc") and e.is_file(follow_symlinks=False) for e in found)
+    except OSError:
+        return False
+
+
+def check_movable(output: Output) -> None:
+    """Refuse a mount point. Of a bind mount, only the error of a rename across it tells."""
+    absent = os.urandom(8).hex()
+    try:
+        os.rename(f"{output.path}/{absent}", f"{os.path.dirname(output.path)}/{absent}")
+    except OSError as error:
+        if error.errno == errno.EXDEV or os.path.ismount(output.path):
+            message = "the output is a mount point, which cannot be swapped for a new folder"
+            cure = "publish into a folder inside it, or mount its parent folder"
+            raise refused("bad-output", output.path, message, help=cure) from None
 
 
 def owned(output: Output) -> set[str]:

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from stat import S_IMODE, S_ISDIR
 
 from ..base.entries import FOLDER, Content, Entries, Entry
-from ..base.filesystem import remove
 from ..base.problems import os_errors
 from ..base.reading import MIB
 
 
 def write_folder(entries: Entries, folder: str) -> Content:
-    """Make `folder` anew, holding exactly `entries`."""
+    """Make `folder`, holding exactly `entries`."""
     with os_errors("write-failed", folder):
-        remove(folder)
         os.makedirs(folder)
         os.chmod(folder, S_IMODE(FOLDER))
     return write_into(entries, folder)

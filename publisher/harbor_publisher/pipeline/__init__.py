@@ -14,7 +14,7 @@ from .dataset import check_manifest, judge_dataset, lock, preflight
 from .publish import Commit, clean
 from .status import compare_task, status
 from .task import Builder, Result, describe
-from .trials import Playing
+from .trials import Passed, Playing
 
 __all__ = [
     "INSTALL_HINT",
@@ -23,6 +23,7 @@ __all__ = [
     "Harbor",
     "Installed",
     "Output",
+    "Passed",
     "Playing",
     "Reader",
     "Reads",

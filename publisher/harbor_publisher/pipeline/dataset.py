@@ -1,6 +1,5 @@
 """The dataset as a whole: what must hold before any task is built, and after all of them."""
 
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 
@@ -9,8 +8,8 @@ from ..base.problems import raise_any, refused
 from ..base.values import Built
 from ..harbor.loader import Harbor
 from ..options import Options
-from ..output.lock import acquire, borrowed, folds
-from ..output.place import Output, check_place, marker, owned
+from ..output.lock import acquire, borrowed, folds, release
+from ..output.place import Output, check_movable, check_place, marker, owned
 from ..plan.root import Root, alike_ids, plan_root
 from ..source.discover import Source, clash
 
@@ -27,9 +26,10 @@ def lock(source: Source, options: Options, held: ExitStack, keep_work: bool = Tr
     """Make the output this run's for as long as `held`. Returns whether it had to wait."""
     preflight(source, options)
     output, waited = Output(options.output), False
+    check_movable(output)
     if keep_work:
         descriptor, waited = acquire(output)
-        held.callback(os.close, descriptor)
+        held.callback(release, output, descriptor)
     else:
         held.enter_context(borrowed(output))
     owned(output)

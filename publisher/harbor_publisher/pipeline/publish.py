@@ -13,7 +13,7 @@ from ..base.values import Built, Change
 from ..options import Options
 from ..output.commit import commit, commit_one, unpublish
 from ..output.compare import root_changes
-from ..output.lock import borrowed
+from ..output.lock import borrowed, discard
 from ..output.place import Output, check_place
 
 
@@ -47,7 +47,7 @@ class Commit:
             if self._restamp:  # Now, so that a full disk stops the publish.
                 Path(f"{output.stamp}.next").write_bytes(self._stamp)
             if not self._all:
-                remove_large(output.stage)
+                discard(output, output.stage)
                 return []
         for name in self._staged:
             verify(name)

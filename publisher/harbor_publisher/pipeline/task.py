@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
-from ..base.entries import Content, content_digest, content_of, hashed, key_of
-from ..base.filesystem import remove
+from ..base.entries import Content, content_digest, content_of, git_digest, hashed, key_of
 from ..base.listing import Listing, look
 from ..base.problems import Refused, collecting, os_errors, raise_any
 from ..base.values import Built, Change, Plan
@@ -16,6 +15,7 @@ from ..checks import CHECKS
 from ..checks.files import has_solution
 from ..harbor.loader import Harbor, Installed, load_harbor
 from ..output.compare import differences
+from ..output.lock import discard
 from ..output.place import Output
 from ..output.write import write_folder
 from ..plan.packaging import hub_digest
@@ -56,9 +56,9 @@ class Builder:
             if change:
                 listing = look(staged)
                 written = bool(differences(plan.entries, staged, listing))
-            else:
+            if written or not change:
                 with os_errors("write-failed", staged):
-                    remove(staged)
+                    discard(self._output, staged)
             content = write_folder(plan.entries, staged) if written else content_of(plan.entries)
             listing = look(staged) if written else listing
             reads.require_unchanged()
@@ -87,11 +87,13 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Built:
     return Built(
         name=plan.name,
         digest=content_digest(content),
+        play_digest=git_digest(content)[:32],
         hub_digest=hub_digest(plan.entries, content, harbor.knows_harborignore),
         fields_digest=key_of(plan.fields) if plan.fields_file else "",
         shim=plan.verifier is not None,
         answer="solution/solve.sh" in plan.generated,
         solvable=has_solution(plan.entries),
+        steps=len(steps) if isinstance(steps := plan.config.get("steps"), list) else 0,
         warnings=tuple(plan.problems),
     )
 

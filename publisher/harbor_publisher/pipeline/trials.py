@@ -1,106 +1,153 @@
-"""Play the tasks that have not passed yet."""
+"""Play the trials that have not passed yet."""
 
 import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..base.entries import content_digest, content_of
 from ..base.filesystem import remove
 from ..base.problems import Problem, os_errors, refused
 from ..base.values import Built, Tally
 from ..harbor.job import Job
 from ..harbor.loader import INSTALL_HINT, load_harbor
-from ..harbor.policy import choose, conditions, pass_key
-from ..harbor.results import AGENTS, judge, missing
-from ..options import Options, TrialOptions
+from ..harbor.policy import Case, cases, choose, conditions, keys_in_format_1
+from ..harbor.results import judge, missing, uncreated
+from ..options import TrialOptions
 from ..output.place import Output
 from ..source.discover import Source
+from ..source.reader import Reader
+from .task import owned_by, read_task
+
+
+class Passed(NamedTuple):
+    """The tasks that were built and checked in this run."""
+
+    source: Source
+    reader: Reader
+    built: Mapping[str, Built]
+    folder: Callable[[str], str]
+    is_intact: Callable[[str], bool]
+    show: Callable[[str, int, int], None]
+    """Takes what is being done, and how much of how much."""
 
 
 class Playing:
     """The trials of one dataset in one run. It adds to `passes`, and takes failures out."""
 
     def __init__(
-        self,
-        source: Source,
-        built: Mapping[str, Built],
-        trials: TrialOptions,
-        harbor: str | None,
-        passes: dict[str, Any],
+        self, passed: Passed, trials: TrialOptions, harbor: str | None, passes: dict[str, Any]
     ) -> None:
-        self._source, self._built, self._trials, self._passes = source, built, trials, passes
+        self._passed, self._trials, self._passes = passed, trials, passes
         self._conditions = conditions(trials, harbor)
-        self._chosen, self._left_out = choose(source, built, trials)
+        self._chosen, self._left_out = choose(passed.source, trials)
+        self._cases = {id: cases(id, built, self._conditions) for id, built in passed.built.items()}
         self._played: set[str] = set()
         self.problems: list[Problem] = []
 
     def keys(self) -> set[str]:
-        return {self._key(id, agent) for id in self._built for agent in AGENTS}
+        return {case.key for found in self._cases.values() for case in found}
 
-    def unproven(self, *agents: str) -> list[str]:
+    def unproven(self) -> list[Case]:
         return [
-            id
-            for id in self._chosen
-            if any(self._key(id, agent) not in self._passes for agent in agents or AGENTS)
+            case for id in self._chosen for case in self._cases[id] if case.key not in self._passes
         ]
 
     def tally(self) -> Tally:
         failed = {problem.task for problem in self.problems}
-        unproven = set(self.unproven()) - failed
-        not_played = dict(self._left_out + Counter({"not reached": len(unproven)}))
-        passed = len(self._chosen) - len(unproven) - len(failed)
-        return Tally(len(self._played), passed, len(failed), not_played)
+        unproven = {case.task for case in self.unproven()} - failed
+        proven = set(self._chosen) - unproven - failed
+        passed = {id for id in proven if self._passed.built[id].solvable}
+        others = Counter({"no solution": len(proven - passed), "not reached": len(unproven)})
+        return Tally(len(self._played), len(passed), len(failed), dict(self._left_out + others))
 
-    def play(
-        self,
-        options: Options,
-        forced: bool,
-        folder: Callable[[str], str],
-        intact: Callable[[str], bool],
-        show: Callable[[str, int, int], None],
-    ) -> None:
-        if not (self._chosen if forced else self.unproven()):
+    def play(self, forced: bool) -> None:
+        if forced:
+            for id in self._chosen:
+                for case in self._cases[id]:
+                    self._passes.pop(case.key, None)
+        else:
+            self._adopt_format_1()
+        if not self.unproven():
             return
-        source, jobs = self._source, Output(options.output).jobs(self._source.folder)
+        source = self._passed.source.folder
         if not load_harbor():
             message = "trials need Harbor, which is not installed"
-            raise refused("trials-unavailable", source.folder, message, help=INSTALL_HINT)
+            raise refused("trials-unavailable", source, message, help=INSTALL_HINT)
+        jobs = Output(self._passed.reader.options.output).jobs(source)
         with os_errors("write-failed", jobs):
             with suppress(OSError):  # The Harbor of a killed run may still be writing there.
                 remove(jobs)
             os.makedirs(jobs, exist_ok=True)
             home = tempfile.mkdtemp(prefix="", dir=jobs)
-        for agent in AGENTS:
-            if not (ids := self._chosen if forced else self.unproven(agent)):
-                continue
-            job = Job(home, agent, {id: folder(id) for id in ids})
-            try:
-                for done in job.run(self._trials, options.base):
-                    show(f"playing {agent}", done, len(ids))
-            finally:
-                self._take(job, agent, intact)
-            job.require_started(source.folder)
-            for id in set(ids) - job.results().keys():
-                self._passes.pop(self._key(id, agent), None)
-                self.problems.append(source.tasks[id].own(missing(job.folder)))
+        unproven = self.unproven()
+        for role in ("oracle", "nop"):
+            # A task that gave no reward at all would only fail in the same way again.
+            broken = {
+                p.task for p in self.problems if p.code in ("no-reward", "environment-failed")
+            }
+            due = {c.task: c for c in unproven if c.role == role and c.task not in broken}
+            self._play(f"{home}/{role}", role, due, {id: self._passed.folder(id) for id in due})
         if not self.problems:
             with suppress(OSError):
                 remove(jobs)
 
-    def _take(self, job: Job, agent: str, intact: Callable[[str], bool]) -> None:
-        for id, trial in job.results().items():
-            self._played.add(id)
-            self._passes.pop(self._key(id, agent), None)
-            problem = judge(trial, agent, self._trials.reward, self._trials.reward_key)
-            if not problem and not intact(id):
-                message = "the built folder changed while it was played"
-                problem = Problem("changed-while-read", "", message)
-            if problem:
-                self.problems.append(self._source.tasks[id].own(problem))
-            else:
-                self._passes[self._key(id, agent)] = []
+    def _play(self, at: str, agent: str, due: dict[str, Case], folders: dict[str, str]) -> None:
+        """One job; and another, if a task whose trial cannot be created has cancelled it."""
+        if not due:
+            return
+        job = Job(
+            at, agent, {name: folders[name] for name in due}, self._passed.reader.options.base
+        )
+        doing = f"playing {os.path.basename(at)}"
+        try:
+            ended_well = job.run(
+                self._trials, lambda done: self._passed.show(doing, done, len(due))
+            )
+        finally:
+            results = job.results()
+            for name, trial in results.items():
+                case = due[name]
+                steps = self._passed.built[case.task].steps
+                self._take(case, judge(trial, case.role, steps, self._trials))
+        left = {name: case for name, case in due.items() if name not in results}
+        errors = job.culprits(self._trials) if left and not ended_well else {}
+        if culprits := errors.keys() & left.keys():
+            for name in culprits:
+                self._take(left.pop(name), uncreated(errors[name], folders[name]))
+            self._play(f"{at}+", agent, left, folders)
+            return
+        job.require_started(self._passed.source.folder)
+        for case in left.values():
+            self._take(case, missing(job.folder))
 
-    def _key(self, task_id: str, agent: str) -> str:
-        return pass_key(self._conditions, agent, self._built[task_id].digest)
+    def _take(self, case: Case, problem: Problem | None) -> None:
+        self._played.add(case.task)
+        if not problem and not self._passed.is_intact(case.task):
+            message = "the built folder changed while it was played"
+            problem = Problem("changed-while-read", "", message)
+        if problem:
+            self.problems.append(self._passed.source.tasks[case.task].own(problem))
+        else:
+            self._passes[case.key] = []
+
+    def _adopt_format_1(self) -> None:
+        """Give the passes of the state `harbor-1:`, whose value is None, their keys of today."""
+        if None not in self._passes.values():
+            return
+        adopted = set()
+        for case in self.unproven():
+            task = self._passed.source.tasks[case.task]
+            with owned_by(task):
+                plan, _ = read_task(self._passed.reader, task)
+                content = content_of(plan.entries)
+            if content_digest(content) != self._passed.built[case.task].digest:
+                continue
+            keys = keys_in_format_1(case.role, plan, content, self._conditions)
+            if found := [key for key in keys if key in self._passes]:
+                self._passes[case.key] = []
+                adopted.update(found)
+        for key in adopted:
+            del self._passes[key]

@@ -80,7 +80,7 @@ class Manifest:
     def lint(self, tasks: Mapping[str, str], sync: bool) -> Iterator[Problem]:
         """Warnings, given the digest of each published task by its name."""
         for table in ("defaults", "tasks"):
-            if lookup(self.data, "gym", table):
+            if _overrides(lookup(self.data, "gym", table)):
                 message = f"[gym.{table}] stays behind, so Harbor uses other settings than Gym"
                 yield Problem("gym-overrides", self.path, message, self.line("gym", table))
         if not self.published:
@@ -103,6 +103,19 @@ class Manifest:
                 f" so the hub's dataset lacks them: {some}"
             )
             yield Problem("unlisted-task", self.path, message, self.line("tasks"))
+
+
+def _overrides(settings: Any) -> bool:
+    """Whether any value changes how a task runs. Gym's scaffold spells out some that do not."""
+    if not isinstance(settings, dict):
+        return bool(settings)
+    for key, value in settings.items():
+        if isinstance(value, dict | list):
+            if _overrides(value):
+                return True
+        elif value != 1 or not (key == "num_repeats" or key.endswith("multiplier")):
+            return True
+    return False
 
 
 def _comparable(text: str) -> dict[str, Any]:

@@ -51,11 +51,12 @@ def plan_root(source: Source, built: Mapping[str, Built], options: Options) -> R
 
     message = "ids differ only in case or Unicode form, so they are one folder on macOS"
     warnings = [clash("case-clash", message, s, source.root) for s in alike_ids(source)]
+    warnings += source.warnings
     if manifest:
         pins = {task.name: f"sha256:{task.hub_digest}" for task in built.values() if task.name}
         warnings += manifest.lint(pins, options.sync_digests)
     if manifest and manifest.published:
-        message = "the task has no [task].name, so it is not in the hub's dataset"
+        message = "the task has no [task].name, so `harbor publish` fails for the whole dataset"
         for task_id in (task_id for task_id, task in built.items() if not task.name):
             config = f"{source.tasks[task_id].folder}/task.toml"
             warnings.append(Problem("unnamed-task", config, message, task=task_id))

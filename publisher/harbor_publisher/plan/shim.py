@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+from collections.abc import Mapping
 from functools import cache, partial
 from stat import S_ISREG
 from typing import Any
@@ -56,8 +57,11 @@ def _verifier(plan: Plan, reads: Reads) -> Entry | None:
     return None
 
 
-def separate_verifier_mode(config: dict[str, Any]) -> str | None:
-    """Why the parsed task.toml grades in a separate container, or None if it does not."""
+def separate_verifier_mode(
+    config: Mapping[str, Any] | None = None, *, data: Mapping[str, Any] | None = None
+) -> str | None:
+    """Why the parsed task.toml grades in a separate container, or None. Gym names it `data`."""
+    config = data if config is None else config
     mode = lookup(config, "verifier", "environment_mode")
     if mode == "separate":
         return '[verifier] environment_mode = "separate"'

@@ -18,10 +18,10 @@ from ..base.reading import (
     parse_toml,
     too_large,
 )
-from ..base.toml_edit import with_values
+from ..base.toml_edit import line_of, with_values
 from ..source.covered import is_leftover, rendered_name
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(?:task_data\.)?([^\W\d]\w*)\s*\}\}")
+PLACEHOLDER = re.compile(r"\{\{\s*(?:task_data\.)?([^\W\d]\w*)\s*\}\}")
 _SHELL_SYNTAX = re.compile(r"""[$`'"\\\n]""")
 
 
@@ -46,6 +46,9 @@ class Template:
         text = _read_text(config, MAX_TASK_TOML)
         self.config = parse_toml(text, config.origin)
         name = lookup(self.config, "task", "name")
+        if name and isinstance(name, str) and not is_harbor_name(name):
+            message = f"the template's name {name!r} is not a Harbor name"
+            raise refused("bad-name", config.origin, message, line_of(text, "task", "name"))
         self._org = name.partition("/")[0] if name and isinstance(name, str) else None
         self._around_name = [text]
         if self._org is not None:
@@ -93,7 +96,8 @@ class Template:
             key: fields[key] if isinstance(fields[key], str) else json.dumps(fields[key])
             for key in {key for _, key in used}
         }
-        if sum(len(values[key]) for _, key in used) > MAX_RENDERED:
+        sizes = {key: len(value.encode(errors="surrogatepass")) for key, value in values.items()}
+        if sum(sizes[key] for _, key in used) > MAX_RENDERED:
             raise too_large("", "what the row renders", MAX_RENDERED)
         return values
 
@@ -124,7 +128,9 @@ def _read_text(entry: Entry, limit: int) -> str:
 def _parse(text: str, path: str) -> Text:
     literals, keys, done = [], [], 0
     while (start := text.find("{{", done)) >= 0:
-        found = _PLACEHOLDER.match(text, start)
+        while text.startswith("{{{", start):  # A brace beside a placeholder is text.
+            start += 1
+        found = PLACEHOLDER.match(text, start)
         if not found:
             end = text.find("}}", start)
             message = (

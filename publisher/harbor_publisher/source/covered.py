@@ -11,6 +11,7 @@ ROOT_FILES = frozenset(
 )
 ROOT_FOLDERS = frozenset({"environment", "tests", "solution", "steps"})
 _NEEDED = ROOT_FOLDERS | {"instruction.md", "task_data.json", "task.toml"}
+_OTHER_ROWS = {f"tasks.{suffix}" for suffix in ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")}
 _TEMPLATE_NAME = re.compile(r"(.+?)\.template(\..*)?", re.DOTALL)
 
 
@@ -26,8 +27,10 @@ def rendered_name(name: str) -> str | None:
 
 
 def meant_name(name: str) -> str | None:
-    """The root name that `name` misses only by letter case, as `Instruction.md` does."""
+    """The root name that `name` just misses, as `Instruction.md` and `tasks.csv` do."""
     lower = name.lower()
+    if lower in _OTHER_ROWS and name != "tasks.jsonl":
+        return "tasks.jsonl"
     return lower if lower != name and (rendered_name(lower) or lower) in _NEEDED else None
 
 

@@ -1,18 +1,16 @@
 """Find a source's tasks. This reads folder names and rows, and no task's files."""
 
-import errno
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..base.codes import WARNINGS
 from ..base.diagnostics import relative
-from ..base.ignores import matcher
-from ..base.names import MANIFEST, MARKER
-from ..base.problems import Problem, collecting, os_errors, refused
+from ..base.names import MANIFEST
+from ..base.problems import Problem, collecting, refused
 from ..options import Options
 from .rows import ROWS_FILE, Row, find_rows
-
-MAX_DEPTH = 6
+from .search import has, is_task, search
 
 
 class TaskSource(NamedTuple):
@@ -50,6 +48,7 @@ class Source(NamedTuple):
     """The dataset root, which holds task_data.py and verifier.py."""
     tasks: dict[str, TaskSource]
     problems: list[Problem]
+    warnings: list[Problem]
 
     @property
     def manifest(self) -> str | None:
@@ -70,9 +69,9 @@ def discover(options: Options) -> Source:
         state = "is not a folder" if os.path.exists(folder) else "does not exist"
         cure = "name the folder that holds the dataset, the template or the task"
         problems.append(Problem("no-tasks", folder, f"the source {state}", help=cure))
-    elif not _is_task(folder):
-        folders = list(_search(folder, matcher(options.exclude), options.output, problems))
-    elif not _has(f"{folder}/{ROWS_FILE}"):
+    elif not is_task(folder):
+        folders = list(search(folder, options, problems))
+    elif not has(f"{folder}/{ROWS_FILE}"):
         root = os.path.dirname(folder)
 
     tasks: dict[str, TaskSource] = {}
@@ -85,9 +84,11 @@ def discover(options: Options) -> Source:
     for task_id, same in repeats.items():
         del tasks[task_id]
         problems.append(clash("duplicate-id", "one id is used more than once", same, root))
+    warnings = [problem for problem in problems if problem.code in WARNINGS]
+    problems = [problem for problem in problems if problem.code not in WARNINGS]
     if not tasks and not problems:
-        problems.append(Problem("no-tasks", folder, "no task found"))
-    return Source(folder, root, tasks, problems)
+        problems += [Problem("no-tasks", folder, "no task found"), *warnings]
+    return Source(folder, root, tasks, problems, warnings)
 
 
 def clash(code: str, message: str, tasks: list[TaskSource], root: str) -> Problem:
@@ -98,46 +99,9 @@ def clash(code: str, message: str, tasks: list[TaskSource], root: str) -> Proble
 
 def _tasks_in(folder: str, problems: list[Problem]) -> Iterator[TaskSource]:
     rows = f"{folder}/{ROWS_FILE}"
-    if not _has(rows):
+    if not has(rows):
         yield TaskSource(os.path.basename(folder), folder)
     elif not os.path.isfile(rows):
         raise refused("unreadable", rows, "it is not a regular file")
     else:
         yield from (TaskSource(task_id, folder, row) for task_id, row in find_rows(rows, problems))
-
-
-def _search(
-    root: str, excluded: Callable[[str], bool], output: str, problems: list[Problem]
-) -> Iterator[str]:
-    def visit(folder: str, depth: int) -> Iterator[str]:
-        entries: list[os.DirEntry[str]] = []
-        with collecting(problems), os_errors("unreadable", folder), os.scandir(folder) as found:
-            entries = sorted(found, key=lambda entry: os.fsencode(entry.name))
-        for entry in entries:
-            name, path = entry.name, entry.path
-            if name == "task.toml":  # It was not found by name, so the folder cannot be entered.
-                problems.append(Problem("unreadable", folder, os.strerror(errno.EACCES)))
-            elif name.lower() == "task.toml":
-                problems.append(Problem("wrong-case", path, f"{name} must be named task.toml"))
-            if depth == MAX_DEPTH or name.startswith(".") or name == "node_modules":
-                continue
-            if path == output or excluded(f"{path[len(root) + 1 :]}/"):
-                continue
-            if entry.is_symlink():
-                if _is_task(path):
-                    problems.append(Problem("link", path, "a link to a task folder", task=name))
-            elif entry.is_dir() and _is_task(path):
-                yield path
-            elif entry.is_dir() and not (_has(f"{path}/{MARKER}") or _has(f"{path}/pyvenv.cfg")):
-                yield from visit(path, depth + 1)
-
-    return visit(root, 0)
-
-
-def _is_task(folder: str) -> bool:
-    return _has(f"{folder}/task.toml")
-
-
-def _has(path: str) -> bool:
-    """Like `lexists`, at a third of the cost."""
-    return os.access(path, os.F_OK, follow_symlinks=False)

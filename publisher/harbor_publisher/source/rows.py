@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ _ROOT_NAMES = frozenset(
     {
         *("dataset.toml", ROWS_FILE, "task_data.py", "verifier.py", "missing_reward.py"),
         *("manifest.toml", "compose-images.json", "built-images.json"),
+        "built-images.json.lock",
     }
 )
 
@@ -52,18 +55,22 @@ def find_rows(path: str, problems: list[Problem]) -> Iterator[tuple[str, Row]]:
         raise refused("no-tasks", path, "the file has no rows", help="add one JSON object a line")
 
 
-def read_fields(path: str, row: Row) -> dict[str, Any]:
+def read_fields(path: str, row: Row, warnings: list[Problem]) -> dict[str, Any]:
     with os_errors("unreadable", path), open(path, "rb") as file:
         file.seek(row.offset)
         data = file.read(row.length)
     if _digest(data) != row.digest:
         raise refused("changed-while-read", path, "the file changed during the build", row.line)
-    return _parse(decode(data, path, row.line).strip(), path, row.line)[1]
+    text = decode(data, path, row.line).strip()
+    fields = _parse(text, path, row.line)[1]
+    warnings += _oddities(text, "")
+    return fields
 
 
-def parse_fields(data: bytes, path: str) -> dict[str, Any]:
+def parse_fields(data: bytes, path: str, warnings: list[Problem]) -> dict[str, Any]:
     """The fields in a task_data.json."""
-    fields = parse_json(decode(data, path), path, "bad-json")
+    fields = parse_json(text := decode(data, path), path, "bad-json")
+    warnings += _oddities(text, path)
     _check_field_names(fields, path)
     return fields
 
@@ -73,6 +80,24 @@ def _check_field_names(fields: dict[str, Any], path: str, line: int = 1, task: s
         if name.startswith("_ng_"):
             message = f"the field {name!r} starts with _ng_"
             raise Refused(Problem("reserved-field", path, message, line, task))
+
+
+def _oddities(text: str, path: str) -> list[Problem]:
+    """Warnings of what Python reads from valid JSON in another way than the author may think."""
+    found = []
+
+    def number(spelling: str) -> None:
+        if not math.isfinite(float(spelling)):
+            found.append(f"{spelling:.20} is not a finite number, so it travels as invalid JSON")
+
+    def pairs(items: list[tuple[str, Any]]) -> None:
+        repeated = [key for key, times in Counter(key for key, _ in items).items() if times > 1]
+        found.extend(
+            f"the key {key!r:.80} repeats, and only its last value counts" for key in repeated
+        )
+
+    json.loads(text, parse_float=number, parse_constant=number, object_pairs_hook=pairs)
+    return [Problem("odd-json", path, message) for message in dict.fromkeys(found)]
 
 
 def _digest(data: bytes) -> str:

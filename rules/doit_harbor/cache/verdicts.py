@@ -38,4 +38,4 @@ class Verdicts:
         if isinstance(row := self._store.get(target, KEY), dict):
             return row
         old = self._store.get(target, OLD_KEY)
-        return {key: [] for key in old.split()} if isinstance(old, str) else {}
+        return dict.fromkeys(old.split()) if isinstance(old, str) else {}

@@ -74,6 +74,11 @@ class Driver:
             run.named = set(graph.selected)
         order = graph.reached_from(graph.selected)
         run.wanted, run.forced = set(order), graph.forced
+        run.would_run = lambda target: {
+            name: graph.would_run(name)
+            for name in graph.reached_from([target])
+            if not self.owns(name)
+        }
         for share in self.shares:
             for kind, earlier in FOLLOWS.items():
                 one, other = share.target(kind), share.target(earlier)

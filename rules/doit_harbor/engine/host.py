@@ -55,6 +55,24 @@ class Graph:
             visit(name)
         return list(done)
 
+    def would_run(self, name: str) -> bool | None:
+        """Whether a task's inputs or targets would make doit run it; None if that is not known."""
+        task, manager = self._tasks[name], Globals.dep_manager
+        if task.loader or task.calc_dep:
+            return None
+        if not task.actions or is_ignored(name):
+            return False
+        status = manager.get_status(task, self._tasks, get_log=True)
+        reasons = {reason: what for reason, what in status.reasons.items() if what}
+        if "missing_target" in reasons or "missing_file_dep" in reasons:
+            return True
+        if status.status == "up-to-date":
+            return False
+        if not store().get(name, "checker:"):  # It has not run with this state.
+            return None
+        checks = [check for check, _, _ in reasons.pop("uptodate_false", []) if check is not False]
+        return True if checks or reasons.keys() - {"has_no_dependencies"} else None
+
 
 class Guest(Protocol):
     """Our side of a run."""

@@ -2,28 +2,49 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
-from harbor_publisher.base.diagnostics import MOST_CAUSES, Cause, printable, relative
-
-from .outcome import Outcome
+from harbor_publisher.base.diagnostics import Cause, printable, relative
+from harbor_publisher.base.values import Change
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def annotations(outcome: Outcome, found: list[Cause], base: str) -> Iterator[str]:
+_MOST = 10
+"""GitHub shows only this many of each level for a step."""
+
+
+def annotations(found: list[Cause], pending: list[Change], dodo_folder: str) -> Iterator[str]:
     """One for each cause, at its first place, and one for each change that `status` found."""
-    base = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or base)
-    for cause in found[:MOST_CAUSES]:
+    top = _repository(dodo_folder)
+    levels: dict[str, list[str]] = {"error": [], "warning": [], "notice": []}
+    for cause in found:
         first, *others = cause.problems
         lines = [f"task {first.task}: {cause.message}" if first.task else cause.message]
         lines += first.detail.splitlines()
         lines += [f"and {len(others):,} more like it"] if others else []
         lines.append(f"help: {cause.help}")
-        yield _command(cause.severity, relative(first.path, base), first.line, cause.code, lines)
-    for change in () if outcome.published else outcome.changes[:MOST_CAUSES]:
+        file = relative(first.path, top)
+        levels[cause.severity].append(_command(cause.severity, file, first.line, cause.code, lines))
+    for change in pending:
         lines = [f"a publish would {change.action} {change.entry}: {change.reason}"]
-        yield _command("notice", relative(change.path, base), change.line, "out-of-date", lines)
+        file = relative(change.path, top)
+        levels["notice"].append(_command("notice", file, change.line, "out-of-date", lines))
+    for level, commands in levels.items():
+        if len(commands) > _MOST:
+            rest = f"::{level}::and {len(commands) - _MOST + 1:,} more; see the step's log"
+            commands[_MOST - 1 :] = [rest]
+        yield from commands
+
+
+def _repository(folder: str) -> str:
+    """What annotations' paths are relative to. A checkout may lie below the workspace."""
+    folder = os.path.realpath(folder)
+    for top in (Path(folder), *Path(folder).parents):
+        if os.path.lexists(top / ".git"):
+            return str(top)
+    return os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or folder)
 
 
 def _command(level: str, file: str, line: int, title: str, lines: list[str]) -> str:

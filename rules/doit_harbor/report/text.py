@@ -26,9 +26,10 @@ def summary(
     if outcome.built or outcome.failed_tasks or outcome.published:
         lines += _work(outcome)
         lines += [checked] if outcome.passed else []
-        lines += outcome.notes
     elif not harbor and outcome.passed:
         headline += f"; {checked}"
+    if lines or "_gate" not in outcome.reached:
+        lines += outcome.notes
     if trials := outcome.trials:
         if lines or trials.played or not outcome.ok:
             lines.append(_trials(trials))

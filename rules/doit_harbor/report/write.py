@@ -1,14 +1,17 @@
 """The report at the end of a run: which format goes to which stream."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from harbor_publisher.base.diagnostics import causes, render
+from harbor_publisher.base.diagnostics import Cause, causes, render
 
 from . import github, json_document, text
 from .outcome import Outcome
+
+_MOST_COMPARED = 100
 
 
 def write_report(
@@ -23,16 +26,22 @@ def write_report(
 ) -> None:
     found = [(o, causes([*o.problems, *o.warnings], o.strict)) for o in outcomes]
     if form == "json":
-        _write(out, [json.dumps(json_document.document(ok, harbor, found, base), indent=2)])
+        document = json.dumps(json_document.document(ok, harbor, found, base), indent=2)
+        _write(
+            out, [document.replace("##[", "##\\u005b")]
+        )  # The same string, but no command to GitHub.
         return
-    said: list[object] = []
-    for outcome, all_causes in found:
+    said: list[Cause] = []
+    news = []
+    for _, all_causes in found:
         # A fault of the whole run, such as a bad variable, is every dataset's.
-        news = [cause for cause in all_causes if cause not in said]
-        said += news[:10]
-        if form == "github":
-            _write(out, github.annotations(outcome, news, base))
-        _write(sys.stderr, render(news, base))
+        news.append([cause for cause in all_causes if cause not in said[:_MOST_COMPARED]])
+        said += news[-1]
+    if form == "github":
+        pending = [change for o in outcomes if not o.published for change in o.changes]
+        _write(out, github.annotations(said, pending, os.getcwd()))
+    for (outcome, all_causes), new in zip(found, news, strict=True):
+        _write(sys.stderr, render(new, base))
         _write(out, text.summary(outcome, all_causes, harbor, base, cut_short))
 
 

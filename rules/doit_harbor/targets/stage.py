@@ -2,7 +2,6 @@
 
 import os
 import pickle
-from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -92,18 +91,12 @@ def _task(share: Share, task_id: str) -> TaskSource | None:
 @lru_cache(maxsize=8)
 def _brief(share: Share) -> tuple[str, bytes]:
     """The file, and what tells it from that of an earlier run in this process."""
-    path, freshness = f"{share.output.work}/brief", share.look_anew()
-    share.held.callback(_remove_brief, path)
+    path, freshness = share.output.brief, share.look_anew()
     with os_errors("write-failed", path):
         remove(path)
         builder = Builder(freshness.reader, share.run.installed)
         Path(path).write_bytes(pickle.dumps((builder, freshness)))
     return path, os.urandom(8)
-
-
-def _remove_brief(path: str) -> None:
-    with suppress(OSError):
-        os.unlink(path)
 
 
 @lru_cache(maxsize=8)

@@ -2,7 +2,7 @@
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import count
-from harbor_publisher.base.problems import Problem, raise_any, refused
+from harbor_publisher.base.problems import Problem, raise_any
 from harbor_publisher.base.values import Built, Change
 from harbor_publisher.pipeline import TaskSource
 
@@ -11,10 +11,21 @@ from ..run import Share
 
 def compare(share: Share) -> None:
     outcome = share.outcome
+    problems = []
     if changes := _pending(share):
         outcome.changes, outcome.published = changes, False
-        raise refused("out-of-date", share.output.path, "the output is out of date")
-    raise_any(outcome.warnings if outcome.strict else [])
+        problems.append(Problem("out-of-date", share.output.path, "the output is out of date"))
+    if "_source" not in outcome.reached:  # Or else the `after` tasks have just run.
+        for name, would_run in share.run.would_run(share.target("_source")).items():
+            if would_run:
+                message = f"the task {name}, which makes the source, is out of date"
+                problems.append(Problem("out-of-date", share.source.folder, message))
+            elif would_run is None:
+                note = (
+                    f"cannot know whether the task {name} would change the source: it was not run"
+                )
+                outcome.notes.append(note)
+    raise_any(problems or (outcome.warnings if outcome.strict else []))
 
 
 def explain(share: Share) -> str | None:

@@ -12,7 +12,7 @@ def play(share: Share) -> None:
     """Whatever ends it, an interrupt included, the passes so far are kept."""
     playing, outcome = _playing(share), share.outcome
     try:
-        playing.play(share.options, share.run.forced, share.folder, share.is_intact, share.show)
+        playing.play(share.run.forced)
     finally:
         share.run.verdicts("trial").keep(share.target("trial"), playing.keys(), whole=True)
         outcome.trials = playing.tally()
@@ -24,10 +24,10 @@ def play(share: Share) -> None:
 def explain(share: Share) -> str | None:
     if reason := share.first_stale():
         return reason
-    unproven = _playing(share).unproven()
+    unproven = {case.task for case in _playing(share).unproven()}
     return f"{count(len(unproven), 'task')} to play" if unproven else None
 
 
 def _playing(share: Share) -> Playing:
     trials, passes = trial_options(share.dataset.trials), share.run.verdicts("trial").known
-    return Playing(share.source, share.outcome.passed, trials, share.run.installed.version, passes)
+    return Playing(share.passed(), trials, share.run.installed.version, passes)

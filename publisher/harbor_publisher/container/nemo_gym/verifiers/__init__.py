@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 import numbers
 import re
+from decimal import Decimal
 from typing import Any
+
+__all__ = ["exact_match", "final_text", "numeric_match"]
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?")
 
@@ -37,11 +40,11 @@ def numeric_match(
 def final_text(response: Any) -> str:
     """The text of the last message in an OpenAI Responses result."""
     output = _field(response, "output") or []
-    messages = [item for item in output if _field(item, "type") == "message"]
+    messages = [item for item in output if _field(item, "type") in (None, "message")]
     content = _field(messages[-1], "content") if messages else None
     if isinstance(content, str):
         return content
-    parts = [part for part in content or [] if _field(part, "type") == "output_text"]
+    parts = [part for part in content or [] if _field(part, "type") in (None, "output_text")]
     return "".join(_field(part, "text") or "" for part in parts)
 
 
@@ -49,7 +52,7 @@ def _number(value: Any) -> float | None:
     try:
         if isinstance(value, str):
             return float(_NUMBER.findall(value)[-1].replace(",", ""))
-        return float(value) if isinstance(value, numbers.Real) else None
+        return float(value) if isinstance(value, (numbers.Real, Decimal)) else None
     except (IndexError, ValueError, OverflowError):
         return None
 

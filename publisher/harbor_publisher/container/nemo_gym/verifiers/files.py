@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+__all__ = ["file_exists", "read_text", "text_file_equals"]
+
 
 def file_exists(workspace: str | Path, path: str | Path) -> bool:
     """Whether `path` is a file inside the workspace."""
@@ -20,10 +22,13 @@ def read_text(
     encoding: str = "utf-8",
     strip_trailing_newline: bool = True,
 ) -> str | None:
-    """The text of `path`, or `None` if it is not a file inside the workspace."""
+    """The text of `path`, or `None` if it is not a readable file inside the workspace."""
     if not file_exists(workspace, path):
         return None
-    text = Path(os.path.realpath(Path(workspace, path))).read_text(encoding, errors="replace")
+    try:
+        text = Path(os.path.realpath(Path(workspace, path))).read_text(encoding, errors="replace")
+    except OSError:
+        return None
     return _chomp(text) if strip_trailing_newline else text
 
 
