@@ -75,7 +75,7 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
         raise refused("bad-output", options.output, "the output is inside the source")
     harbor = load_harbor()
     pipeline.lock(source, options, held, keep_work=False)
-    validation = pipeline.Validation(source, held)
+    validation = pipeline.Validation(source, options, held)
     builder = pipeline.Builder(pipeline.Reader(options, source.root), pipeline.installed())
     built: dict[str, Built] = {}
     staged: dict[str, Change] = {}
@@ -91,7 +91,7 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
             if result.change:
                 staged[task.id] = result.change
     with collecting(problems):
-        root = pipeline.judge_dataset(source, built, options)
+        root = pipeline.judge_dataset(source, built, builder.reader)
         pipeline.check_manifest(harbor, root)
     if any(problem.code != "harbor-refused" for problem in problems):
         raise Refused(*problems)

@@ -1,6 +1,15 @@
 """Every setting that can change a result, as frozen values. Paths are absolute."""
 
+import os
 from typing import Any, NamedTuple
+
+
+class SharedLayer(NamedTuple):
+    """`doit_harbor.Shared` says what each means."""
+
+    path: str
+    into: str = ""
+    select: tuple[str, ...] | None = None
 
 
 class Options(NamedTuple):
@@ -8,11 +17,20 @@ class Options(NamedTuple):
 
     source: str
     output: str
-    base: str = ""
-    """The folder of dodo.py."""
+    dodo: str = ""
+    """Where these settings are written."""
     exclude: tuple[str, ...] = ()
     extra_files: tuple[str, ...] = ()
     sync_digests: bool = False
+    shared: tuple[SharedLayer, ...] = ()
+    all_layers: tuple[str, ...] = ()
+    """The paths of the layers of every dataset in dodo.py, none of which is a task."""
+    select: tuple[str, ...] | None = None
+    manifest: str = ""
+
+    @property
+    def base(self) -> str:
+        return os.path.dirname(self.dodo)
 
 
 class TrialOptions(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any
 
 from harbor_publisher.base.processes import cores
 
-from .declare import Dataset, Trials
+from .declare import Dataset, Shared, Trials
 from .engine.reporter import Reporter
 from .engine.tasks import harbor_rules
 
-__all__ = ["DOIT_CONFIG", "Dataset", "Trials", "harbor_rules"]
+__all__ = ["DOIT_CONFIG", "Dataset", "Shared", "Trials", "harbor_rules"]
 
 DOIT_CONFIG: dict[str, Any] = {
     "default_tasks": ["publish"],

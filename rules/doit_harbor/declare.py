@@ -11,8 +11,8 @@ from typing import Any, NoReturn, Self
 
 from harbor_publisher.base.codes import WARNINGS
 from harbor_publisher.base.diagnostics import causes, render
+from harbor_publisher.base.names import is_covered
 from harbor_publisher.base.problems import Problem
-from harbor_publisher.options import TrialOptions
 
 from .engine.errors import InvalidDodoFile
 
@@ -101,9 +101,27 @@ class Trials(_Declaration):
         self._texts("exclude")
 
 
-def trial_options(trials: Trials | None) -> TrialOptions:
-    given = TrialOptions(**vars(trials or Trials()))
-    return given._replace(environment_args=dict(given.environment_args), reward=float(given.reward))
+@dataclass(frozen=True)
+class Shared(_Declaration):
+    """Files that many tasks take. A task's own file of the same path wins."""
+
+    path: str | os.PathLike[str]
+    """Relative to dodo.py. Without `into`, a folder shaped like a task's."""
+    _: KW_ONLY
+    into: str | None = None
+    """Where in each task the file or folder goes."""
+    select: Sequence[str] | None = None
+    """Patterns for the tasks that take it. By default, all do."""
+
+    def __post_init__(self) -> None:
+        self._require("path", _is_path, "a path")
+        self._require(
+            "into",
+            lambda path: path is None or (_is_text(path) and is_covered(path.removesuffix("/"))),
+            "a path that a task publishes, such as tests/lib",
+        )
+        if self.select is not None:
+            self._texts("select")
 
 
 @dataclass(frozen=True)
@@ -128,15 +146,27 @@ class Dataset(_Declaration):
     after: Sequence[str] = ()
     """doit tasks that must run first, because they make the source."""
     trials: Trials | None = None
+    shared: Sequence[Shared] = ()
+    """Layers below each task's own files, lowest first."""
+    select: Sequence[str] | None = None
+    """Patterns for the tasks to publish. By default, all."""
+    manifest: str | os.PathLike[str] | None = None
+    """The dataset.toml to publish, in place of the source's."""
 
     def __post_init__(self) -> None:
         for name in ("source", "output"):
-            self._require(name, lambda p: isinstance(p, os.PathLike) or _is_text(p), "a path")
+            self._require(name, _is_path, "a path")
+        self._require("manifest", lambda path: path is None or _is_path(path), "a path")
         self._require("name", lambda n: n is None or (_is_text(n) and "/" not in n), "one word")
         for name in ("sync_digests", "strict"):
             self._require(name, lambda flag: isinstance(flag, bool), "True or False")
         self._require("trials", lambda t: t is None or isinstance(t, Trials), "a Trials(...)")
         self._texts("exclude", "extra_files", "silence", "after")
+        if self.select is not None:
+            self._texts("select")
+        if isinstance(self.shared, Shared):
+            object.__setattr__(self, "shared", [self.shared])
+        self._require("shared", _are_layers, "a list of Shared(...)")
         for code in self.silence:
             if code not in WARNINGS:
                 reject(f"silence names {code!r}, which is not a warning's code", code, WARNINGS)
@@ -144,6 +174,14 @@ class Dataset(_Declaration):
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and value != "" and "\0" not in value
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, os.PathLike) or _is_text(value)
+
+
+def _are_layers(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, Shared) for item in value)
 
 
 def _is_arguments(value: object) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import PurePath
@@ -12,7 +12,6 @@ from harbor_publisher import pipeline
 from harbor_publisher.base.names import inside
 from harbor_publisher.base.problems import Problem, collecting, raise_any
 from harbor_publisher.base.values import Change
-from harbor_publisher.options import Options
 from harbor_publisher.pipeline import Output, TaskSource
 
 from .cache.freshness import Freshness, tools_digest
@@ -23,6 +22,7 @@ from .cache.verdicts import Verdicts
 from .declare import Dataset
 from .report.outcome import Outcome
 from .report.progress import Progress
+from .settings import options_of
 from .variables import Variables
 
 _UNFIT_FOR_DOIT = re.compile("[%=*\0-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -41,8 +41,7 @@ class Run:
 
     def __init__(self, dodo: str, variables: Variables, store: Store) -> None:
         self.dodo, self.variables, self.store = dodo, variables, store
-        self.names: list[str] = []
-        """Of the datasets, as they are in target names."""
+        self.shares: list[Share] = []
         self.progress = Progress()
         self.forced = False
         """`doit -a`"""
@@ -77,7 +76,7 @@ class Run:
 
     def verdicts(self, command: str) -> Verdicts:
         if command not in self._verdicts:
-            self._verdicts[command] = Verdicts(self.store, (f"{command}:{n}" for n in self.names))
+            self._verdicts[command] = Verdicts(self.store, (s.target(command) for s in self.shares))
         return self._verdicts[command]
 
 
@@ -89,18 +88,11 @@ class Share:
     root: pipeline.Root
     """Set by `_gate`."""
 
-    def __init__(self, run: Run, dataset: Dataset) -> None:
+    def __init__(self, run: Run, dataset: Dataset, every: Sequence[Dataset]) -> None:
         self.run, self.dataset = run, dataset
-        variables, base = run.variables, os.path.dirname(run.dodo)
+        variables = run.variables
         source = variables.source or dataset.source
-        self.options = Options(
-            source=os.path.join(base, source),
-            output=os.path.realpath(os.path.join(base, variables.output or dataset.output)),
-            base=base,
-            exclude=tuple(dataset.exclude),
-            extra_files=tuple(dataset.extra_files),
-            sync_digests=dataset.sync_digests,
-        )
+        self.options = options_of(dataset, every, variables, run.dodo)
         self.output = Output(self.options.output)
         self.name = dataset.name or PurePath(source).name.replace("..", "") or "dataset"
         self.label = _escape(self.name)
@@ -153,6 +145,17 @@ class Share:
         digest, signature = self.outcome.passed[task_id].digest, self.signatures[task_id]
         return bool(self.freshness.built_folder(digest, signature, self.folder(task_id)))
 
+    @cached_property
+    def hub_name(self) -> str | None:
+        return pipeline.hub_name(self.source, self.options)
+
+    def namesakes(self) -> Iterator[Problem]:
+        for other in self.run.shares:
+            if other is not self and self.hub_name and self.hub_name == other.hub_name:
+                names = " and ".join(sorted([self.name, other.name]))
+                message = f"{names} are both {self.hub_name} on the hub, so one replaces the other"
+                yield Problem("same-hub-name", self.source.manifest or "", message)
+
     def passed(self) -> pipeline.Passed:
         reader, built = self.freshness.reader, self.outcome.passed
         return pipeline.Passed(self.source, reader, built, self.folder, self.is_intact, self.show)
@@ -183,9 +186,9 @@ class Share:
         return next((f"{task_id}: {reason}" for task_id, reason in reasons if reason), None)
 
 
-def share_out(run: Run, datasets: Sequence[Dataset]) -> list[Share]:
-    """One share for each name. Those that clash with another are made to fail."""
-    shares = [Share(run, dataset) for dataset in datasets]
+def share_out(run: Run, datasets: Sequence[Dataset]) -> None:
+    """Give the run one share for each name. Those that clash with another are made to fail."""
+    shares = [Share(run, dataset, datasets) for dataset in datasets]
     for one in shares:
         for other in (other for other in shares if other is not one):
             if one.name == other.name:
@@ -195,9 +198,7 @@ def share_out(run: Run, datasets: Sequence[Dataset]) -> list[Share]:
             else:
                 continue
             one.faults.append(Problem("dataset-clash", run.dodo, message))
-    shares = list({share.name: share for share in shares}.values())
-    run.names = [share.label for share in shares]
-    return shares
+    run.shares = list({share.name: share for share in shares}.values())
 
 
 def _overlap(one: Output, other: Output) -> bool:

@@ -37,6 +37,13 @@ SHARED = {
     "task_data.py": [MODEL, MODEL.replace("answer", "rewsna"), None],
     "kinds.py": ["T = str", "T = int", None],
     "dataset.toml": [MANIFEST, MANIFEST.replace("set", "new"), f"{MANIFEST}authors = 1", None],
+    "base/task.toml": ["agent.timeout_sec = 42", "agent.timeout_sec = 24", "", None],
+    "base/tests/data": ["2", "3", None],
+    "base/README.template.md": ["{{ task_id }} 42", "{{ task_id }} 24", None],
+    "lib/helper.py": ["n = 42", "n = 24", "n = 1", None],
+    "t/rows/r1/README.md": ["42", "24", None],
+    "t/rows/r2/task.toml": ["agent.timeout_sec = 1", "agent.timeout_sec = 2", None],
+    "t/rows/r2": [None],
     "t/verifier.py": [VERIFIER.replace("42", "44"), None],
 }
 START = {
@@ -46,6 +53,10 @@ START = {
     "t": template({"tests/verifier.py": None}),
     **{name: SHARED[name][0] for name in ("verifier.py", "task_data.py", "kinds.py")},
     "dataset.toml": MANIFEST,
+    "base/tests/data": "2",
+    "lib/helper.py": "n = 42",
+    "t/rows/r1/README.md": "42",
+    "../lite.toml": MANIFEST.replace("/set", "/lite"),
 }
 NEW_NAMES = ["new", "README.md", "test.sh", "verifier.py", "solve.sh", "x.pyc", "tests", ".env"]
 HARBORS = {
@@ -88,6 +99,15 @@ MUTANTS = {
     "the row": (DISCOVER, "self.row.digest if", "'' if"),
     "the shared verifier": undeclared("kind == 'file'"),
     "the template's files": undeclared("kind == 'template'"),
+    "a shared folder": undeclared("kind == 'layer'"),
+    "a layer with into": undeclared("kind == 'whole'"),
+    "a row's folder": (
+        READER,
+        "return self.own[1]",
+        "listing = self.own[1]; self.own = ('', {}) if self.task.row else self.own; return listing",
+    ),
+    "whether a row has a folder": (DISCOVER, "\\0{self.has_row_folder:d}", ""),
+    "the declaration": (FRESHNESS, "key_of(reader.options)", "''"),
     "the covered files": (FRESHNESS, "if record.own_input and not", "if False and not"),
     "the model": ("doit_harbor/targets/gate.py", "if found := share", "if found := [] and share"),
     "the ctime": ("harbor_publisher/base/listing.py", '"st_ctime_ns", ', ""),
@@ -99,9 +119,18 @@ MUTANTS = {
     ),
     "the checked manifest": ("doit_harbor/targets/gate.py", ", entry.data)", ")"),
 }
+BASE, LIB = "Shared('src/base'%s)", "Shared('src/lib', into='tests/%s')"
+SOME = ", select=['x/*', 'r1']"
 SETTINGS = {
+    "shared": [
+        f"[{BASE % ''}, {LIB % 'lib'}]",
+        f"[{BASE % ''}, {LIB % 'other'}]",
+        f"[{BASE % SOME}, {LIB % 'lib'}]",
+        f"[{LIB % 'lib'}]",
+    ],
+    "select": [None, None, ["!b"], ["r*", "a", "x/*"]],
+    "manifest": [None, "'lite.toml'"],
     "sync_digests": [False, True],
-    "exclude": [[], ["x/"]],
     "extra_files": [[], ["kinds.py"]],
 }
 
@@ -136,10 +165,11 @@ def edited(data):
 class Builds(RuleBasedStateMachine):
     def __init__(self, tools):
         super().__init__()
-        self.tools, self.settings = tools, {}
+        self.tools = tools
         self.top = Path(tempfile.mkdtemp(dir=tools))
         self.repo = Repo(self.top / "repo")
         self.repo.add(START)
+        self.declare({name: values[0] for name, values in SETTINGS.items()})
         self.harbor, self.tool = "installed", "old"
         self.chance = random.Random(0)
         self.looks = itertools.cycle(["", LOOK_AHEAD])
@@ -209,10 +239,11 @@ class Builds(RuleBasedStateMachine):
 
     def declare(self, settings):
         self.settings = settings
-        self.repo.declare(", ".join(f"{name}={value!r}" for name, value in settings.items()))
+        self.repo.declare(", ".join(f"{name}={value}" for name, value in settings.items()))
 
     def tasks(self):
-        return [config.parent for config in self.repo.src.rglob("task.toml")]
+        found = (config.parent for config in self.repo.src.rglob("task.toml"))
+        return [folder for folder in found if folder.name != "base"]
 
     def paths(self, index, kind, tops=None):
         tops = self.tasks() if tops is None else tops
@@ -277,12 +308,12 @@ class Builds(RuleBasedStateMachine):
         for path in self.paths(0, lambda path: path.name == "tasks.jsonl" and path.is_file()):
             edit_unseen(path, text.encode())
 
-    @change(5, what=[(name, text) for name in SHARED for text in SHARED[name]])
+    @change(10, what=[(name, text) for name in SHARED for text in SHARED[name]])
     def change_shared_file(self, what):
         path, text = self.repo.src / what[0], what[1]
         if text and path.is_file():
             edit_unseen(path, text.encode())
-        elif path.parent.is_dir():
+        elif all(folder.is_dir() or not os.path.lexists(folder) for folder in path.parents):
             remove(str(path))
             write(path.parent, {path.name: text})
 
@@ -325,7 +356,7 @@ class Builds(RuleBasedStateMachine):
         self.repo = Repo(target)
         self.declare(self.settings)
 
-    @change(3, what=[(name, value) for name in SETTINGS for value in SETTINGS[name]])
+    @change(5, what=[(name, value) for name in SETTINGS for value in SETTINGS[name]])
     def change_setting(self, what):
         self.declare(self.settings | dict([what]))
 

@@ -24,7 +24,7 @@ def either_harbor(request, repo):
 
 @pytest.mark.usefixtures("either_harbor")
 def test_the_examples_pass(repo):
-    gate(repo)
+    gate(repo, more=f"shared=[Shared('{PROJECT}/examples/shared')]")
     result = repo.ok(f"source={PROJECT}/examples", "format=json")
     assert result.dataset["trials"] == {"played": 7, "passed": 7, "failed": 0, "not_played": {}}
     assert result.dataset["diagnostics"][0]["code"] == "unlisted-task"
@@ -188,6 +188,7 @@ def test_every_step_needs_a_graded_oracle(repo):
     gate(repo)
     stopped = two_steps("min_reward = 2", "", "#!/bin/sh\n")
     slow = two_steps("", "agent.timeout_sec = 1", "#!/bin/sh\nsleep 60")
+    slow["steps/b/tests/test.sh"] = "#!/bin/sh\ntrue"
     repo.add(
         {"stopped": stopped, "slow": slow, "good": two_steps("min_reward = 1", "", "#!/bin/sh\n")}
     )
@@ -242,6 +243,15 @@ def test_an_interrupt_waits_for_harbor_to_clean_up_and_a_second_kills_it(repo, p
     assert (repo.path / "stopped").exists() == patient
     assert ("may be left running" in result.err) == (not patient)
     wait_for(lambda: not repo.processes())
+
+
+def test_a_task_of_two_datasets_is_played_once(repo):
+    gate(repo)
+    both = (f"Dataset('src', '{name}', '{name}', trials=Trials('noting:Noting'))" for name in "xy")
+    repo.dodo(f"task_publish = harbor_rules({', '.join(both)})")
+    repo.add({"a": gym_task()})
+    repo.ok()
+    assert played(repo) == ["a", "a"]
 
 
 def test_job_folders_stay_out_of_a_source_that_holds_the_output(repo):

@@ -1,6 +1,7 @@
 """The file system calls that an atomic, durable commit needs and `os` lacks."""
 
 import errno
+import fcntl
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from stat import S_IMODE, S_IRWXU, S_ISDIR
 from typing import Any
 
 _AT_FDCWD = -100
+_FICLONE = 0x40049409
 _EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
 
 
@@ -73,6 +75,15 @@ def remove_large(folder: str) -> None:
         with suppress(PermissionError):
             in_threads(remove, [entry.path for entry in _entries(folder)])
     remove(folder)
+
+
+def clone(source: str, target: str) -> None:
+    """Copy a file's bytes to a new one. Where the file system can, the two share their blocks."""
+    with open(source, "rb") as old, open(target, "xb") as new, suppress(OSError):
+        if sys.platform == "linux":
+            fcntl.ioctl(new, _FICLONE, old.fileno())
+            return
+    shutil.copyfile(source, target)
 
 
 def link_tree(source: str, target: str) -> None:

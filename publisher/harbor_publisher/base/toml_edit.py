@@ -4,66 +4,15 @@ tomlkit regroups separated arrays of tables and moves comments between tables, s
 one statement at a time, and the rest of the text never passes through it.
 """
 
+import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import takewhile
+from typing import Any
 
-from .reading import TOML_STRING
-
-KeyPath = tuple[str | int, ...]
-
-_TOKEN = re.compile(TOML_STRING + r"| \#[^\n]* | [\[\]{}\n]", re.VERBOSE | re.DOTALL)
-_KEY = re.compile(rf"""(?: {TOML_STRING} | [^"'=\]] )+""", re.VERBOSE | re.DOTALL)
-
-
-class Statement(NamedTuple):
-    """A table header, a key with its whole value, a comment or a blank line, with its line end."""
-
-    text: str
-    kind: str
-    path: KeyPath
-    """From the root. An entry of a root array of tables has its index: ("tasks", 0, "name")."""
-    key: KeyPath = ()
-    """The part of `path` that a key statement spells out."""
-
-
-def statements(text: str) -> Iterator[Statement]:
-    table: KeyPath = ()
-    last_index: dict[str | int, int] = {}
-    for piece in _pieces(text):
-        start = piece.lstrip(" \t\r\n")
-        if not start or start[0] == "#":
-            yield Statement(piece, "comment" if start else "blank", table)
-        elif start[0] == "[":
-            first, *rest = _key(start.lstrip("["))
-            if start.startswith("[[") and not rest:
-                last_index[first] = last_index.get(first, -1) + 1
-            table = (first, last_index[first], *rest) if first in last_index else (first, *rest)
-            yield Statement(piece, "header", table)
-        else:
-            key = _key(start)
-            yield Statement(piece, "key", table + key, key)
-
-
-def line_of(text: str, *path: str | int) -> int:
-    """The line that defines `path`, or else as much of it as any line does."""
-    return line_in(lines_of(text), *path)
-
-
-def lines_of(text: str) -> dict[KeyPath, int]:
-    lines: dict[KeyPath, int] = {}
-    line = 1
-    for statement in statements(text):
-        for length in range(1, len(statement.path) + 1):
-            lines.setdefault(statement.path[:length], line)
-        line += statement.text.count("\n")
-    return lines
-
-
-def line_in(lines: Mapping[KeyPath, int], *path: str | int) -> int:
-    return next((lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in lines), 1)
+from .reading import lookup
+from .toml_lines import KeyPath, Statement, statements
 
 
 def without_root_key(text: str, name: str) -> str:
@@ -81,67 +30,127 @@ def without_root_key(text: str, name: str) -> str:
     return "".join(kept)
 
 
-def with_values(text: str, values: Mapping[KeyPath, str]) -> str:
-    """Set strings in tables that exist. A new key goes below its table's first key."""
+def with_values(text: str, values: Mapping[KeyPath, Any]) -> str:
+    """Set keys in tables that exist, or remove those whose value is None.
+
+    A new key goes below the last one of its table, and a new table at the end.
+    """
+    pieces = list(statements(text))
+    holders = {piece.path: at for at, piece in enumerate(pieces) if piece.kind == "key"}
+    edits: dict[int, dict[KeyPath, Any]] = {}
+    fresh: dict[KeyPath, Any] = {}
+    for path, value in values.items():
+        at = next((holders[start] for start in _starts(path) if start in holders), None)
+        (fresh if at is None else edits.setdefault(at, {}))[path] = value
+    result = [_edited(piece, edits.get(at, {})) for at, piece in enumerate(pieces)]
+    for at, piece in enumerate(pieces):
+        if piece.kind != "comment" and any(start in fresh for start in _starts(piece.path)):
+            result[at] = ""
+            while piece.kind == "header" and at and pieces[at - 1].kind == "comment":
+                result[at := at - 1] = ""
+    return _with_new_keys(pieces, result, dict(_leaves(fresh)), text)
+
+
+def with_each_value(text: str, mark: str, change: Callable[[Any], Any]) -> str:
+    """Pass the value of each key statement that holds `mark` through `change`; None removes it."""
+    result = []
+    for piece in statements(text):
+        edits = {}
+        if piece.kind == "key" and mark in piece.text:
+            old = lookup(tomllib.loads(piece.text), *map(str, piece.key))
+            if repr(new := change(old)) != repr(old):
+                edits[piece.path] = new
+        result.append(_edited(piece, edits))
+    return "".join(result)
+
+
+def value_text(value: Any) -> str:
+    """A value on one line. Not by tomlkit, whose escapes vary by version and outrun tomllib's."""
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{key_text([key])} = {value_text(item)}" for key, item in value.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(value_text, value))}]"
+    if isinstance(value, str | bool):
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return str(value)
+
+
+def key_text(path: Iterable[str | int]) -> str:
+    parts = map(str, path)
+    return ".".join(
+        part if re.fullmatch("[A-Za-z0-9_-]+", part) else value_text(part) for part in parts
+    )
+
+
+def _edited(piece: Statement, values: Mapping[KeyPath, Any]) -> str:
+    """A key statement, with new values at or below its own path."""
+    if not values:
+        return piece.text
+    if values.get(piece.path, "") is None:
+        return ""
     import tomlkit
 
-    pieces = list(statements(text))
-    holder = {piece.path: at for at, piece in enumerate(pieces) if piece.kind == "key"}
-    first_key = {path[:-1]: at for path, at in reversed(holder.items())}
-    edits: dict[int, list[KeyPath]] = {}
-    result = [piece.text for piece in pieces]
-    for path, value in values.items():
-        at = next((holder[path[:n]] for n in range(len(path), 0, -1) if path[:n] in holder), None)
-        if at is not None:
-            edits.setdefault(at, []).append(path)
+    document = tomlkit.parse(piece.text)
+    # From the end of an array, so that removing an entry moves none that is still to be edited.
+    for path in sorted(values, reverse=True) if None in values.values() else values:
+        *parents, last = piece.key + path[len(piece.path) :]
+        table: Any = document
+        for parent in parents:
+            table = table[parent]
+        if (value := values[path]) is None:
+            del table[last]
+            continue
+        new, old = value_text(value), getattr(table.get(last), "as_string", str)()
+        if isinstance(value, str) and re.fullmatch(r"[\w./:-]+", value) and old[:1] in ("'", '"'):
+            quote = old[:3] if old[:3] in ("'''", '"""') else old[0]
+            new = f"{quote}{value}{quote}"
+        table[last] = tomlkit.value(new)
+    return document.as_string()
+
+
+def _with_new_keys(
+    pieces: list[Statement], result: list[str], new: Mapping[KeyPath, Any], like: str
+) -> str:
+    anchors: dict[KeyPath, int] = {}  # The last statement of each table that has one.
+    for at, piece in enumerate(pieces):
+        if result[at] and piece.kind in ("key", "header"):
+            header = len(piece.path) - len(piece.key)
+            anchors |= {piece.path[:n]: at for n in range(header, max(len(piece.path), header + 1))}
+    tables: dict[KeyPath, str] = {}
+    for path, value in new.items():
+        table = path[:-1]
+        if (at := anchors.get(table, -1)) >= 0:
+            key = path[len(pieces[at].path) - len(pieces[at].key) :]
+            result[at] = append(result[at], f"{key_text(key)} = {value_text(value)}\n", like)
         else:
-            at = first_key[path[:-1]]
-            result[at] = append(result[at], tomlkit.dumps({str(path[-1]): value}), text)
-    for at, paths in edits.items():
-        document = tomlkit.parse(result[at])
-        for path in paths:
-            *parents, last = pieces[at].key + path[len(pieces[at].path) :]
-            table: Any = document
-            for parent in parents:
-                table = table[parent]
-            # Left to itself, tomlkit keeps the quotes of the old string only in some versions.
-            old = table[last].as_string() if last in table else ""
-            quotes = {"literal": old[:1] == "'", "multiline": old[:3] in ("'''", '"""')}
-            table[last] = tomlkit.string(values[path], **quotes)
-        result[at] = document.as_string()
-    return "".join(result)
+            tables[table] = f"{tables.get(table, '')}{key_text(path[-1:])} = {value_text(value)}\n"
+    if at_root := tables.pop((), ""):
+        # Below the comments that open the file, unless they belong to the first header.
+        opening = [piece.kind for piece in takewhile(lambda piece: not piece.path, pieces)]
+        result.insert(
+            opening.index("blank") + 1 if "blank" in opening else 0, append("", at_root, like)
+        )
+    text = "".join(result)
+    for table, keys in tables.items():
+        gap = "\n" if text else ""
+        text = append(text, f"{gap}[{key_text(table)}]\n{keys}", like)
+    return text
+
+
+def _leaves(values: Mapping[KeyPath, Any]) -> Iterator[tuple[KeyPath, Any]]:
+    for path, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves({(*path, key): item for key, item in value.items()})
+        elif value is not None:
+            yield path, value
+
+
+def _starts(path: KeyPath) -> Iterator[KeyPath]:
+    return (path[:length] for length in range(1, len(path) + 1))
 
 
 def append(text: str, more: str, like: str) -> str:
     """`more` on lines of its own after `text`, with the line ends of `like`."""
     end = "\r\n" if like[: like.find("\n") + 1].endswith("\r\n") else "\n"
-    return text + ("" if text.endswith("\n") else end) + more.replace("\n", end)
-
-
-def _pieces(text: str) -> Iterator[str]:
-    """Split at each line end that is outside every string and bracket."""
-    start = depth = 0
-    for token in _TOKEN.finditer(text):
-        first = token[0][0]
-        depth += (first in "[{") - (first in "]}")
-        if first == "\n" and depth == 0:
-            yield text[start : token.end()]
-            start = token.end()
-    if start < len(text):
-        yield text[start:]
-
-
-def _key(start: str) -> KeyPath:
-    found = _KEY.match(start)
-    assert found, "the text was parsed before"
-    return _parts(found[0])
-
-
-@lru_cache(maxsize=256)
-def _parts(key: str) -> KeyPath:
-    parts: list[str] = []
-    value: Any = tomllib.loads(f"{key}=0")
-    while isinstance(value, dict):
-        ((part, value),) = value.items()
-        parts.append(part)
-    return tuple(parts)
+    return text + (end if text and not text.endswith("\n") else "") + more.replace("\n", end)

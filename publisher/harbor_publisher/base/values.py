@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from .entries import Entries, Entry
 from .problems import Problem
-from .reading import MAX_DATA, lookup
-from .toml_edit import line_of
+from .reading import lookup
+from .toml_lines import lines_of
 
 
 @dataclass
@@ -18,6 +18,12 @@ class Plan:
     entries: Entries = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
     """task.toml, parsed."""
+    config_files: list[tuple[str, str]] = field(default_factory=list)
+    """The path and text of each layer's task.toml, lowest first."""
+    rendered: set[str] = field(default_factory=set)
+    """The paths that are made from template files."""
+    has_own_tests: bool = False
+    """Whether tests/ is in the task's folder or template, and not only in other layers."""
     fields: dict[str, Any] = field(default_factory=dict)
     fields_file: str = ""
     """Where the fields are from, unless that is a row."""
@@ -51,8 +57,12 @@ class Plan:
 
     def where(self, *key: str | int) -> tuple[str, int]:
         """The source file and line of a key of task.toml."""
-        config = self.entries["task.toml"]
-        return config.origin, line_of(config.read(MAX_DATA).decode(), *key)
+        files = [(path, lines_of(text)) for path, text in reversed(self.config_files)]
+        for length in range(len(key), 0, -1):
+            for path, lines in files:
+                if key[:length] in lines:
+                    return path, lines[key[:length]]
+        return self.entries["task.toml"].origin, 1
 
 
 class Built(NamedTuple):

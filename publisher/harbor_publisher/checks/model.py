@@ -43,12 +43,12 @@ def main(parent: int, replies: int) -> None:
     os._exit(0)
 
 
-def _judge_all(path: str, tasks: list[TaskSource]) -> dict[str, Verdict]:
+def _judge_all(path: str, tasks: list[tuple[TaskSource, str]]) -> dict[str, Verdict]:
     try:
         model = _load(path)
     except Refused as refusal:
-        return {task.id: refusal.problems for task in tasks}
-    return {task.id: _judge(model, path, task) for task in tasks}
+        return {task.id: refusal.problems for task, _ in tasks}
+    return {task.id: _judge(model, path, task, file) for task, file in tasks}
 
 
 def _load(path: str) -> type[BaseModel]:
@@ -83,15 +83,11 @@ def _import_from(folder: str) -> None:
     sys.path.insert(0, folder)
 
 
-def _judge(model: type[BaseModel], path: str, task: TaskSource) -> Verdict:
-    file = f"{task.folder}/task_data.json"
+def _judge(model: type[BaseModel], path: str, task: TaskSource, file: str) -> Verdict:
     try:
+        fields = parse_fields(read_bytes(file, MAX_DATA), file, []) if file else {}
         if task.row:
-            file, fields = "", read_fields(task.place[0], task.row, [])
-        elif os.path.isfile(file):
-            fields = parse_fields(read_bytes(file, MAX_DATA), file, [])
-        else:
-            file, fields = "", {}
+            fields = read_fields(task.place[0], task.row, [])
     except Refused as refusal:
         return refusal.problems
     faults = dict.fromkeys(_unread_keys(model, fields), _UNKNOWN)

@@ -1,6 +1,5 @@
 """Checks of what was meant to be a template."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,7 +8,6 @@ from ..base.problems import Problem
 from ..base.reading import MIB
 from ..base.values import Plan
 from ..plan.template import PLACEHOLDER
-from ..source.covered import rendered_name
 from ..source.reader import Reads
 
 
@@ -18,9 +16,10 @@ def unrendered(plan: Plan, reads: Reads) -> Iterator[Problem]:
     if not reads.task.row:
         return
     for path, entry in plan.authored.items():
-        found = dict.fromkeys(PLACEHOLDER.findall(path), 1) if "{{" in path else {}
-        if not rendered_name(os.path.basename(entry.origin)):
-            found |= reads.reader.once(("keys", entry.origin), partial(_keys_in, entry))
+        found = {key: 1 for key, _ in PLACEHOLDER.findall(path)} if "{{" in path else {}
+        if path not in plan.rendered:
+            written = entry._replace(data=None) if path == "task.toml" else entry
+            found |= reads.reader.once(("keys", entry.origin), partial(_keys_in, written))
         for key, line in found.items():
             if key in plan.fields or key == "task_id":
                 message = f"{{{{ {key} }}}} is published as it stands, not as the row's value"

@@ -13,6 +13,8 @@ from contextlib import ExitStack
 from functools import cache, cached_property
 
 from ..base.problems import Problem, os_errors
+from ..options import Options
+from ..plan.layers import fields_file
 from ..source.discover import Source, TaskSource
 
 # The child first takes our import path: it may be how this package was found.
@@ -25,14 +27,14 @@ main(*map(int, sys.argv[1:]))"""
 class Validation:
     """Starts at once, and only if the source has a model. Leaving `held` stops it."""
 
-    def __init__(self, source: Source, held: ExitStack) -> None:
+    def __init__(self, source: Source, options: Options, held: ExitStack) -> None:
         self._tasks = source.tasks
-        self._models: dict[str, list[TaskSource]] = {}
+        self._models: dict[str, list[tuple[TaskSource, str]]] = {}
         exists = cache(os.path.lexists)
         for task in source.tasks.values():
             paths = (f"{home}/task_data.py" for home in task.homes(source.root))
             if model := next(filter(exists, paths), None):
-                self._models.setdefault(model, []).append(task)
+                self._models.setdefault(model, []).append((task, fields_file(task, options)))
         self.needed = bool(self._models)
         if not self.needed:
             return
@@ -70,7 +72,7 @@ class Validation:
         message = "task_data.py ended its process before every task's fields were checked"
         cure = "have a validator raise ValueError; it must not exit or crash"
         for model, tasks in self._models.items():
-            for task in tasks:
+            for task, _ in tasks:
                 if task.id not in verdicts:
                     verdicts[task.id] = [Problem("bad-model", model, message, help=cure)]
         return verdicts

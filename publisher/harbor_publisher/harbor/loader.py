@@ -16,7 +16,7 @@ from ..base.codes import ERRORS
 from ..base.entries import Entries, file_digest
 from ..base.problems import Refused, field_errors, first_line, one_line, refused
 from ..base.reading import MAX_RENDERED, decode
-from ..base.toml_edit import KeyPath
+from ..base.toml_lines import KeyPath
 from ..base.values import Plan
 
 INSTALL_HINT = "install it with `pip install harbor` (Python 3.12 or newer)"

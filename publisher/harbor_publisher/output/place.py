@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..base.entries import FILE, Entry
-from ..base.names import MARKER, inside, to_file_name, to_text
+from ..base.names import MARKER, ROOT_FILES, ROOT_FOLDERS, inside, to_file_name, to_text
 from ..base.problems import Problem, os_errors, raise_any, refused
 from ..base.reading import MAX_RENDERED, lookup, read_bytes
-from ..source.covered import ROOT_FILES, ROOT_FOLDERS
+from ..source.rows import ROW_FOLDERS
 
 FORMAT = 1
 _GIT_HELP = (
@@ -73,7 +73,7 @@ def check_place(output: Output, source: str, task_folders: Iterable[str]) -> Non
         raise refused("bad-output", path, f"the output {relation} the source")
     for folder in task_folders if inside(path, source) else ():
         top = path[len(folder) + 1 :].partition("/")[0]
-        if top in ROOT_FOLDERS | ROOT_FILES and inside(path, folder):
+        if top in {*ROOT_FOLDERS, *ROOT_FILES, ROW_FOLDERS} and inside(path, folder):
             message = f"the output lies in the covered files of {os.path.basename(folder)}"
             raise refused("bad-output", path, message)
 

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from stat import S_IMODE, S_ISDIR
 
 from ..base.entries import FOLDER, Content, Entries, Entry
+from ..base.filesystem import clone
 from ..base.problems import os_errors
 from ..base.reading import MIB
+
+_MOST_HASHED_AGAIN = 16_384
 
 
 def write_folder(entries: Entries, folder: str) -> Content:
@@ -38,6 +41,10 @@ def write_into(entries: Entries, folder: str) -> Content:
 
 
 def _write(entry: Entry, target: str) -> str:
+    if entry.sha256 and entry.data is None and entry.size > _MOST_HASHED_AGAIN:
+        clone(entry.origin, target)
+        os.chmod(target, S_IMODE(entry.mode))
+        return entry.sha256
     digest = hashlib.sha256()
     with open(target, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         for block in _blocks(entry):

@@ -10,10 +10,10 @@ from ..output.place import Output
 from ..plan.root import Root
 from ..source.discover import Source, TaskSource, discover
 from ..source.reader import Reader, Reads, observe
-from .dataset import check_manifest, judge_dataset, lock, preflight
+from .dataset import check_manifest, hub_name, judge_dataset, lock, preflight
 from .publish import Commit, clean
 from .status import compare_task, status
-from .task import Builder, Result, describe
+from .task import Builder, Result, describe, shared_digests
 from .trials import Passed, Playing
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "compare_task",
     "describe",
     "discover",
+    "hub_name",
     "installed",
     "judge_dataset",
     "load_harbor",
@@ -44,5 +45,6 @@ __all__ = [
     "names_in",
     "observe",
     "preflight",
+    "shared_digests",
     "status",
 ]

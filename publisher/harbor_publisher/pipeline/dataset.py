@@ -1,25 +1,45 @@
 """The dataset as a whole: what must hold before any task is built, and after all of them."""
 
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from ..base.names import MANIFEST, MARKER
-from ..base.problems import raise_any, refused
+from ..base.names import MANIFEST, MARKER, ROOT_FOLDERS, inside
+from ..base.problems import collecting, raise_any, refused
+from ..base.reading import lookup
 from ..base.values import Built
 from ..harbor.loader import Harbor
-from ..options import Options
+from ..options import Options, SharedLayer
 from ..output.lock import acquire, borrowed, folds, release
 from ..output.place import Output, check_movable, check_place, marker, owned
-from ..plan.root import Root, alike_ids, plan_root
+from ..plan.root import Root, alike_ids, plan_root, read_manifest
 from ..source.discover import Source, clash
+from ..source.reader import Reader
 
 
 def preflight(source: Source, options: Options) -> None:
     """Refuse a source with no task, and an output in the wrong place. This writes nothing."""
     folders = {task.folder for task in source.tasks.values()}
     check_place(Output(options.output), source.folder, folders)
+    for layer in options.shared:
+        _check_layer(layer, options.output)
     if not folders:
         raise_any(source.problems)
+
+
+def _check_layer(layer: SharedLayer, output: str) -> None:
+    if not os.path.lexists(layer.path):
+        cure = "mend Shared(...): its path is relative to dodo.py"
+        raise refused("bad-layer", layer.path, "the layer does not exist", help=cure)
+    into_folder = not layer.into or layer.into in ROOT_FOLDERS
+    if into_folder and os.path.isfile(layer.path):
+        raise refused("bad-layer", layer.path, "the layer is a file, where a folder is needed")
+    if os.path.isdir(layer.path) and not into_folder and "/" not in layer.into:
+        raise refused("bad-layer", layer.path, f"the layer is a folder, but {layer.into} is a file")
+    below = inside(output, layer.path)
+    top = output[len(layer.path) + 1 :].partition("/")[0]
+    if inside(layer.path, output) or (below and (layer.into or top in ROOT_FOLDERS)):
+        raise refused("bad-output", output, "the output overlaps a shared layer")
 
 
 def lock(source: Source, options: Options, held: ExitStack, keep_work: bool = True) -> bool:
@@ -39,11 +59,20 @@ def lock(source: Source, options: Options, held: ExitStack, keep_work: bool = Tr
     return waited
 
 
-def judge_dataset(source: Source, built: Mapping[str, Built], options: Options) -> Root:
+def judge_dataset(source: Source, built: Mapping[str, Built], reader: Reader) -> Root:
     """The plan for the output's root, given the tasks that passed."""
-    root = plan_root(source, built, options)
+    root = plan_root(source, built, reader)
     root.entries[MARKER] = marker([*source.tasks, *root.entries])
     return root
+
+
+def hub_name(source: Source, options: Options) -> str | None:
+    """The name under which the dataset would be on Harbor's hub."""
+    name: str | None = None
+    with collecting([]):
+        if manifest := read_manifest(source, options):
+            name = lookup(manifest.data, "dataset", "name")
+    return name
 
 
 def check_manifest(harbor: Harbor | None, root: Root) -> None:

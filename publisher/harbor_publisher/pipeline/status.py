@@ -32,7 +32,7 @@ def status(
     owned(output)
     problems, changes, built = list(source.problems), [], {}
     with ExitStack() as held:
-        validation = Validation(source, held)
+        validation = Validation(source, options, held)
         for task in source.tasks.values():
             with collecting(problems):
                 built[task.id], change = compare(task)
@@ -41,7 +41,7 @@ def status(
         for task_id in built:
             problems += validation.problems(task_id)
     with collecting(problems):
-        root = judge_dataset(source, built, options)
+        root = judge_dataset(source, built, reader)
     raise_any(problems)
     warnings += root.warnings
     return worth_telling([*changes, *root_changes(output, root.entries, source.tasks, loose=True)])

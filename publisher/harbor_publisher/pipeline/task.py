@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
+from stat import S_ISREG
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
@@ -18,9 +19,10 @@ from ..output.compare import differences
 from ..output.lock import discard
 from ..output.place import Output
 from ..output.write import write_folder
+from ..plan.layer import large_digests
+from ..plan.layers import shared_inputs
 from ..plan.packaging import hub_digest
 from ..plan.task import plan_task
-from ..source.covered import rendered_name
 from ..source.discover import TaskSource
 from ..source.reader import Reader, Reads
 
@@ -72,6 +74,17 @@ class Builder:
         return load_harbor()
 
 
+def shared_digests(reader: Reader, task: TaskSource) -> dict[tuple[str, object], str]:
+    """Of the task's large shared files, for the reader of the worker that is to build it."""
+    digests: dict[tuple[str, object], str] = {}
+    with collecting([]):  # The build says what cannot be read.
+        for kind, path, _ in shared_inputs(task, reader):
+            digests |= reader.once(
+                ("large", kind, path), partial(large_digests, reader, kind, path)
+            )
+    return digests
+
+
 def read_task(reader: Reader, task: TaskSource) -> tuple[Plan, Reads]:
     """A plan that has passed every check of ours, and what it was made from."""
     reads = Reads(reader, task)
@@ -112,19 +125,27 @@ def change_of(
         reason = "its folder in the output was changed"
     elif entry is None:
         reason, place = f"{path} is no longer in the source", (f"{task.folder}/{path}", 1)
-    elif task.row and rendered_name(name := os.path.basename(entry.origin)):
-        reason = f"{path}, made from this row and {name}, differs"
+    elif task.row and path in plan.rendered:
+        reason = f"{path}, made from this row and {os.path.basename(entry.origin)}, differs"
     elif entry.origin:
         place = entry.origin, 1
     return Change("change", task.id, reason, *place)
 
 
 def describe(reader: Reader, task: TaskSource) -> dict[str, Any]:
-    """What a task is made from, for `doit info`. A broken one shows what was read of it."""
+    """Where each file is from, for `doit info`. A broken one shows what was read of it."""
     reads = Reads(reader, task)
+    found: dict[str, Any] = {}
     with collecting([]):
-        plan_task(reads)
-    found: dict[str, Any] = {"files": list(map(os.path.relpath, reads.files()))}
+        plan = plan_task(reads)
+        origins = {
+            path: os.path.relpath(entry.origin) if entry.origin else "generated"
+            for path, entry in plan.entries.items()
+            if S_ISREG(entry.mode)
+        }
+        origins["task.toml"] = ", ".join(os.path.relpath(path) for path, _ in plan.config_files)
+        found["files"] = origins
+    found.setdefault("files", list(map(os.path.relpath, reads.files())))
     if task.row:
         found["row"] = f"{os.path.relpath(task.place[0])}:{task.place[1]}"
     return found | {"output": os.path.relpath(f"{reader.options.output}/{task.id}")}

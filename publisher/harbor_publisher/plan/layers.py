@@ -1,63 +1,123 @@
-"""The first pass: the author's files, and the task's fields."""
+"""A task is its layers, lowest first: each shared one, its folder or template, its row's folder."""
 
-import codecs
-from typing import Any
+import os
+from collections.abc import Iterator
+from functools import partial
+from stat import S_ISDIR, S_ISREG
 
-from ..base.entries import Entries, Entry, copies, is_file, require_plain
-from ..base.listing import Listing
-from ..base.problems import Problem, refused
-from ..base.reading import MAX_DATA, MAX_TASK_TOML, decode, parse_toml
+from ..base.entries import Entry
+from ..base.names import rendered_name, to_text
+from ..base.problems import Problem, collecting, raise_any, refused
+from ..base.reading import MAX_DATA
 from ..base.values import Plan
-from ..source.covered import meant_name, rendered_name
-from ..source.reader import Reads
-from ..source.rows import ROWS_FILE, parse_fields, read_fields
-from .template import Template
+from ..options import Options
+from ..source.discover import TaskSource
+from ..source.reader import Reader, Reads
+from ..source.rows import parse_fields, read_fields
+from .config import merge_config
+from .layer import Layer, authored, named, shared_layer
+from .render import render_files
+from .template import PLACEHOLDER, Filler
 
 
 def compose(plan: Plan, reads: Reads) -> None:
-    task = reads.task
+    """The first pass: the author's files, the task's fields and its task.toml."""
+    layers = _stack(plan, reads)
+    _merge_files(plan, layers)
+    filler = Filler(to_text(reads.task.id), plan.fields, reads.task.row is not None)
+    problems: list[Problem] = []
+    with collecting(problems):
+        merge_config(plan, reads, layers, filler)
+    with collecting(problems):
+        render_files(plan, reads, filler)
+    raise_any(problems)
+
+
+def _stack(plan: Plan, reads: Reads) -> list[Layer]:
+    """The task's layers. Its fields go in the plan."""
+    task, reader = reads.task, reads.reader
+    layers = []
+    for kind, path, into in shared_inputs(task, reader):
+        load = partial(shared_layer, reader, kind, path, into, reads.shared(kind, path))
+        layers.append(reader.once((kind, path, into), load))
     if task.row:
-        files, plan.problems = _authored(task.folder, reads.shared("template", task.folder), True)
-        template = reads.reader.once(task.folder, lambda: Template(files))
         plan.fields = read_fields(task.place[0], task.row, plan.problems)
-        plan.entries, plan.config, warnings = template.render(task.id, plan.fields)
-        plan.problems += warnings
-        return
-    plan.entries, plan.problems = _authored(task.folder, reads.own_folder("task", task.folder))
-    plan.config = _config(plan.entries["task.toml"])
-    if entry := plan.entries.pop("task_data.json", None):
-        plan.fields = parse_fields(entry.read(MAX_DATA), entry.origin, plan.problems)
-        plan.fields_file = entry.origin
+        if task.has_row_folder:
+            files = authored(task.row_folder, reads.own_folder("layer", task.row_folder))
+            layers.append(named(*files, "row"))
+        for layer in layers:
+            if layer.kind != "shared" and (data := layer.entries.get("task_data.json")):
+                message = "a template's task data are its rows, so it cannot have this file"
+                raise refused("bad-template", data.origin, message, help="move it into the rows")
+        return layers
+
+    composed = bool(layers) or task.config != "task.toml"
+    listing = reads.own_folder("layer" if composed else "task", task.folder)
+    entries, warnings = authored(task.folder, listing)
+    for files_of in (entries, *(layer.entries for layer in reversed(layers))):
+        if data := files_of.get("task_data.json"):
+            plan.fields = parse_fields(data.read(MAX_DATA), data.origin, plan.problems)
+            plan.fields_file = data.origin
+            break
+    if not composed:
+        return [Layer(entries, set(), "own", warnings)]
+    # A task folder's file may be another tool's template, which Gym's format copies as it is.
+    names = {*plan.fields, "task_id"}
+    plain = {path for path, entry in entries.items() if not _uses(entry, names)} - {task.config}
+    for path in [path for path in plain if "/" not in path and rendered_name(path)]:
+        del entries[path]
+    return [*layers, named(entries, warnings, "own", plain)]
 
 
-def _authored(
-    folder: str, listing: Listing, has_rows: bool = False
-) -> tuple[Entries, list[Problem]]:
-    """The covered entries, and a warning for each name that misses by its letter case."""
-    entries, warnings = copies(folder, listing), []
-    for name in [name for name in entries if meant_name(name)]:
-        origin, meant = entries.pop(name).origin, meant_name(name) or name
-        if meant in entries or (meant == ROWS_FILE and has_rows):
-            continue
-        if meant == ROWS_FILE:
-            message = f"{name} gives no rows, so the folder is published as one task"
-            cure = f"write the rows to {ROWS_FILE}: docs/templates.md has a recipe"
-            warnings.append(Problem("left-behind", origin, message, help=cure))
-            continue
-        if (rendered_name(meant) or meant) in ("task.toml", "instruction.md"):
-            raise refused("wrong-case", origin, f"{name} must be named {meant}")
-        warnings.append(
-            Problem("left-behind", origin, f"{name} is not {meant}, so it stays behind")
-        )
-    require_plain(entries)
-    if not is_file(entries, "task.toml"):
-        raise refused("unreadable", f"{folder}/task.toml", "it is not a regular file")
-    return entries, warnings
+def _merge_files(plan: Plan, layers: list[Layer]) -> None:
+    """A higher layer's file wins."""
+    problems = []
+    for layer in layers:
+        plan.problems += layer.warnings
+        plan.has_own_tests |= layer.kind == "own" and "tests" in layer.entries
+        for path, entry in layer.entries.items():
+            lower = plan.entries.get(path)
+            if lower and S_ISDIR(lower.mode) != S_ISDIR(entry.mode):
+                message = f"{path} is a file in one layer, and a folder in another"
+                other = f"the other is {os.path.relpath(lower.origin or _made_for(layers, path))}"
+                origin = entry.origin or _made_for(layers, path)
+                problems.append(Problem("path-clash", origin, message, detail=other))
+            elif entry.origin or not lower:
+                plan.entries[path] = entry
+        plan.rendered = plan.rendered - layer.entries.keys() | layer.templates
+    raise_any(problems)
+    plan.entries.pop("task_data.json", None)
+    plan.rendered.discard("task_data.json")
 
 
-def _config(entry: Entry) -> dict[str, Any]:
-    data = entry.read(MAX_TASK_TOML)
-    if data.startswith(codecs.BOM_UTF8):
-        message = "the file starts with a byte order mark (BOM), which Harbor cannot read"
-        raise refused("bad-encoding", entry.origin, message, help="save it as UTF-8 without a BOM")
-    return parse_toml(decode(data, entry.origin), entry.origin)
+def _made_for(layers: list[Layer], folder: str) -> str:
+    """What a folder that `into` only implies was made for."""
+    entries = (item for layer in layers for item in layer.entries.items())
+    return next(e.origin for path, e in entries if path.startswith(f"{folder}/") and e.origin)
+
+
+def shared_inputs(task: TaskSource, reader: Reader) -> Iterator[tuple[str, str, str]]:
+    """The kind, path and `into` of each layer that other tasks may take too."""
+    for layer in (reader.options.shared[index] for index in task.layers):
+        yield "whole" if layer.into else "layer", layer.path, layer.into
+    if task.row:
+        yield "template", task.folder, ""
+
+
+def _uses(entry: Entry, fields: set[str]) -> bool:
+    """Whether this is a template file with a placeholder for one of `fields`."""
+    if not (S_ISREG(entry.mode) and rendered_name(os.path.basename(entry.origin))):
+        return False
+    text = entry.head(MAX_DATA).decode(errors="replace")
+    return any(found[1] in fields for found in PLACEHOLDER.finditer(text))
+
+
+def fields_file(task: TaskSource, options: Options) -> str:
+    """The task_data.json of the highest layer that has one, without planning the task."""
+    if task.row:
+        return ""
+    files = [f"{task.folder}/task_data.json"]
+    for layer in (options.shared[index] for index in reversed(task.layers)):
+        if layer.into in ("", "task_data.json"):
+            files.append(layer.path if layer.into else f"{layer.path}/task_data.json")
+    return next(filter(os.path.isfile, files), "")

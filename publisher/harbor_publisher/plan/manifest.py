@@ -2,13 +2,14 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from ..base.names import is_harbor_name
 from ..base.problems import Problem, refused
 from ..base.reading import MAX_DATA, decode, lookup, parse_toml, read_bytes
-from ..base.toml_edit import KeyPath, append, line_in, lines_of, with_values, without_root_key
+from ..base.toml_edit import append, value_text, with_values, without_root_key
+from ..base.toml_lines import KeyPath, line_in, lines_of
 
 
 class Manifest:
@@ -19,6 +20,7 @@ class Manifest:
         self._source = text.removeprefix("\ufeff")
         self.data = parse_toml(self._source, path)
         self._lines: dict[KeyPath, int] | None = None
+        self._dropped: set[KeyPath] = set()
         self.text = self._source
         """Without the gym key."""
         if "gym" in self.data:
@@ -54,28 +56,31 @@ class Manifest:
         """The index, `key` and digest of each well-formed entry; Harbor refuses the others."""
         found = self.data.get(array)
         for index, entry in enumerate(found if isinstance(found, list) else ()):
-            if isinstance(value := lookup(entry, key), str):
+            if isinstance(value := lookup(entry, key), str) and (array, index) not in self._dropped:
                 yield index, value, entry.get("digest")
 
-    def synced(self, tasks: Mapping[str, str], files: Mapping[str, str]) -> str:
-        """`text` with these digests, by task name and by file name."""
-        import tomlkit
+    def drop_pins(self, names: Container[str]) -> None:
+        pins = self.entries("tasks", "name")
+        self._dropped |= {("tasks", index) for index, name, _ in list(pins) if name in names}
 
-        edits: dict[KeyPath, str] = {}
+    def synced(self, tasks: Mapping[str, str], files: Mapping[str, str]) -> str:
+        """`text` without the dropped pins, and with these digests by task name and file name."""
+        edits: dict[KeyPath, str | None] = dict.fromkeys(self._dropped)
         for array, key, digests in (("tasks", "name", tasks), ("files", "path", files)):
             for index, name, digest in self.entries(array, key):
                 if digests.get(name, digest) != digest:
                     edits[array, index, "digest"] = digests[name]
         text = with_values(self.text, edits) if edits else self.text
-        if self.data.get("tasks", []) != [] or not tasks:
+        pins = self.data.get("tasks", [])
+        if not tasks or not isinstance(pins, list) or len(pins) > len(self._dropped):
             return text
         if "tasks" in self.data:  # `tasks = []`, as `harbor init` writes it
             text = without_root_key(text, "tasks")
-        pins = (
-            f'\n[[tasks]]\nname = {tomlkit.string(name).as_string()}\ndigest = "{tasks[name]}"\n'
+        new = (
+            f'\n[[tasks]]\nname = {value_text(name)}\ndigest = "{tasks[name]}"\n'
             for name in sorted(tasks)
         )
-        return append(text, "".join(pins), text)
+        return append(text, "".join(new), text)
 
     def lint(self, tasks: Mapping[str, str], sync: bool) -> Iterator[Problem]:
         """Warnings, given the digest of each published task by its name."""

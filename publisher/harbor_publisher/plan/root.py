@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 from stat import S_ISLNK, S_ISREG
 from typing import NamedTuple
 
-from ..base.entries import FILE, Entries, Entry, content_of, hashed
+from ..base.entries import FILE, Entries, Entry, hashed
 from ..base.names import MANIFEST, MARKER, is_file_name, to_file_name, to_text
 from ..base.problems import Problem, collecting, raise_any, refused
 from ..base.values import Built
 from ..options import Options
 from ..source.discover import Source, TaskSource, clash
+from ..source.reader import Reader
 from .manifest import Manifest
+from .task import name_of
 
 ONLY_GYM = "dataset.toml holds nothing but [gym], so the output has no manifest"
 
@@ -26,47 +28,70 @@ class Root(NamedTuple):
     manifest: Manifest | None
 
 
-def plan_root(source: Source, built: Mapping[str, Built], options: Options) -> Root:
+def plan_root(source: Source, built: Mapping[str, Built], reader: Reader) -> Root:
+    options = reader.options
     problems = [
         clash("duplicate-name", f"more than one task has the name {name}", same, source.root)
         for name, same in _repeats(source, lambda id: built[id].name if id in built else "")
     ]
     manifest = None
-    if source.manifest and os.path.lexists(source.manifest):
-        with collecting(problems):
-            manifest = Manifest.read(source.manifest)
-    wanted = [(name, "", 1) for name in options.extra_files]
-    if manifest:
-        listed = manifest.entries("files", "path")
-        wanted += [(name, manifest.path, manifest.line("files", at)) for at, name, _ in listed]
-    entries: Entries = {}
-    for name, named_in, line in wanted:
-        with collecting(problems):
-            entry = _root_file(source.root, name, named_in, line)
-            entries |= hashed({to_file_name(name): entry})
+    with collecting(problems):
+        manifest = read_manifest(source, options)
+    entries = _root_files(source, options, manifest, problems)
     for name in {*entries, MANIFEST, MARKER} & source.tasks.keys():
         message = f"{name} is a task's id, and also a file at the output's root"
         problems.append(source.tasks[name].own(Problem("path-clash", "", message)))
     raise_any(problems)
 
     message = "ids differ only in case or Unicode form, so they are one folder on macOS"
-    warnings = [clash("case-clash", message, s, source.root) for s in alike_ids(source)]
+    warnings = [clash("case-clash", message, same, source.root) for same in alike_ids(source)]
     warnings += source.warnings
+    pins = {task.name: f"sha256:{task.hub_digest}" for task in built.values() if task.name}
     if manifest:
-        pins = {task.name: f"sha256:{task.hub_digest}" for task in built.values() if task.name}
+        if source.unselected and any(
+            n not in pins for _, n, _ in manifest.entries("tasks", "name")
+        ):
+            manifest.drop_pins({name_of(task, reader) for task in source.unselected} - pins.keys())
         warnings += manifest.lint(pins, options.sync_digests)
     if manifest and manifest.published:
         message = "the task has no [task].name, so `harbor publish` fails for the whole dataset"
-        for task_id in (task_id for task_id, task in built.items() if not task.name):
-            config = f"{source.tasks[task_id].folder}/task.toml"
-            warnings.append(Problem("unnamed-task", config, message, task=task_id))
-        text = manifest.text
-        if options.sync_digests:
-            files = {to_text(n): f"sha256:{sha}" for n, (_, sha) in content_of(entries).items()}
-            text = manifest.synced(pins, files)
+        for task in (source.tasks[id] for id, facts in built.items() if not facts.name):
+            config = f"{task.folder}/{task.config}"
+            warnings.append(Problem("unnamed-task", config, message, task=task.id))
+        files = {to_text(name): f"sha256:{entry.sha256}" for name, entry in entries.items()}
+        text = manifest.synced(pins, files) if options.sync_digests else manifest.synced({}, {})
         entries[MANIFEST] = Entry(FILE, manifest.path, text.encode())
+    elif options.sync_digests:
+        message = "sync_digests is set, but there is no dataset.toml to write the digests into"
+        warnings.append(Problem("no-manifest", options.dodo, message))
     note = ONLY_GYM if manifest and not manifest.published else None
     return Root(entries, warnings, note, manifest)
+
+
+def read_manifest(source: Source, options: Options) -> Manifest | None:
+    if source.manifest and os.path.lexists(source.manifest):
+        return Manifest.read(source.manifest)
+    if options.manifest:
+        cure = "write that file, or mend Dataset(manifest=...), which is relative to dodo.py"
+        raise refused("bad-manifest", options.manifest, "the manifest does not exist", help=cure)
+    return None
+
+
+def _root_files(
+    source: Source, options: Options, manifest: Manifest | None, problems: list[Problem]
+) -> Entries:
+    wanted = [(source.root, name, "", 1) for name in options.extra_files]
+    if manifest:
+        beside = os.path.dirname(manifest.path)
+        for at, name, _ in manifest.entries("files", "path"):
+            home = beside if os.path.lexists(os.path.join(beside, name)) else source.root
+            wanted.append((home, name, manifest.path, manifest.line("files", at)))
+    entries: Entries = {}
+    for home, name, named_in, line in wanted:
+        with collecting(problems):
+            entry = _root_file(home, name, named_in, line)
+            entries |= hashed({to_file_name(name): entry})
+    return entries
 
 
 def alike_ids(source: Source) -> list[list[TaskSource]]:

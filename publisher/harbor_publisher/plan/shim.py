@@ -46,7 +46,7 @@ def _verifier(plan: Plan, reads: Reads) -> Entry | None:
         return None
     if is_file(plan.entries, "tests/verifier.py"):
         return plan.entries["tests/verifier.py"]
-    if "tests" in plan.entries:
+    if plan.has_own_tests:
         return None
     for home in reads.task.homes(reads.reader.root):
         path = f"{home}/verifier.py"

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 
+from ..base.problems import collecting
+from ..base.reading import MAX_TASK_TOML, decode, parse_toml, read_bytes
 from ..base.values import Plan
-from ..source.reader import Reads
+from ..source.discover import TaskSource
+from ..source.reader import Reader, Reads
 from .answer import add_solve_script
 from .layers import compose
 from .shim import add_shim
@@ -16,3 +19,15 @@ def plan_task(reads: Reads) -> Plan:
     for apply in PASSES:
         apply(plan, reads)
     return plan
+
+
+def name_of(task: TaskSource, reader: Reader) -> str:
+    """The [task].name of a task that is not published, and so may be broken."""
+    plan = Plan()
+    with collecting([]):
+        if not task.row and task.config == "task.toml":
+            file = task.place[0]
+            plan.config = parse_toml(decode(read_bytes(file, MAX_TASK_TOML), file), file)
+        if not plan.name:
+            compose(plan, Reads(reader, task))
+    return plan.name

@@ -1,29 +1,13 @@
-"""Which paths of a task folder a publish reads, and the one walker that lists them."""
+"""Which paths of a task folder a publish reads."""
 
 import os
-import re
 
 from ..base.listing import Listing, walk
+from ..base.names import ROOT_FILES, ROOT_FOLDERS, is_leftover, rendered_name
 from ..base.problems import os_errors
 
-ROOT_FILES = frozenset(
-    {"task.toml", "instruction.md", "README.md", "trajectory.json", ".gitignore", "task_data.json"}
-)
-ROOT_FOLDERS = frozenset({"environment", "tests", "solution", "steps"})
 _NEEDED = ROOT_FOLDERS | {"instruction.md", "task_data.json", "task.toml"}
 _OTHER_ROWS = {f"tasks.{suffix}" for suffix in ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")}
-_TEMPLATE_NAME = re.compile(r"(.+?)\.template(\..*)?", re.DOTALL)
-
-
-def is_leftover(name: str) -> bool:
-    """Whether a cache or an editor made this file or folder."""
-    return name in ("__pycache__", ".DS_Store") or name.endswith((".pyc", ".swp", ".swo", "~"))
-
-
-def rendered_name(name: str) -> str | None:
-    """What a template file of this name becomes; None for any other file."""
-    found = _TEMPLATE_NAME.fullmatch(name)
-    return found[1] + (found[2] or "") if found else None
 
 
 def meant_name(name: str) -> str | None:
@@ -34,8 +18,8 @@ def meant_name(name: str) -> str | None:
     return lower if lower != name and (rendered_name(lower) or lower) in _NEEDED else None
 
 
-def covered(folder: str, template: bool = False) -> Listing:
-    """The covered paths of a task or a template, and the root names that `meant_name` knows."""
+def covered(folder: str, kind: str = "task") -> Listing:
+    """The covered paths of a task, template or layer, and the root names of `meant_name`."""
 
     def wanted(path: str, entry: os.DirEntry[str]) -> bool:
         if "/" in path:
@@ -46,9 +30,15 @@ def covered(folder: str, template: bool = False) -> Listing:
             return True
         if entry.is_dir(follow_symlinks=False):
             return False
-        if template:
-            return path != "README.md" and (rendered_name(path) or path) in ROOT_FILES
-        return path in ROOT_FILES
+        if kind == "template" and path == "README.md":
+            return False
+        return path in ROOT_FILES or (kind != "task" and rendered_name(path) in ROOT_FILES)
 
     with os_errors("unreadable", folder):
         return walk(folder, wanted, lambda path: not meant_name(path))
+
+
+def whole(path: str) -> Listing:
+    """A file, or all of a folder but its leftovers."""
+    with os_errors("unreadable", path):
+        return walk(path, lambda _, entry: not is_leftover(entry.name))

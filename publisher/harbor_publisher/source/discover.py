@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..base.codes import WARNINGS
-from ..base.diagnostics import relative
+from ..base.diagnostics import count, relative
 from ..base.names import MANIFEST
-from ..base.problems import Problem, collecting, refused
+from ..base.problems import Problem, collecting, os_errors, refused
 from ..options import Options
-from .rows import ROWS_FILE, Row, find_rows
-from .search import has, is_task, search
+from .rows import ROW_FOLDERS, ROWS_FILE, Row, find_rows
+from .search import config_in, has, is_task, search
+from .selection import Selection
 
 
 class TaskSource(NamedTuple):
@@ -19,18 +20,28 @@ class TaskSource(NamedTuple):
     id: str
     folder: str
     row: Row | None = None
+    config: str = "task.toml"
+    """Or task.template.toml."""
+    layers: tuple[int, ...] = ()
+    """Which of the options' shared layers it takes."""
+    has_row_folder: bool = False
+
+    @property
+    def row_folder(self) -> str:
+        return f"{self.folder}/{ROW_FOLDERS}/{self.id}"
 
     @property
     def place(self) -> tuple[str, int]:
         """The file and line that stand for the task as a whole."""
         if self.row:
             return f"{self.folder}/{ROWS_FILE}", self.row.line
-        return f"{self.folder}/task.toml", 1
+        return f"{self.folder}/{self.config}", 1
 
     @property
     def key(self) -> str:
         """All that a plan may take from this value. A row's line is not part of it."""
-        return f"{self.folder}\0{self.row.digest if self.row else ''}"
+        row = self.row.digest if self.row else ""
+        return f"{self.folder}\0{row}\0{self.config}\0{self.layers}\0{self.has_row_folder:d}"
 
     def homes(self, root: str) -> list[str]:
         """Where the task's task_data.py and shared verifier.py may be, nearest first."""
@@ -49,11 +60,9 @@ class Source(NamedTuple):
     tasks: dict[str, TaskSource]
     problems: list[Problem]
     warnings: list[Problem]
-
-    @property
-    def manifest(self) -> str | None:
-        """Where dataset.toml would be; a single task publishes none."""
-        return f"{self.root}/{MANIFEST}" if self.root == self.folder else None
+    unselected: list[TaskSource]
+    manifest: str | None
+    """Where dataset.toml would be; a single task publishes none."""
 
     def problems_of(self, task_id: str) -> list[Problem]:
         return [problem for problem in self.problems if problem.task == task_id]
@@ -74,21 +83,52 @@ def discover(options: Options) -> Source:
     elif not has(f"{folder}/{ROWS_FILE}"):
         root = os.path.dirname(folder)
 
-    tasks: dict[str, TaskSource] = {}
-    repeats: dict[str, list[TaskSource]] = {}
+    everything: list[TaskSource] = []
     for found in folders:
         with collecting(problems):
-            for task in _tasks_in(found, problems):
-                if tasks.setdefault(task.id, task) is not task:
-                    repeats.setdefault(task.id, [tasks[task.id]]).append(task)
+            everything.extend(_tasks_in(found, problems))
+    selected, unselected = _select(everything, folder, options, problems)
+    tasks: dict[str, TaskSource] = {}
+    repeats: dict[str, list[TaskSource]] = {}
+    for task in selected:
+        if tasks.setdefault(task.id, task) is not task:
+            repeats.setdefault(task.id, [tasks[task.id]]).append(task)
     for task_id, same in repeats.items():
         del tasks[task_id]
         problems.append(clash("duplicate-id", "one id is used more than once", same, root))
     warnings = [problem for problem in problems if problem.code in WARNINGS]
     problems = [problem for problem in problems if problem.code not in WARNINGS]
     if not tasks and not problems:
-        problems += [Problem("no-tasks", folder, "no task found"), *warnings]
-    return Source(folder, root, tasks, problems, warnings)
+        message = "select leaves no task" if unselected else "no task found"
+        problems += [Problem("no-tasks", folder, message), *warnings]
+    manifest = options.manifest or (f"{root}/{MANIFEST}" if root == folder else None)
+    return Source(folder, root, tasks, problems, warnings, unselected, manifest)
+
+
+def _select(
+    tasks: list[TaskSource], source: str, options: Options, problems: list[Problem]
+) -> tuple[list[TaskSource], list[TaskSource]]:
+    """The tasks that the dataset takes, each with its layers; and the others."""
+    if options.select is None and not options.shared:
+        return tasks, []
+    own, layers = Selection(options.select), [Selection(one.select) for one in options.shared]
+    selected: list[TaskSource] = []
+    others: list[TaskSource] = []
+    for task in tasks:
+        path = task.folder[len(source) + 1 :]
+        paths = [path, os.path.join(path, task.id)] if task.row else [path]
+        taken = tuple(at for at, layer in enumerate(layers) if layer.takes(task.id, paths))
+        (selected if own.takes(task.id, paths) else others).append(task._replace(layers=taken))
+    for problem in [problem for problem in problems if problem.task]:
+        path = os.path.dirname(problem.path)[len(source) + 1 :]
+        if not own.takes(problem.task, [path, os.path.join(path, problem.task)]):
+            problems.remove(problem)
+    for selection in (own, *layers):
+        if unmatched := selection.unmatched():
+            some = ", ".join(unmatched[:10]) + (", ..." if unmatched[10:] else "")
+            message = f"select has {count(len(unmatched), 'pattern')} that no task matches: {some}"
+            problems.append(Problem("unmatched-pattern", options.dodo, message))
+    return selected, others
 
 
 def clash(code: str, message: str, tasks: list[TaskSource], root: str) -> Problem:
@@ -98,10 +138,26 @@ def clash(code: str, message: str, tasks: list[TaskSource], root: str) -> Proble
 
 
 def _tasks_in(folder: str, problems: list[Problem]) -> Iterator[TaskSource]:
-    rows = f"{folder}/{ROWS_FILE}"
+    rows, config = f"{folder}/{ROWS_FILE}", config_in(folder) or "task.toml"
     if not has(rows):
-        yield TaskSource(os.path.basename(folder), folder)
-    elif not os.path.isfile(rows):
+        yield TaskSource(os.path.basename(folder), folder, config=config)
+        return
+    if not os.path.isfile(rows):
         raise refused("unreadable", rows, "it is not a regular file")
-    else:
-        yield from (TaskSource(task_id, folder, row) for task_id, row in find_rows(rows, problems))
+    unclaimed = _row_folders(f"{folder}/{ROW_FOLDERS}")
+    for task_id, row in find_rows(rows, problems):
+        yield TaskSource(task_id, folder, row, config, has_row_folder=task_id in unclaimed)
+        unclaimed.discard(task_id)
+    for name in unclaimed - {problem.task for problem in problems}:
+        message = "no row has this folder's name as its task_id, so nothing in it is published"
+        problems.append(Problem("orphan-row-folder", f"{folder}/{ROW_FOLDERS}/{name}", message))
+
+
+def _row_folders(folder: str) -> set[str]:
+    if os.path.islink(folder):
+        raise refused("link", folder, "a symbolic link cannot be published")
+    if not os.path.isdir(folder):
+        return set()
+    with os_errors("unreadable", folder), os.scandir(folder) as found:
+        names = {entry.name for entry in found if not entry.is_file(follow_symlinks=False)}
+    return {name for name in names if not name.startswith(".") and name != "__pycache__"}

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from ..base.listing import Listing, identity
 from ..base.problems import refused
 from ..options import Options
-from .covered import covered
+from .covered import covered, whole
 from .discover import TaskSource
 
 T = TypeVar("T")
@@ -28,7 +28,9 @@ def _one_file(path: str) -> Listing:
 
 _LISTERS: dict[str, Callable[[str], Listing]] = {
     "task": covered,
-    "template": partial(covered, template=True),
+    "template": partial(covered, kind="template"),
+    "layer": partial(covered, kind="layer"),
+    "whole": whole,
     "file": _one_file,
 }
 
@@ -45,6 +47,8 @@ class Reader:
     def __init__(self, options: Options, root: str) -> None:
         self.options, self.root = options, root
         self.since_ns = time.time_ns()
+        self.digests: dict[tuple[str, object], str] = {}
+        """Of large shared files, by path and stats. A worker is handed those that it needs."""
         self._made: dict[object, Any] = {}
 
     def once(self, key: object, make: Callable[[], T]) -> T:

@@ -12,6 +12,7 @@ from ..base.problems import Problem, Refused, os_errors, refused
 from ..base.reading import MAX_DATA, decode, parse_json, too_large
 
 ROWS_FILE = "tasks.jsonl"
+ROW_FOLDERS = "rows"
 _ROOT_NAMES = frozenset(
     {
         *("dataset.toml", ROWS_FILE, "task_data.py", "verifier.py", "missing_reward.py"),

@@ -15,7 +15,7 @@ MAX_DEPTH = 6
 
 def search(root: str, options: Options, problems: list[Problem]) -> Iterator[str]:
     """Errors and warnings go in `problems`."""
-    excluded = matcher(options.exclude)
+    excluded, not_tasks = matcher(options.exclude), {options.output, *options.all_layers}
 
     def visit(folder: str, depth: int) -> Iterator[str]:
         entries: list[os.DirEntry[str]] = []
@@ -26,7 +26,7 @@ def search(root: str, options: Options, problems: list[Problem]) -> Iterator[str
             name, path = entry.name, entry.path
             if name.startswith(".") or name == "node_modules":
                 continue
-            if path == options.output or excluded(f"{path[len(root) + 1 :]}/"):
+            if path in not_tasks or excluded(f"{path[len(root) + 1 :]}/"):
                 continue
             if depth == MAX_DEPTH:
                 if is_task(path):
@@ -44,7 +44,19 @@ def search(root: str, options: Options, problems: list[Problem]) -> Iterator[str
 
 
 def is_task(folder: str) -> bool:
-    return has(f"{folder}/task.toml")
+    return config_in(folder) is not None
+
+
+def config_in(folder: str) -> str | None:
+    """The file that makes a folder a task or a template. Without fields nothing can be filled."""
+    if has(f"{folder}/task.toml"):
+        return "task.toml"
+    fields = (f"{folder}/{ROWS_FILE}", f"{folder}/task_data.json")
+    return (
+        "task.template.toml"
+        if has(f"{folder}/task.template.toml") and any(map(has, fields))
+        else None
+    )
 
 
 def has(path: str) -> bool:
@@ -61,7 +73,7 @@ def _near_misses(folder: str, names: set[str], depth: int) -> Iterator[Problem]:
         message = f"{miscased[0]} must be named task.toml"
         yield Problem("wrong-case", f"{folder}/{miscased[0]}", message)
     elif "task.template.toml" in names:
-        yield _passed_over(folder, "it has task.template.toml, but no task.toml", "rename that")
+        yield _passed_over(folder, "it has task.template.toml, but no fields", f"add {ROWS_FILE}")
     elif ROWS_FILE in names:
         yield _passed_over(folder, f"it has {ROWS_FILE}, but no task.toml", "add a task.toml")
     elif depth and instructed and names & {"environment", "tests", "solution"}:

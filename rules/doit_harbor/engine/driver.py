@@ -36,10 +36,10 @@ class Step(NamedTuple):
 
 
 class Driver:
-    def __init__(self, run: Run, shares: list[Share]) -> None:
+    def __init__(self, run: Run) -> None:
         # A run makes many objects that live to its end, so frequent collections find nothing.
         gc.set_threshold(50_000)
-        self.run, self.shares = run, shares
+        self.run, self.shares = run, run.shares
         self.steps: dict[str, Step] = {}
         self.uptodate = _UpToDate(self._why)
         self._running = False

@@ -30,7 +30,8 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[Any]]:
 
     def task_publish() -> Iterator[Any]:
         run = Run(dodo, read_variables(host.variables(), dodo, len(datasets)), host.store())
-        driver = Driver(run, share_out(run, datasets))
+        share_out(run, datasets)
+        driver = Driver(run)
         host.admit(driver)
         for rule in RULES:
             yield from _tasks(driver, rule)

@@ -21,11 +21,13 @@ def judge(share: Share) -> None:
             del outcome.passed[task_id]
     outcome.built = [task_id for task_id in outcome.built if task_id in outcome.passed]
     with collecting(problems):
-        share.root = root = pipeline.judge_dataset(share.source, outcome.passed, share.options)
+        share.root = root = pipeline.judge_dataset(
+            share.source, outcome.passed, share.freshness.reader
+        )
         _check_manifest(share)
     if problems or len(outcome.passed) < len(share.source.tasks):
         raise Refused(*problems)
-    share.warn(root.warnings)
+    share.warn([*root.warnings, *share.namesakes()])
     outcome.notes += [root.note] if root.note else []
     outcome.root_files = set(root.entries)
     raise_any(outcome.warnings if outcome.strict else [])

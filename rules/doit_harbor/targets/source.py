@@ -19,7 +19,7 @@ def take(share: Share) -> None:
         share.discover()
         if ours:
             ours.reload()
-    share.validation = pipeline.Validation(share.source, share.held)
+    share.validation = pipeline.Validation(share.source, share.options, share.held)
     if ours:
         share.held.callback(share.lookahead.stop)
         share.lookahead.start(share.source.tasks, partial(_is_fresh, share))

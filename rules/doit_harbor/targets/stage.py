@@ -8,7 +8,7 @@ from pathlib import Path
 from harbor_publisher.base.filesystem import remove
 from harbor_publisher.base.problems import os_errors, raise_any, refused
 from harbor_publisher.base.values import Change
-from harbor_publisher.pipeline import Builder, TaskSource
+from harbor_publisher.pipeline import Builder, TaskSource, shared_digests
 
 from ..cache.freshness import Freshness
 from ..cache.records import Record, save
@@ -46,7 +46,10 @@ def build(share: Share, task_id: str) -> Work | None:
     share.run.harbor()
     if share.run.forced:
         share.run.store.remove(share.target("stage", task_id))
-    return Work(partial(_build, _brief(share), task), partial(_receive, share, task, before))
+    digests = shared_digests(share.freshness.reader, task)
+    return Work(
+        partial(_build, _brief(share), task, digests), partial(_receive, share, task, before)
+    )
 
 
 def _receive(
@@ -106,7 +109,10 @@ def _briefed(path: str, token: bytes) -> tuple[Builder, Freshness]:
     return builder, freshness
 
 
-def _build(brief: tuple[str, bytes], task: TaskSource) -> tuple[Record, bool, Change | None]:
+def _build(
+    brief: tuple[str, bytes], task: TaskSource, digests: dict[tuple[str, object], str]
+) -> tuple[Record, bool, Change | None]:
     builder, freshness = _briefed(*brief)
+    builder.reader.digests |= digests
     result = builder.build(task)
     return freshness.record(result), result.written, result.change

@@ -61,6 +61,6 @@ def _pending(share: Share) -> list[Change]:
     try:
         return pipeline.status(share.source, reader, compare_task, warnings)
     finally:
-        share.warn(warnings)
+        share.warn([*warnings, *share.namesakes()])
         if not share.wants("_source"):
             share.outcome.passed = current

@@ -4,8 +4,8 @@ from harbor_publisher.base.diagnostics import count
 from harbor_publisher.base.problems import Refused
 from harbor_publisher.pipeline import Playing
 
-from ..declare import trial_options
 from ..run import Share
+from ..settings import trial_options
 
 
 def play(share: Share) -> None:

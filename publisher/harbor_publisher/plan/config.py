@@ -1,0 +1,92 @@
+"""A task's task.toml: those of its layers merged by key, into the text of its own."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from functools import partial
+from stat import S_ISREG
+from typing import Any
+
+from ..base.entries import Entry
+from ..base.names import is_harbor_name, to_text
+from ..base.problems import refused
+from ..base.reading import MAX_TASK_TOML, decode, lookup, parse_toml
+from ..base.toml_edit import with_values
+from ..base.toml_lines import KeyPath
+from ..base.values import Plan
+from ..source.reader import Reads
+from .layer import Layer
+from .render import read_text
+from .template import Filler
+
+Table = dict[str, Any]
+
+
+def merge_config(plan: Plan, reads: Reads, layers: list[Layer], filler: Filler) -> None:
+    task, own, keeps_name = reads.task, None, False
+    for layer in layers:
+        entry = layer.entries.get("task.toml")
+        if entry is None or not S_ISREG(entry.mode):
+            continue
+        is_template = "task.toml" in layer.templates
+        as_it_is = layer.kind == "own" and not task.row and not is_template
+        load = partial(_read, entry, as_it_is)
+        text, written = reads.reader.once(("toml", entry.origin), load) if entry.sha256 else load()
+        plan.config_files.append((entry.origin, text))
+        table = written
+        if is_template:
+            text = filler.toml(text, entry.origin, os.path.basename(entry.origin))
+            table = parse_toml(text, entry.origin)
+        plan.config = _merged(plan.config, table)
+        if name := lookup(table, "task", "name"):
+            keeps_name = layer.kind == "row" or name != lookup(written, "task", "name")
+        if layer.kind == "own":
+            own = entry, text, table
+    if own is None:
+        raise refused("unreadable", f"{task.folder}/{task.config}", "it is not a regular file")
+    if task.row and plan.name:
+        _name_row(plan, to_text(task.id), keeps_name)
+    entry, text, table = own
+    if changes := dict(_changes(table, plan.config, ())):
+        text = with_values(text, changes)
+    plan.entries["task.toml"] = Entry(entry.mode, entry.origin, text.encode(), entry.size)
+
+
+def _read(entry: Entry, as_it_is: bool) -> tuple[str, Table]:
+    if not as_it_is:
+        text = read_text(entry, MAX_TASK_TOML)
+    elif (data := entry.read(MAX_TASK_TOML)).startswith(codecs.BOM_UTF8):
+        message = "the file starts with a byte order mark (BOM), which Harbor cannot read"
+        raise refused("bad-encoding", entry.origin, message, help="save it as UTF-8 without a BOM")
+    else:
+        text = decode(data, entry.origin)
+    return text, parse_toml(text, entry.origin)
+
+
+def _name_row(plan: Plan, task_id: str, keeps_name: bool) -> None:
+    """A row is named `<org>/<id>`, unless a placeholder or its own folder has named it."""
+    if not is_harbor_name(plan.name):
+        file, line = ("", 1) if keeps_name else plan.where("task", "name")
+        raise refused("bad-name", file, f"the name {plan.name!r} is not a Harbor name", line)
+    org = plan.name.partition("/")[0]
+    if not keeps_name:
+        if not is_harbor_name(f"{org}/{task_id}"):
+            raise refused("bad-name", "", f"{org}/<task_id> is not a Harbor name")
+        plan.config = _merged(plan.config, {"task": {"name": f"{org}/{task_id}"}})
+
+
+def _merged(lower: Table, higher: Table) -> Table:
+    """Tables merge, and any other value of the higher wins."""
+    both = lower | higher
+    for key in lower.keys() & higher.keys():
+        if isinstance(lower[key], dict) and isinstance(higher[key], dict):
+            both[key] = _merged(lower[key], higher[key])
+    return both
+
+
+def _changes(old: Table, new: Table, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            yield from _changes(old[key], value, (*path, key))
+        elif repr(old.get(key)) != repr(value):
+            yield (*path, key), value

@@ -1,0 +1,110 @@
+"""One layer: a folder's files, by the paths at which they are published."""
+
+import os
+from collections.abc import Container
+from stat import S_ISREG
+from typing import NamedTuple
+
+from ..base.entries import FOLDER, Entries, Entry, copies, hashed, require_plain, sha256_of
+from ..base.listing import Listing, identity
+from ..base.names import is_leftover, rendered_name
+from ..base.problems import Problem, raise_any, refused
+from ..base.reading import MAX_DATA
+from ..source.covered import meant_name
+from ..source.reader import Reader
+from ..source.rows import ROWS_FILE
+
+_MOST_HELD = 16_384
+"""A shared file up to this size is kept in memory. A larger one is hashed once, and cloned."""
+
+
+class Layer(NamedTuple):
+    entries: Entries
+    """By published path."""
+    templates: set[str]
+    """Those that are still to be rendered."""
+    kind: str
+    """shared, own or row"""
+    warnings: list[Problem]
+
+
+def large_digests(reader: Reader, kind: str, path: str) -> dict[tuple[str, object], str]:
+    """Of the files of a shared layer that are too large to hold. None is read twice in a run."""
+    digests: dict[tuple[str, object], str] = {}
+    for name, status in reader.shared(f"{kind}:{path}").items():
+        if S_ISREG(status.st_mode) and status.st_size > _MOST_HELD:
+            file = f"{path}/{name}" if name else path
+            if (key := (file, identity(status))) not in reader.digests:
+                reader.digests[key] = sha256_of(Entry(status.st_mode, file))
+            digests[key] = reader.digests[key]
+    return digests
+
+
+def shared_layer(reader: Reader, kind: str, path: str, into: str, listing: Listing) -> Layer:
+    entries, warnings = (
+        (_placed(path, into, listing), []) if into else authored(path, listing, True)
+    )
+    large = {file: digest for (file, _), digest in large_digests(reader, kind, path).items()}
+    for name, entry in entries.items():
+        if entry.origin in large:
+            entries[name] = entry._replace(sha256=large[entry.origin])
+        elif S_ISREG(entry.mode):
+            entries[name] = entry._replace(data=entry.read(MAX_DATA))
+    layer = named(hashed(entries), warnings, "own" if kind == "template" else "shared")
+    if (
+        into in layer.entries
+        and S_ISREG(listing[""].st_mode)
+        and rendered_name(os.path.basename(path))
+    ):
+        layer.templates.add(into)
+    return layer
+
+
+def _placed(path: str, into: str, listing: Listing) -> Entries:
+    parts, top = into.split("/"), listing[""]
+    entries = {"/".join(parts[:length]): Entry(FOLDER, "") for length in range(1, len(parts))}
+    entries[into] = Entry(top.st_mode, path, None, top.st_size)
+    entries |= {f"{into}/{name}": entry for name, entry in copies(path, listing).items()}
+    require_plain(entries)
+    return entries
+
+
+def authored(folder: str, listing: Listing, shared: bool = False) -> tuple[Entries, list[Problem]]:
+    """The covered entries, and a warning for each name that just misses a covered one."""
+    entries, warnings = copies(folder, listing), []
+    for name in [name for name in entries if meant_name(name)]:
+        origin, meant = entries.pop(name).origin, meant_name(name) or name
+        if meant in entries or (meant == ROWS_FILE and shared):
+            continue
+        if (rendered_name(meant) or meant) in ("task.toml", "instruction.md"):
+            raise refused("wrong-case", origin, f"{name} must be named {meant}")
+        message, cure = f"{name} is not {meant}, so it stays behind", ""
+        if meant == ROWS_FILE:
+            message = f"{name} gives no rows, so the folder is published as one task"
+            cure = f"write the rows to {ROWS_FILE}: docs/templates.md has a recipe"
+        warnings.append(Problem("left-behind", origin, message, help=cure))
+    require_plain(entries | {"": Entry(listing[""].st_mode, folder)})
+    return entries, warnings
+
+
+def named(files: Entries, warnings: list[Problem], kind: str, plain: Container[str] = ()) -> Layer:
+    """With each template file under the name that it will have."""
+    layer, problems = Layer({}, set(), kind, warnings), []
+    for path, entry in files.items():
+        folder, name = os.path.split(path)
+        rendered = rendered_name(name) if S_ISREG(entry.mode) and path not in plain else None
+        if rendered and is_leftover(rendered):
+            continue
+        path = os.path.join(folder, rendered or name)
+        if other := layer.entries.get(path):
+            names = os.path.join(folder, os.path.basename(other.origin)), name
+            message = f"{names[0]} and {names[1]} would both become {path}"
+            problems.append(Problem("path-clash", entry.origin, message))
+        if rendered and path == "task_data.json":
+            message = "task_data.json holds the fields, so it cannot be made from them"
+            problems.append(Problem("bad-template", entry.origin, message, help="remove it"))
+        layer.entries[path] = entry
+        if rendered:
+            layer.templates.add(path)
+    raise_any(problems)
+    return layer

@@ -1,0 +1,43 @@
+"""`select`: shell-style patterns on a task's id or path. `!` drops, and the last match wins."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+
+from ..base.names import to_text
+
+
+class Selection:
+    def __init__(self, patterns: Sequence[str] | None) -> None:
+        """None takes every task; so does a list that starts with `!`, but for what it drops."""
+        self._patterns = patterns or ()
+        self._default = patterns is None or any(first[0] == "!" for first in self._patterns[:1])
+        self._matched: set[int] = set()
+        self._ids: dict[str, list[int]] = {}
+        self._globs: list[tuple[int, bool, re.Pattern[str]]] = []
+        for index, pattern in enumerate(self._patterns):
+            pattern = pattern.removeprefix("!")
+            self._ids.setdefault(pattern, []).append(index)
+            if re.search(r"[*?[/]", pattern):
+                glob = pattern.removeprefix("./").lstrip("/") + (
+                    "*" if pattern.endswith("/") else ""
+                )
+                self._globs.append((index, "/" in pattern, re.compile(fnmatch.translate(glob))))
+
+    def takes(self, task_id: str, paths: Sequence[str]) -> bool:
+        """`paths` are from the source: the task's folder, or a row's template and a name in it."""
+        if not self._patterns:
+            return self._default
+        task_id = to_text(task_id)
+        names = [name for path in map(to_text, paths) for name in (path, f"{path}/")]
+        found = self._ids.get(task_id, []) + [
+            index
+            for index, by_path, glob in self._globs
+            if any(map(glob.match, names if by_path else [task_id]))
+        ]
+        self._matched.update(found)
+        return self._patterns[max(found)][0] != "!" if found else self._default
+
+    def unmatched(self) -> list[str]:
+        """The patterns that no call of `takes` has matched."""
+        return [text for index, text in enumerate(self._patterns) if index not in self._matched]
