@@ -1,6 +1,6 @@
 """Publish NeMo Gym datasets as plain Harbor task folders.
 
-The names below are the public interface, the same as Gym's. Submodules are internal.
+The names below are the public interface, Gym's and HELPERS_PATH. Submodules are internal.
 """
 
 from .base.problems import PublishError
@@ -13,10 +13,11 @@ from .gym import (
 )
 from .harbor.loader import INSTALL_HINT
 from .plan.answer import ANSWER_FILE, SOLVE_SCRIPT, answer_solve_script, answer_write_command
-from .plan.shim import separate_verifier_mode
+from .plan.shim import HELPERS_PATH, separate_verifier_mode
 
 __all__ = [
     "ANSWER_FILE",
+    "HELPERS_PATH",
     "INSTALL_HINT",
     "SOLVE_SCRIPT",
     "PublishError",

@@ -76,7 +76,8 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
     harbor = load_harbor()
     pipeline.lock(source, options, held, keep_work=False)
     validation = pipeline.Validation(source, options, held)
-    builder = pipeline.Builder(pipeline.Reader(options, source.root), pipeline.installed())
+    judges = pipeline.Judges(source, options, pipeline.installed())
+    builder = pipeline.Builder(pipeline.Reader(options, source.root), judges)
     built: dict[str, Built] = {}
     staged: dict[str, Change] = {}
     problems = list(source.problems)

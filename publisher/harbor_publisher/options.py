@@ -27,6 +27,8 @@ class Options(NamedTuple):
     """The paths of the layers of every dataset in dodo.py, none of which is a task."""
     select: tuple[str, ...] | None = None
     manifest: str = ""
+    lint: bool = False
+    checks: tuple[str, ...] = ()
 
     @property
     def base(self) -> str:
@@ -44,3 +46,9 @@ class TrialOptions(NamedTuple):
     reward_key: str | None
     exclude: tuple[str, ...]
     sample: int | None
+
+
+def reward_in(rewards: dict[str, Any], key: str | None) -> float | None:
+    """The one that counts: under `key`, else "reward" or the only one."""
+    value = rewards.get(key or (next(iter(rewards)) if len(rewards) == 1 else "reward"))
+    return value if isinstance(value, int | float) and value == value else None

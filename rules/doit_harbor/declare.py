@@ -4,12 +4,13 @@ import inspect
 import json
 import math
 import os
+import shlex
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NoReturn, Self
 
-from harbor_publisher.base.codes import WARNINGS
+from harbor_publisher.base.codes import ERRORS, LINT_RULES, WARNINGS
 from harbor_publisher.base.diagnostics import causes, render
 from harbor_publisher.base.names import is_covered
 from harbor_publisher.base.problems import Problem
@@ -152,24 +153,33 @@ class Dataset(_Declaration):
     """Patterns for the tasks to publish. By default, all."""
     manifest: str | os.PathLike[str] | None = None
     """The dataset.toml to publish, in place of the source's."""
+    lint: bool = False
+    """Run Harbor's lint on each changed task."""
+    checks: Sequence[str] = ()
+    """Commands to run on each changed task, with its built folder as the last argument."""
 
     def __post_init__(self) -> None:
         for name in ("source", "output"):
             self._require(name, _is_path, "a path")
         self._require("manifest", lambda path: path is None or _is_path(path), "a path")
         self._require("name", lambda n: n is None or (_is_text(n) and "/" not in n), "one word")
-        for name in ("sync_digests", "strict"):
+        for name in ("sync_digests", "strict", "lint"):
             self._require(name, lambda flag: isinstance(flag, bool), "True or False")
         self._require("trials", lambda t: t is None or isinstance(t, Trials), "a Trials(...)")
-        self._texts("exclude", "extra_files", "silence", "after")
+        self._texts("exclude", "extra_files", "silence", "after", "checks")
+        self._require(
+            "checks", _are_commands, "a list of commands, with no shell syntax but quotes"
+        )
         if self.select is not None:
             self._texts("select")
         if isinstance(self.shared, Shared):
             object.__setattr__(self, "shared", [self.shared])
         self._require("shared", _are_layers, "a list of Shared(...)")
         for code in self.silence:
-            if code not in WARNINGS:
-                reject(f"silence names {code!r}, which is not a warning's code", code, WARNINGS)
+            known = [*WARNINGS, *LINT_RULES]
+            of_newer_lint = self.lint and code not in ERRORS and not suggestion(code, known)
+            if code not in known and not of_newer_lint:
+                reject(f"silence names {code!r}, which is not a warning's code", code, known)
 
 
 def _is_text(value: object) -> bool:
@@ -182,6 +192,14 @@ def _is_path(value: object) -> bool:
 
 def _are_layers(value: object) -> bool:
     return isinstance(value, list | tuple) and all(isinstance(item, Shared) for item in value)
+
+
+def _are_commands(commands: Sequence[str]) -> bool:
+    try:
+        split = [shlex.split(command) for command in commands]
+    except ValueError:
+        return False
+    return all(words and not {*words} & {"|", "||", "&&", ";", ">", "<"} for words in split)
 
 
 def _is_arguments(value: object) -> bool:

@@ -4,11 +4,13 @@ after -> _source -> stage:<dataset>/<id> ... -> _gate -> _play -> publish
                                                   `-> check  `-> trial          status
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from harbor_publisher.base.problems import Problem
+
 from .run import Share
-from .targets import gate, publish, source, stage, status, trial
+from .targets import gate, grade, publish, source, stage, status, trial
 
 
 class Rule(NamedTuple):
@@ -32,6 +34,7 @@ RULES = [
     Rule("_play",   ["_gate"],              None,        trial.play,      trial.explain),
     Rule("check",   ["_gate"],              None,        None,            Share.first_stale),
     Rule("trial",   ["_play"],              None,        None,            trial.explain),
+    Rule("grade",   ["_gate"],              None,        grade.grade,     grade.explain),
     Rule("publish", ["_gate", "_play"],     None,        publish.move,    status.explain_publish),
     Rule("status",  [],                     None,        status.compare,  status.explain),
 ]
@@ -42,10 +45,15 @@ COMMANDS = {
     "check": "build and check what changed; leave the output alone",
     "status": "say what a publish would add, change and remove; fail if anything",
     "trial": "play what changed in Harbor; leave the output alone",
+    "grade": "run the changed Python verifiers on this machine; takes only=a,b* and workspace=",
     "stage": "build task folders; stage:<dataset>/<id> is one of them",
 }
-ONLY_BY_NAME = {"_play", "trial", "status"}
+ONLY_BY_NAME = {"_play", "trial", "status", "grade"}
 """Left out when doit runs all tasks, as it does in a dodo.py with no `default_tasks`."""
+YIELDING = {"grade"}
+"""A dodo.py with a task of its own by one of these names keeps it."""
+WHOLE_DATASET = {"publish", "status"}
+"""These cannot be narrowed with `only=`."""
 DESPITE_FAILURES = {"_gate"}
 """These run even if a target that they need has failed, so that one run tells every fault."""
 FOLLOWS = {"status": "publish"}
@@ -56,3 +64,11 @@ def needs(rule: Rule, share: Share) -> list[str]:
     """A publish plays only if the dataset has `trials`."""
     plays = share.dataset.trials or rule.name != "publish"
     return [name for name in rule.needs if plays or name != "_play"]
+
+
+def misuses(share: Share) -> Iterator[Problem]:
+    """What is wrong with the commands as they were given, so that none of them starts."""
+    if share.run.variables.only and any(map(share.wants, WHOLE_DATASET)):
+        message = "only= is for check, grade and trial: an output always holds the whole dataset"
+        cure = "to publish a part, declare it with Dataset(select=[...])"
+        yield Problem("bad-variable", share.run.dodo, message, help=cure)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import PurePath
@@ -109,10 +109,18 @@ class Share:
         """Of the built folder of each task that has passed."""
         self.changes: dict[str, Change] = {}
         """How each task that this run has built differs from the output."""
+        self.verdicts: set[str] = set()
+        """The keys of what the judges said of the tasks that have passed."""
+        self.saving = ExitStack()
+        """What is to be done at the end of the run, before the state is saved."""
         self.discover()
 
     def discover(self) -> None:
-        self.source = pipeline.discover(self.options)
+        self.source = self.whole = pipeline.discover(self.options)
+        self.unmatched: list[str] = []
+        """The patterns of `only=`, which narrows `source`, that match no task here."""
+        if only := self.run.variables.only:
+            self.source, self.unmatched = pipeline.narrowed(self.whole, only)
         self.outcome.source, self.outcome.tasks = self.source.folder, len(self.source.tasks)
 
     def target(self, kind: str, task_id: str = "") -> str:
@@ -122,7 +130,8 @@ class Share:
         return self.target(kind) in self.run.wanted
 
     def look_anew(self) -> Freshness:
-        return Freshness(pipeline.Reader(self.options, self.source.root), self.run.tools)
+        judges = pipeline.Judges(self.source, self.options, self.run.installed)
+        return Freshness(pipeline.Reader(self.options, self.source.root), judges, self.run.tools)
 
     @cached_property
     def freshness(self) -> Freshness:
@@ -163,8 +172,12 @@ class Share:
     def warn(self, warnings: Iterable[Problem]) -> None:
         self.outcome.warnings += (w for w in warnings if w.code not in self.dataset.silence)
 
-    def show(self, doing: str, done: int, total: int) -> None:
-        self.run.progress.show(f"{self.name}: {doing}", done, total)
+    def show(self, doing: str, done: int, total: int, failed: int = 0) -> None:
+        self.run.progress.show(f"{self.name}: {doing}", done, total, failed)
+
+    def keep_verdicts(self, command: str, in_use: Collection[str]) -> None:
+        whole = len(self.outcome.passed) == len(self.whole.tasks)
+        self.run.verdicts(command).keep(self.target(command), in_use, whole)
 
     def why_stale(self, task: TaskSource) -> str | None:
         """Why the task would be built, for `doit info`. Content decides where stats do not."""

@@ -88,7 +88,16 @@ def test_status_fails_on_a_broken_task(published):
 def test_list_and_help_explain_themselves_and_write_nothing(repo):
     repo.add({"a": task(), "t": template({"tasks.jsonl": "{"})})
     listed = [line.split(maxsplit=1) for line in repo.ok("list").out.splitlines()]
-    assert [name for name, _ in listed] == ["check", "publish", "stage", "status", "trial"]
+    assert [name for name, _ in listed] == [
+        "check",
+        "diff",
+        "grade",
+        "publish",
+        "release",
+        "stage",
+        "status",
+        "trial",
+    ]
     assert {"stage:src/a", "publish:src"} <= {*repo.ok("list", "--all").out.split()}
     assert "format=text|json|github" in repo.ok("help", "publish").out
     assert names(repo.path) in (["__pycache__", "dodo.py", "src"], ["dodo.py", "src"])

@@ -103,18 +103,23 @@ def test_names_stay_text_in_annotations_and_on_a_terminal(repo):
     assert "\x1b" not in result.out + result.err
 
 
-@pytest.mark.parametrize("env", [{}, {"NO_COLOR": "1"}])
-def test_a_progress_bar_on_a_terminal(repo, env):
-    repo.declare(more=in_workers("time.sleep(0.3)"))
-    repo.add({id: task() for id in "abcdef"})
+def on_a_terminal(repo, *args, **env):
     ours, theirs = pty.openpty()
-    process = repo.start(stdout=theirs, stderr=theirs, env={"TERM": "xterm", **env})
+    process = repo.start(*args, stdout=theirs, stderr=theirs, env={"TERM": "xterm", **env})
     os.close(theirs)
     shown = b""
     with suppress(OSError):
         while block := os.read(ours, 4096):
             shown += block
-    assert process.wait() == 0
+    return process.wait(), shown
+
+
+@pytest.mark.parametrize("env", [{}, {"NO_COLOR": "1"}])
+def test_a_progress_bar_on_a_terminal(repo, env):
+    repo.declare(more=in_workers("time.sleep(0.3)"))
+    repo.add({id: task() for id in "abcdef"})
+    status, shown = on_a_terminal(repo, **env)
+    assert status == 0
     assert (b"src: building" in shown) == (b"\x1b" in shown) == (not env)
     assert b"src: published 6 tasks" in shown
 
@@ -134,3 +139,12 @@ def test_annotations_fit_githubs_limit_and_are_relative_to_the_repository(repo):
     *placed, rest = [line for line in out.splitlines() if line.startswith("::error")]
     assert [line.startswith("::error file=src/t") for line in placed] == [True] * 9
     assert rest.startswith("::error::and 5 more")
+
+
+def test_a_terminal_gets_colour_and_the_failures_so_far(repo):
+    repo.declare(more=in_workers("time.sleep(0.3)"))
+    repo.add({"a": task({"task.toml": "["}), **{id: task() for id in "bcde"}})
+    status, shown = on_a_terminal(repo, "-n", "0")
+    assert status != 0
+    assert b"\x1b[1;31merror[bad-toml]:\x1b[0m" in shown
+    assert b"building (1 failed)" in shown

@@ -39,7 +39,7 @@ def test_a_failure_blocks_the_publish_and_mending_replays_only_that_task(repo):
     assert "the oracle scored 0, below 1" in result.err
     assert "my last words" in result.err
     assert Path(result.err.split("job folder: ")[1].split()[0], "result.json").exists()
-    assert "trials: 3 played, 1 passed, 2 failed" in result.out
+    assert "trials: 1 passed, 2 failed" in result.out
     assert len(played(repo)) == 6
 
     assert repo.fails("format=github").out.count("::error file=src/") == 2
@@ -58,7 +58,7 @@ def test_a_failure_blocks_the_publish_and_mending_replays_only_that_task(repo):
     (repo.src / "good/instruction.md").touch()
     spy = "import sys\nsys.addaudithook(lambda e, a: e == 'subprocess.Popen' and print(a))\n"
     repo.dodo(spy + (repo.path / "dodo.py").read_text())
-    assert repo.ok().out == "src: 3 tasks up to date in out; trials: 0 played, 3 passed\n"
+    assert repo.ok().out == "src: 3 tasks up to date in out; trials: 3 passed earlier\n"
 
 
 @pytest.mark.usefixtures("either_harbor")
@@ -254,6 +254,36 @@ def test_a_task_of_two_datasets_is_played_once(repo):
     assert played(repo) == ["a", "a"]
 
 
+def test_wrong_answers_must_fail_and_editing_one_replays_only_it(repo):
+    gate(repo)
+    lax = "verify = lambda workspace: (workspace / 'answer.md').exists()"
+    wrong = {"wrong/x/answer.md": "[]", "wrong/y/solve.sh": "#!/bin/sh\necho 41 >answer.md"}
+    repo.add(
+        {"a": gym_task(wrong), "lax": gym_task({"tests/verifier.py": lax, "wrong/x/answer.md": ""})}
+    )
+    result = repo.fails()
+    assert result.codes == ["wrong-passed"]
+    assert "--> src/lax/wrong/x (task lax)" in result.err
+    assert len(played(repo)) == 7
+    repo.add({"a/wrong/x/answer.md": "42"})
+    assert faults(repo.fails("trial", "only=a", "format=json")) == {"a": "wrong-passed"}
+    assert played(repo) == ["0-a"]
+    repo.add({"a/wrong/x/answer.md": "[]"})
+    assert repo.ok("trial", "only=a").out == "src: no fault in 1 task; trials: 1 passed earlier\n"
+
+
+def test_one_typo_in_a_shared_verifier_is_told_once_at_its_line(repo):
+    gate(repo, "sample=1")
+    repo.add(
+        template({"tests/verifier.py": None, "verifier.py": "\ndef verify():\n    return typo"})
+    )
+    said = repo.fails("trial", "only=r1,r2").err
+    assert "--> src/verifier.py:3 (task r1 and 1 more)" in said
+    assert said.count("NameError") == 1
+    assert ".ng/" not in said
+    assert played(repo) == ["r1", "r2"]
+
+
 def test_job_folders_stay_out_of_a_source_that_holds_the_output(repo):
     gate(repo)
     repo.add({"a": gym_task(WRONG)})
@@ -271,7 +301,7 @@ def test_a_stopped_docker_is_one_error_and_matters_only_to_trials(repo):
     result = repo.fails("trial")
     assert result.codes == ["trials-unavailable"]
     assert "Docker" in result.err
-    assert result.out.splitlines()[1] == "  trials: 0 played, 0 passed, 2 not played (not reached)"
+    assert result.out.splitlines()[1] == "  trials: 2 not played (not reached)"
 
 
 def test_a_missing_harbor_is_one_error(repo):

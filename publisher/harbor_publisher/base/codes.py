@@ -3,7 +3,7 @@
 ERRORS = {
     # The declaration
     "bad-setting": "see docs/rules.md for the settings and their values",
-    "bad-variable": "the variables are source=DIR, output=DIR, strict=1, format=text|json|github",
+    "bad-variable": "the variables are in docs/commands.md",
     "dataset-clash": "give each Dataset its own name, and an output that overlaps no other",
     "after-failed": "mend that task; doit's message about it is above",
     "ignored": "`doit forget` the task, to end `doit ignore`",
@@ -41,6 +41,11 @@ ERRORS = {
     # Harbor
     "harbor-refused": "mend it as Harbor's message says",
     "harbor-broken": "reinstall Harbor, or rename the folder or module that shadows it",
+    "lint-unavailable": "install Harbor 0.25 or newer, or drop Dataset(lint=True)",
+    "bad-lint-config": "use select, extend-select and ignore, each a list of Harbor's rule names",
+    # House rules
+    "check-failed": "mend the task as the command's output says",
+    "check-wrote": "make the command only read the folder that it is given",
     # The output
     "bad-output": "choose a new or empty folder, or one that a publish wrote",
     "foreign-entry": "move it out of the output; a publish never removes what it did not write",
@@ -49,6 +54,7 @@ ERRORS = {
     # Trials
     "oracle-failed": "mend the solution or the verifier, so that the solution passes",
     "nop-passed": "make the verifier fail a workspace in which nothing was done",
+    "wrong-passed": "make the verifier refuse that answer",
     "no-reward": "make the verifier write a reward whatever the agent did",
     "environment-failed": "mend the task's environment/; for a flaky one, set Trials(retries=...)",
     "trials-unavailable": "make `harbor run` work with this environment, then run again",
@@ -77,5 +83,28 @@ WARNINGS = {
     "unmatched-pattern": "mend or remove it; it is matched with ids, or with paths if it has a /",
     "same-hub-name": "give one of them a dataset.toml of its own, with Dataset(manifest=...)",
     "no-manifest": 'add a dataset.toml with [dataset] name = "org/name", or drop sync_digests',
+    "missing-copy-source": "add the file to the folder that holds the Dockerfile, or mend the path",
+    "empty-copy-source": "put a file in it, such as .gitkeep, or use RUN mkdir",
+    "misnamed-environment": "name it Dockerfile or docker-compose.yaml",
+    "mistyped-key": "mend the key, or move it to [metadata] if it is your own",
+    "exit-before-reward": "write `if COMMAND; then`, or `set +e` before the command",
+    "script-syntax": "mend the script",
+    "test-in-solution": "move the file to tests/, and run it from /tests",
+    "missing-module": 'add it to the tasks with Shared(PATH, into="tests/NAME")',
+    "empty-instruction": "say what the agent is to do",
+    "not-utf8": "save the file as UTF-8",
+    "bad-trajectory": "make it a valid ATIF trajectory, or remove it",
+    "windows-script": "write tests/test.bat and solution/solve.bat yourself",
+    "unusable-wrong-answer": "give it an answer.md or a solve.sh, as in wrong/<name>/answer.md",
     "left-behind": "rename it, if it is meant to be published: names are matched exactly",
 }
+
+LINT_RULES = (
+    *("agent-image-test-leak", "artifact-log-overlap", "compose-additional-capabilities"),
+    *("compose-external-bind-mount", "compose-privileged", "compose-symlink-bind-mount"),
+    *("compose-writable-bind-mount", "invalid-task-config", "invalid-task-files"),
+    *("overlapping-artifacts", "root-agent", "shared-verifier", "unknown-config-field"),
+    *("unpinned-image", "unpinned-python-dependency", "unused-harborignore"),
+    *("verifier-network-download", "verifier-runtime-install"),
+)
+"""Harbor's, as far as they are known here. A code that is not in ERRORS is a warning."""

@@ -24,11 +24,11 @@ class Cause(NamedTuple):
 def causes(problems: Iterable[Problem], strict: bool = False) -> list[Cause]:
     """Group `problems`, errors first, in an order that does not depend on who found them."""
     groups: dict[tuple[str, str, str], list[Problem]] = {}
-    for problem in sorted(set(problems), key=lambda p: (p.code in WARNINGS, p.path, p.line, p)):
+    for problem in sorted(set(problems), key=lambda p: (p.code not in ERRORS, p.path, p.line, p)):
         groups.setdefault((problem.code, problem.message, problem.help), []).append(problem)
     return [
         Cause(
-            "warning" if code in WARNINGS and not strict else "error",
+            "warning" if code not in ERRORS and not strict else "error",
             code,
             message,
             cure or ERRORS.get(code) or WARNINGS[code],
@@ -46,11 +46,14 @@ def render(found: list[Cause], base: str) -> Iterator[str]:
         for problem in cause.problems:
             places.setdefault((problem.path, problem.line), []).append(problem)
         shown = list(places.values())[: MOST_PLACES[cause.severity]]
+        details = set()
         for first, *others in shown:
             more = f" and {len(others):,} more" if others else ""
             task = f" (task {first.task}{more})" if first.task else ""
             yield printable(f"  --> {place(first.path, first.line, base)}{task}")
-            yield from (printable(f"      | {line}") for line in first.detail.splitlines())
+            if (detail := first.detail.partition("job folder: ")[0]) not in details:
+                yield from (printable(f"      | {line}") for line in first.detail.splitlines())
+            details.add(detail)
         if len(shown) < len(places):
             yield f"      and {len(places) - len(shown):,} more: {len(cause.problems):,} in all"
         yield printable(f"  help: {cause.help}")

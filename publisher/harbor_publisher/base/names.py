@@ -8,8 +8,10 @@ MANIFEST = "dataset.toml"
 ROOT_FILES = frozenset(
     {"task.toml", "instruction.md", "README.md", "trajectory.json", ".gitignore", "task_data.json"}
 )
-ROOT_FOLDERS = frozenset({"environment", "tests", "solution", "steps"})
+ROOT_FOLDERS = frozenset({"environment", "tests", "solution", "steps", "wrong"})
 
+TRAJECTORY = re.compile(r"(steps/[^/]+/)?trajectory\.json")
+SCRIPT_PATH = re.compile(r"(steps/[^/]+/)?(tests/test|solution/solve)\.sh")
 _TEMPLATE_NAME = re.compile(r"(.+?)\.template(\..*)?", re.DOTALL)
 _HARBOR_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9._-]*/[a-zA-Z0-9][a-zA-Z0-9._-]*")
 

@@ -31,6 +31,8 @@ class Plan:
     """The Python verifier, if the task is graded by one."""
     generated: set[str] = field(default_factory=set)
     """The paths that the author did not write."""
+    wrong: dict[str, Entries] = field(default_factory=dict)
+    """Each wrong answer, as the solution/ that it stands in for. None is published."""
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -80,7 +82,19 @@ class Built(NamedTuple):
     answer: bool
     solvable: bool
     steps: int
+    wrong: dict[str, str]
+    """The digest of each wrong answer."""
     warnings: tuple[Problem, ...]
+
+
+class Finding(NamedTuple):
+    """A judge's warning at a published path, so that it holds for any task of that content."""
+
+    code: str
+    path: str
+    line: int
+    """0 if it is not known."""
+    message: str
 
 
 class Change(NamedTuple):
@@ -98,7 +112,7 @@ class Change(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """How the tasks fared in trials."""
+    """How the tasks fared in trials, or in grading."""
 
     played: int
     passed: int
@@ -106,3 +120,5 @@ class Tally(NamedTuple):
     failed: int
     not_played: dict[str, int]
     """By reason."""
+    earlier: int
+    """How many of `passed` were not played in this run."""

@@ -5,16 +5,24 @@ from collections.abc import Callable, Iterable
 from ..base.problems import Problem
 from ..base.values import Plan
 from ..source.reader import Reads
-from . import files, rows, verifier
+from . import config, environment, files, rows, scripts, verifier
 
 CHECKS: list[Callable[[Plan, Reads], Iterable[Problem]]] = [
-    files.no_environment,
-    files.crlf_scripts,
+    config.mistyped_keys,
+    config.windows,
+    environment.definition,
+    environment.copied_files,
+    files.texts,
     files.unparsable_gitignore,
     files.private_files,
     files.lfs_pointers,
     files.steps_without_solve,
     files.hidden_generated,
     rows.unrendered,
+    scripts.line_ends,
+    scripts.shell_syntax,
+    scripts.exit_before_reward,
+    scripts.files_that_are_run,
     verifier.contract,
+    verifier.missing_modules,
 ]

@@ -1,39 +1,21 @@
 """Checks of a task's files: things that Harbor loads, and that cost somebody a run later."""
 
+import json
 import re
 from collections.abc import Iterator
 from stat import S_ISDIR, S_ISREG
 
 from ..base.entries import Entries, is_file
-from ..base.problems import Problem
-from ..base.reading import MAX_SCRIPT, MIB, lookup
+from ..base.names import TRAJECTORY
+from ..base.problems import Problem, first_line
+from ..base.reading import MAX_DATA, MAX_RENDERED, MAX_SCRIPT
 from ..base.values import Plan
 from ..plan.packaging import HARBORIGNORE, rules_in
 from ..source.reader import Reads
 
-_SCRIPT = re.compile(r"(steps/[^/]+/)?(tests/test|solution/solve)\.sh")
 _STEP_SOLUTION = re.compile(r"steps/[^/]+/solution")
+_COMMENT = re.compile(r"(?s:<!--.*?(?:-->|\Z))|^#.*canary.*|\ufeff", re.IGNORECASE | re.MULTILINE)
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
-
-
-def no_environment(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    built = any(path.startswith("environment/") for path in plan.authored)
-    if not built and not lookup(plan.config, "environment", "docker_image"):
-        message = (
-            "the task has no environment, so `harbor run` skips it or cannot build it,"
-            " and `harbor publish` fails for the whole dataset"
-        )
-        yield Problem("no-environment", plan.entries["task.toml"].origin, message)
-
-
-def crlf_scripts(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    for path in filter(_SCRIPT.fullmatch, plan.authored):
-        entry = plan.entries[path]
-        before, found, _ = entry.head(MIB).partition(b"\r\n")
-        if found:
-            effect = "writes no reward" if path.endswith("test.sh") else "scores 0 with no error"
-            message = f"the script has CRLF line ends, so it breaks and the trial {effect}"
-            yield Problem("crlf-script", entry.origin, message, before.count(b"\n") + 1)
 
 
 def unparsable_gitignore(plan: Plan, reads: Reads) -> Iterator[Problem]:
@@ -69,6 +51,34 @@ def lfs_pointers(plan: Plan, reads: Reads) -> Iterator[Problem]:
         if entry.size < 1024 and entry.head(len(_LFS_POINTER)) == _LFS_POINTER:
             message = "a Git LFS pointer stands in for the file, so the task runs on a text stub"
             yield Problem("lfs-pointer", entry.origin, message)
+
+
+def texts(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    """Of these, Harbor's loader reads only a plain task's instruction, and takes an empty one."""
+    used = r"steps/[^/]+/instruction\.md" if plan.config.get("steps") else r"instruction\.md"
+    for path, entry in plan.authored.items():
+        is_instruction = path.endswith("instruction.md") and re.fullmatch(used, path)
+        if not (is_instruction or path == "README.md" or TRAJECTORY.fullmatch(path)):
+            continue
+        if entry.size > MAX_DATA:
+            continue
+        try:
+            text = (data := entry.read(MAX_RENDERED)).decode()
+        except UnicodeDecodeError as error:
+            if path != "instruction.md":
+                effect = "`harbor publish` fails" if path == "README.md" else "trials fail"
+                line = data.count(b"\n", 0, error.start) + 1
+                yield Problem("not-utf8", entry.origin, f"it is not UTF-8 text, so {effect}", line)
+            continue
+        if is_instruction and not _COMMENT.sub("", text).strip():
+            message = "the instruction is empty but for comments, so an agent is told nothing"
+            yield Problem("empty-instruction", entry.origin, message)
+        elif path.endswith(".json"):
+            try:
+                json.loads(text)
+            except (ValueError, RecursionError) as error:
+                message = f"the trajectory is not JSON, so real agents fail: {first_line(error)}"
+                yield Problem("bad-trajectory", entry.origin, message, getattr(error, "lineno", 1))
 
 
 def steps_without_solve(plan: Plan, reads: Reads) -> Iterator[Problem]:

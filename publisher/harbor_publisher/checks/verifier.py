@@ -1,6 +1,8 @@
 """What can be told about a Python verifier by parsing it. It is never imported or run."""
 
 import ast
+import os
+import sys
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -18,6 +20,52 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 def contract(plan: Plan, reads: Reads) -> tuple[Problem, ...]:
     return _judge(plan.verifier.read(MAX_SCRIPT), plan.verifier.origin) if plan.verifier else ()
+
+
+def missing_modules(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    if plan.verifier is None:
+        return
+    home = os.path.dirname(plan.verifier.origin)
+    # All that lies beside a verifier in tests/ travels with it.
+    if "tests/verifier.py" in plan.entries and os.path.basename(home) == "tests":
+        return
+    for name, line in _imports(plan.verifier.read(MAX_SCRIPT)).items():
+        if f"tests/{name}.py" in plan.entries or f"tests/{name}" in plan.entries:
+            continue
+        dockerfile = plan.authored.get("environment/Dockerfile")
+        if dockerfile and name.encode() in dockerfile.head(MAX_SCRIPT):
+            continue  # The image may have it.
+        for module, probe in ((f"{name}.py", f"{name}.py"), (name, f"{name}/__init__.py")):
+            if reads.shared("file", f"{home}/{probe}"):
+                message = f"{module} lies beside the verifier but does not travel, {_NO_REWARD}"
+                path = os.path.relpath(f"{home}/{module}", reads.options.base or ".")
+                cure = f'add Shared("{path}", into="tests/{module}") to Dataset(shared=[...])'
+                yield Problem("missing-module", plan.verifier.origin, message, line, help=cure)
+
+
+@lru_cache(maxsize=16)
+def _imports(code: bytes) -> dict[str, int]:
+    """The line of each import that is sure to run, but for Python's own modules and the helpers."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(code).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return {}
+    inner = [s for f in body if isinstance(f, _Function) and f.name == "verify" for s in f.body]
+    found = {
+        name.partition(".")[0]: node.lineno for node in (*inner, *body) for name in _modules(node)
+    }
+    return {
+        n: line for n, line in found.items() if n not in sys.stdlib_module_names and n != "nemo_gym"
+    }
+
+
+def _modules(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    return (
+        [node.module] if isinstance(node, ast.ImportFrom) and node.module and not node.level else []
+    )
 
 
 @lru_cache(maxsize=16)
@@ -87,13 +135,9 @@ def _required(given: ast.arguments) -> list[str]:
 
 
 def _missing_helpers(node: ast.stmt) -> Iterator[str]:
-    if isinstance(node, ast.Import):
-        modules = [alias.name for alias in node.names]
-    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-        modules = [node.module]
-        for alias in node.names if node.module in HELPERS else ():
-            if alias.name not in {*HELPERS[node.module], "*"}:
-                yield f"{node.module}.{alias.name}"
-    else:
-        return
-    yield from (m for m in modules if m.partition(".")[0] == "nemo_gym" and m not in HELPERS)
+    for module in _modules(node):
+        if module.partition(".")[0] == "nemo_gym" and module not in HELPERS:
+            yield module
+        elif module in HELPERS and isinstance(node, ast.ImportFrom):
+            names = [alias.name for alias in node.names]
+            yield from (f"{module}.{name}" for name in names if name not in {*HELPERS[module], "*"})

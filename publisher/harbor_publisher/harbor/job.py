@@ -6,10 +6,11 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ..base.names import to_file_name
 from ..base.problems import Problem, Refused, os_errors
 from ..options import TrialOptions
 from . import launcher
@@ -17,13 +18,14 @@ from .results import TrialResult, tail
 
 
 class Job:
-    def __init__(self, folder: str, agent: str, tasks: Mapping[str, str], import_path: str) -> None:
-        """`folder` does not exist yet. `tasks` has the folder of each, by a name of its own."""
+    def __init__(self, folder: str, agent: str, tasks: Iterable[str], import_path: str) -> None:
+        """`folder` does not exist yet. No two of the `tasks` folders have one name."""
         self.folder, self._agent, self._import_path = Path(folder), agent, import_path
-        self._log, self._links, self._tasks = Path(f"{folder}.log"), Path(f"{folder}-tasks"), tasks
+        self._log, self._links = Path(f"{folder}.log"), Path(f"{folder}-tasks")
+        self._tasks = {os.path.basename(task): task for task in tasks}
 
-    def run(self, options: TrialOptions, show: Callable[[int], None]) -> bool:
-        """Returns whether Harbor ended well. `show` gets the number of finished trials."""
+    def run(self, options: TrialOptions, show: Callable[[int, int], None]) -> bool:
+        """Returns whether Harbor ended well. `show` gets the finished and broken trials."""
         with os_errors("write-failed", str(self.folder)):
             self._links.mkdir()
             for name, folder in self._tasks.items():
@@ -31,7 +33,7 @@ class Job:
         arguments = ["run", *_arguments(options), "--quiet", "--yes"]
         arguments += ["--path", str(self._links), "--agent", self._agent]
         arguments += ["--jobs-dir", str(self.folder.parent), "--job-name", self.folder.name]
-        return self._launch(arguments, self._log, lambda: show(self._finished()))
+        return self._launch(arguments, self._log, lambda: show(*self._finished()))
 
     def culprits(self, options: TrialOptions) -> dict[str, str]:
         """Harbor's error for each task whose trial it cannot create. One ends the whole job."""
@@ -41,17 +43,16 @@ class Job:
         if not self._launch(arguments, Path(f"{self.folder}-probe.log"), lambda: None):
             return {}
         errors: dict[str, str] = json.loads(found.read_bytes())
-        return errors
+        return {self._tasks[to_file_name(name)]: error for name, error in errors.items()}
 
     def results(self) -> dict[str, TrialResult]:
-        """By name. A trial that was cancelled, or whose result is cut short, has none."""
+        """By the task's folder. A trial that was cancelled or cut short has none."""
         found = {}
-        names = {os.path.basename(folder): name for name, folder in self._tasks.items()}
         for file in self.folder.glob("*/result.json"):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 trial = TrialResult(file.parent, json.loads(file.read_bytes()))
                 if not trial.cancelled:
-                    found[names[trial.task_id]] = trial
+                    found[self._tasks[trial.task_id]] = trial
         return found
 
     def require_started(self, source: str) -> None:
@@ -89,11 +90,11 @@ class Job:
                 _wait_for_clean_up(harbor)
         return harbor.returncode == 0
 
-    def _finished(self) -> int:
+    def _finished(self) -> tuple[int, int]:
         with suppress(OSError, ValueError, KeyError, TypeError):
             stats = json.loads((self.folder / "result.json").read_bytes())["stats"]
-            return int(stats["n_completed_trials"])
-        return 0
+            return int(stats["n_completed_trials"]), int(stats["n_errored_trials"])
+        return 0, 0
 
 
 def _wait_for_clean_up(harbor: subprocess.Popen[bytes]) -> None:

@@ -8,16 +8,18 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
 from ..base.entries import Entries, file_digest
+from ..base.names import TRAJECTORY
 from ..base.problems import Refused, field_errors, first_line, one_line, refused
 from ..base.reading import MAX_RENDERED, decode
 from ..base.toml_lines import KeyPath
-from ..base.values import Plan
+from ..base.values import Finding, Plan
 
 INSTALL_HINT = "install it with `pip install harbor` (Python 3.12 or newer)"
 
@@ -65,6 +67,19 @@ class Harbor:
         file, line = plan.where(*complaint.key)
         raise refused("harbor-refused", file, complaint.message, line)
 
+    def trajectory_findings(self, plan: Plan, folder: str) -> list[Finding]:
+        """The loader does not read these, but a trial with a real agent does."""
+        findings = []
+        for path in filter(TRAJECTORY.fullmatch, plan.authored):
+            from harbor.models.trajectories import Trajectory
+
+            data = Path(folder, path).read_bytes()
+            complaint = _complaint(partial(Trajectory.model_validate_json, data))
+            if complaint and "Invalid JSON" not in complaint.message:  # Our own check says that.
+                message = f"Harbor refuses the trajectory, so real agents fail: {complaint.message}"
+                findings.append(Finding("bad-trajectory", path, 1, message))
+        return findings
+
     def check_manifest(self, text: str) -> Complaint | None:
         return _complaint(lambda: self._manifest.from_toml(text))
 
@@ -107,13 +122,17 @@ class Installed(NamedTuple):
     digest: str = ""
     """Changes if something else takes its place."""
     knows_harborignore: bool = True
+    has_lint: bool = False
 
 
 def installed() -> Installed:
     if (path := location()) is None:
         return Installed(None)
-    knows = os.path.exists(f"{os.path.dirname(path)}/models/task/file_filter.py")
-    return Installed(_version() or "unknown", file_digest(path), knows)
+    home = os.path.dirname(path)
+    knows = os.path.exists(f"{home}/models/task/file_filter.py")
+    return Installed(
+        _version() or "unknown", file_digest(path), knows, os.path.isdir(f"{home}/lint")
+    )
 
 
 def _version() -> str | None:
@@ -166,7 +185,10 @@ def _name_undecodable(entries: Entries) -> None:
 
 def _cure(message: str) -> str:
     if "tests/test.sh" in message:
-        return "add tests/test.sh or tests/verifier.py; a dataset's verifier.py needs no tests/"
+        return (
+            "add tests/test.sh or tests/verifier.py;"
+            " a dataset's verifier.py is not used when tests/ exists"
+        )
     if "instruction.md" in message:
         return "add instruction.md, or instruction.template.md in a template"
     return ""

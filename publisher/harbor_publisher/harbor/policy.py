@@ -21,7 +21,7 @@ class Case(NamedTuple):
 
     task: str
     role: str
-    """The oracle, which must reach the passing reward; or nop, which must stay below it."""
+    """The oracle, which must reach the passing reward; or nop or wrong/<name>, which must not."""
     key: str
 
 
@@ -51,7 +51,11 @@ def conditions(trials: TrialOptions, harbor: str | None) -> str:
 
 def cases(task_id: str, built: Built, conditions: str) -> list[Case]:
     roles = ["oracle", "nop"] if built.solvable else ["nop"]
-    return [Case(task_id, role, _key(conditions, role, built.play_digest)) for role in roles]
+    found = [Case(task_id, role, _key(conditions, role, built.play_digest)) for role in roles]
+    return found + [
+        Case(task_id, f"wrong/{name}", _key(conditions, digest, built.play_digest))
+        for name, digest in built.wrong.items()
+    ]
 
 
 def keys_in_format_1(role: str, plan: Plan, content: Content, conditions: str) -> Iterator[str]:

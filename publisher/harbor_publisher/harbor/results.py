@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..base.names import to_file_name
 from ..base.problems import Problem
 from ..base.reading import lookup
-from ..options import TrialOptions
+from ..options import TrialOptions, reward_in
 
 _NO_REWARD = {
     "RewardFileNotFoundError": "it wrote no reward file",
@@ -71,19 +71,21 @@ def judge(trial: TrialResult, agent: str, steps: int, options: TrialOptions) -> 
         return _problem("oracle-failed", cause, trial, step, [_ORACLE_LOG, _VERIFIER_LOG], said)
 
     rewards = _rewards(trial.data)
-    if (reward := _reward(rewards, key)) is None:
+    if (reward := reward_in(rewards, key)) is None:
         cause = f"the verifier gave no reward named {key or 'reward'!r} to {agent}"
         problem = _problem("no-reward", cause, trial, "", [_VERIFIER_LOG], [f"rewards: {rewards}"])
         return problem._replace(help="name the key with Trials(reward_key=...)" if rewards else "")
     if agent == "oracle" and reward < passing:
-        low = (s for s in trial.steps() if (_reward(_rewards(s), key) or 0) < passing)
+        low = (s for s in trial.steps() if (reward_in(_rewards(s), key) or 0) < passing)
         step = next(low, {}).get("step_name", "")
         cause = f"the oracle scored {reward:g}, below {passing:g}"
         return _problem("oracle-failed", cause, trial, step, [_ORACLE_LOG, _VERIFIER_LOG])
-    if agent == "nop" and reward >= passing:
+    if agent != "oracle" and reward >= passing:
         step = trial.steps()[-1]["step_name"] if trial.steps() else ""
-        cause = f"doing nothing scored {reward:g}, which passes"
-        return _problem("nop-passed", cause, trial, step, [_VERIFIER_LOG])
+        code, what = ("nop-passed", "doing nothing") if agent == "nop" else ("wrong-passed", agent)
+        return _problem(
+            code, f"{what} scored {reward:g}, which passes", trial, step, [_VERIFIER_LOG]
+        )
     return None
 
 
@@ -112,11 +114,6 @@ def _rewards(part: dict[str, Any]) -> dict[str, Any]:
     return lookup(part, "verifier_result", "rewards") or {}
 
 
-def _reward(rewards: dict[str, Any], key: str | None) -> float | None:
-    value = rewards.get(key or (next(iter(rewards)) if len(rewards) == 1 else "reward"))
-    return value if isinstance(value, int | float) and value == value else None
-
-
 def _problem(
     code: str,
     message: str,
@@ -128,6 +125,8 @@ def _problem(
     lines = list(said or ())
     for log in logs:
         name = f"steps/{step}/{log}" if step else log
-        if last := tail(trial.folder / name, 5):
+        last = tail(trial.folder / name, 30)
+        starts = [at for at, line in enumerate(last) if line.startswith("Traceback")]
+        if last := last[starts[-1] :] if starts else last[-5:]:
             lines += [f"{name} ends:", *(f"  {line}" for line in last)]
     return Problem(code, "", message, detail="\n".join([*lines, f"job folder: {trial.folder}"]))

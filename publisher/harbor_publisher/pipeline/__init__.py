@@ -8,20 +8,24 @@ from ..harbor.loader import INSTALL_HINT, Harbor, Installed, installed, load_har
 from ..output.compare import names_in
 from ..output.place import Output
 from ..plan.root import Root
-from ..source.discover import Source, TaskSource, discover
+from ..source.discover import Source, TaskSource, discover, narrowed
 from ..source.reader import Reader, Reads, observe
 from .dataset import check_manifest, hub_name, judge_dataset, lock, preflight
+from .grading import Grading
+from .judges import Judges
 from .publish import Commit, clean
 from .status import compare_task, status
-from .task import Builder, Result, describe, shared_digests
-from .trials import Passed, Playing
+from .task import Builder, Passed, Result, describe, shared_digests
+from .trials import Playing
 
 __all__ = [
     "INSTALL_HINT",
     "Builder",
     "Commit",
+    "Grading",
     "Harbor",
     "Installed",
+    "Judges",
     "Output",
     "Passed",
     "Playing",
@@ -43,6 +47,7 @@ __all__ = [
     "load_harbor",
     "lock",
     "names_in",
+    "narrowed",
     "observe",
     "preflight",
     "shared_digests",

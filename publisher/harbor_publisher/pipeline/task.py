@@ -1,20 +1,21 @@
 """One task: read it, and build it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from stat import S_ISREG
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
 from ..base.entries import Content, content_digest, content_of, git_digest, hashed, key_of
 from ..base.listing import Listing, look
-from ..base.problems import Refused, collecting, os_errors, raise_any
+from ..base.problems import Refused, collecting, os_errors, raise_any, refused
+from ..base.schema import steps_of
 from ..base.values import Built, Change, Plan
 from ..checks import CHECKS
 from ..checks.files import has_solution
-from ..harbor.loader import Harbor, Installed, load_harbor
+from ..harbor.loader import Installed
 from ..output.compare import differences
 from ..output.lock import discard
 from ..output.place import Output
@@ -23,8 +24,9 @@ from ..plan.layer import large_digests
 from ..plan.layers import shared_inputs
 from ..plan.packaging import hub_digest
 from ..plan.task import plan_task
-from ..source.discover import TaskSource
+from ..source.discover import Source, TaskSource
 from ..source.reader import Reader, Reads
+from .judges import Judges
 
 
 class Result(NamedTuple):
@@ -32,46 +34,79 @@ class Result(NamedTuple):
 
     built: Built
     reads: Reads
-    folder: str
-    """In the stage, unless the output holds just this already."""
     listing: Listing
+    """Of its folder: in the stage if there is a `change`, and else in the output."""
     written: bool
     change: Change | None
+    verdicts: dict[str, Any]
+
+
+class Passed(NamedTuple):
+    """The tasks that were built and checked in this run."""
+
+    source: Source
+    reader: Reader
+    built: Mapping[str, Built]
+    folder: Callable[[str], str]
+    is_intact: Callable[[str], bool]
+    show: Callable[[str, int, int, int], None]
+    """Takes what is being done, how much of how much, and how much has failed."""
+
+    def plan(self, task_id: str) -> Plan:
+        """The task's plan, made again: it must be the one that was built."""
+        task = self.source.tasks[task_id]
+        with owned_by(task):
+            plan, _ = read_task(self.reader, task)
+            plan.entries = hashed(plan.entries)
+            now, built = (
+                summarize(plan, content_of(plan.entries), Installed(None)),
+                self.built[task_id],
+            )
+            if (now.digest, now.wrong) != (built.digest, built.wrong):
+                raise refused("changed-while-read", "", "the task changed during the build")
+        return plan
 
 
 class Builder:
     """Builds the tasks of one dataset in one run."""
 
-    def __init__(self, reader: Reader, harbor: Installed) -> None:
-        self.reader, self._installed = reader, harbor
+    def __init__(self, reader: Reader, judges: Judges) -> None:
+        self.reader, self._judges = reader, judges
         self._output = Output(reader.options.output)
 
     def build(self, task: TaskSource) -> Result:
+        """Nothing is written if the output, or else the stage, holds just this task already."""
+        published, staged = f"{self._output.path}/{task.id}", f"{self._output.stage}/{task.id}"
         with owned_by(task):
             plan, reads = read_task(self.reader, task)
-            published, staged = f"{self._output.path}/{task.id}", f"{self._output.stage}/{task.id}"
-            listing = look(published)
-            if listing:
+            in_output, in_stage = look(published), look(staged)
+            if in_output or in_stage:
                 plan.entries = hashed(plan.entries)
-            change = change_of(task, plan, published, listing)
-            folder, written = staged if change else published, False
-            if change:
-                listing = look(staged)
-                written = bool(differences(plan.entries, staged, listing))
-            if written or not change:
-                with os_errors("write-failed", staged):
-                    discard(self._output, staged)
-            content = write_folder(plan.entries, staged) if written else content_of(plan.entries)
-            listing = look(staged) if written else listing
+            change = change_of(task, plan, published, in_output)
+            in_stage_already = not differences(plan.entries, staged, in_stage)
+            needs_stage = change or self._judges.may_write(task, partial(content_of, plan.entries))
+            if needs_stage and not in_stage_already:
+                self._unstage(staged)
+                content = write_folder(plan.entries, staged)
+            else:
+                content = content_of(plan.entries)
+            built = summarize(plan, content, self._judges.installed)
             reads.require_unchanged()
-            if self._harbor:
-                self._harbor.require_loads(plan, folder)
-            built = summarize(plan, content, self._installed)
-            return Result(built, reads, folder, listing, written, change)
+            written = bool(change) and not in_stage_already
+            listing = look(staged) if written else in_stage if change else in_output
+            try:
+                verdicts = self._judges.judge(
+                    task, plan, content, staged if needs_stage else published
+                )
+            finally:
+                if not change:
+                    self._unstage(staged)
+            built = built._replace(warnings=tuple(plan.problems))
+            return Result(built, reads, listing, written, change, verdicts)
 
-    @cached_property
-    def _harbor(self) -> Harbor | None:
-        return load_harbor()
+    def _unstage(self, folder: str) -> None:
+        with os_errors("write-failed", folder):
+            discard(self._output, folder)
 
 
 def shared_digests(reader: Reader, task: TaskSource) -> dict[tuple[str, object], str]:
@@ -106,7 +141,8 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Built:
         shim=plan.verifier is not None,
         answer="solution/solve.sh" in plan.generated,
         solvable=has_solution(plan.entries),
-        steps=len(steps) if isinstance(steps := plan.config.get("steps"), list) else 0,
+        steps=len(steps_of(plan.config)),
+        wrong={name: git_digest(content_of(files))[:16] for name, files in plan.wrong.items()},
         warnings=tuple(plan.problems),
     )
 

@@ -3,35 +3,23 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..base.entries import content_digest, content_of
+from ..base.entries import content_of
 from ..base.filesystem import remove
-from ..base.problems import Problem, os_errors, refused
-from ..base.values import Built, Tally
+from ..base.places import at_its_cause, at_wrong_answer
+from ..base.problems import Problem, collecting, os_errors, refused
+from ..base.values import Tally
 from ..harbor.job import Job
 from ..harbor.loader import INSTALL_HINT, load_harbor
 from ..harbor.policy import Case, cases, choose, conditions, keys_in_format_1
 from ..harbor.results import judge, missing, uncreated
 from ..options import TrialOptions
 from ..output.place import Output
-from ..source.discover import Source
-from ..source.reader import Reader
-from .task import owned_by, read_task
-
-
-class Passed(NamedTuple):
-    """The tasks that were built and checked in this run."""
-
-    source: Source
-    reader: Reader
-    built: Mapping[str, Built]
-    folder: Callable[[str], str]
-    is_intact: Callable[[str], bool]
-    show: Callable[[str, int, int], None]
-    """Takes what is being done, and how much of how much."""
+from ..output.write import write_folder
+from ..plan.answer import with_wrong_answer
+from .task import Passed
 
 
 class Playing:
@@ -61,7 +49,8 @@ class Playing:
         proven = set(self._chosen) - unproven - failed
         passed = {id for id in proven if self._passed.built[id].solvable}
         others = Counter({"no solution": len(proven - passed), "not reached": len(unproven)})
-        return Tally(len(self._played), len(passed), len(failed), dict(self._left_out + others))
+        not_played, earlier = dict(self._left_out + others), len(passed - self._played)
+        return Tally(len(self._played), len(passed), len(failed), not_played, earlier)
 
     def play(self, forced: bool) -> None:
         if forced:
@@ -83,41 +72,51 @@ class Playing:
             os.makedirs(jobs, exist_ok=True)
             home = tempfile.mkdtemp(prefix="", dir=jobs)
         unproven = self.unproven()
-        for role in ("oracle", "nop"):
+        for role in ("oracle", "nop", "wrong"):
             # A task that gave no reward at all would only fail in the same way again.
             broken = {
                 p.task for p in self.problems if p.code in ("no-reward", "environment-failed")
             }
-            due = {c.task: c for c in unproven if c.role == role and c.task not in broken}
-            self._play(f"{home}/{role}", role, due, {id: self._passed.folder(id) for id in due})
+            due = [c for c in unproven if c.role.startswith(role) and c.task not in broken]
+            folders = [self._folder(case, f"{home}/answers/{at}") for at, case in enumerate(due)]
+            agent = "nop" if role == "nop" else "oracle"
+            self._play(f"{home}/{role}", agent, dict(zip(folders, due, strict=True)))
         if not self.problems:
             with suppress(OSError):
                 remove(jobs)
 
-    def _play(self, at: str, agent: str, due: dict[str, Case], folders: dict[str, str]) -> None:
-        """One job; and another, if a task whose trial cannot be created has cancelled it."""
+    def _folder(self, case: Case, scratch: str) -> str:
+        """The oracle plays a wrong answer, in a copy of the task that has it for solution."""
+        if not case.role.startswith("wrong/"):
+            return self._passed.folder(case.task)
+        entries = with_wrong_answer(self._passed.plan(case.task), case.role.removeprefix("wrong/"))
+        write_folder(entries, folder := f"{scratch}-{case.task:.50}")
+        return folder
+
+    def _play(self, at: str, agent: str, due: dict[str, Case]) -> None:
+        """One job, by folder; and another, if a trial that cannot be created has cancelled it."""
         if not due:
             return
-        job = Job(
-            at, agent, {name: folders[name] for name in due}, self._passed.reader.options.base
-        )
-        doing = f"playing {os.path.basename(at)}"
+        job = Job(at, agent, due, self._passed.reader.options.base)
+
+        def show(done: int, failed: int) -> None:
+            failed += len({problem.task for problem in self.problems})
+            self._passed.show(f"playing {os.path.basename(at)}", done, len(due), failed)
+
         try:
-            ended_well = job.run(
-                self._trials, lambda done: self._passed.show(doing, done, len(due))
-            )
+            ended_well = job.run(self._trials, show)
         finally:
             results = job.results()
-            for name, trial in results.items():
-                case = due[name]
+            for folder, trial in results.items():
+                case = due[folder]
                 steps = self._passed.built[case.task].steps
                 self._take(case, judge(trial, case.role, steps, self._trials))
-        left = {name: case for name, case in due.items() if name not in results}
+        left = {folder: case for folder, case in due.items() if folder not in results}
         errors = job.culprits(self._trials) if left and not ended_well else {}
         if culprits := errors.keys() & left.keys():
-            for name in culprits:
-                self._take(left.pop(name), uncreated(errors[name], folders[name]))
-            self._play(f"{at}+", agent, left, folders)
+            for folder in culprits:
+                self._take(left.pop(folder), uncreated(errors[folder], folder))
+            self._play(f"{at}+", agent, left)
             return
         job.require_started(self._passed.source.folder)
         for case in left.values():
@@ -129,6 +128,11 @@ class Playing:
             message = "the built folder changed while it was played"
             problem = Problem("changed-while-read", "", message)
         if problem:
+            with collecting([]):
+                plan, base = self._passed.plan(case.task), self._passed.reader.options.base
+                problem = at_its_cause(
+                    at_wrong_answer(problem, plan, case.role), plan, "/tests", base
+                )
             self.problems.append(self._passed.source.tasks[case.task].own(problem))
         else:
             self._passes[case.key] = []
@@ -139,13 +143,8 @@ class Playing:
             return
         adopted = set()
         for case in self.unproven():
-            task = self._passed.source.tasks[case.task]
-            with owned_by(task):
-                plan, _ = read_task(self._passed.reader, task)
-                content = content_of(plan.entries)
-            if content_digest(content) != self._passed.built[case.task].digest:
-                continue
-            keys = keys_in_format_1(case.role, plan, content, self._conditions)
+            plan = self._passed.plan(case.task)
+            keys = keys_in_format_1(case.role, plan, content_of(plan.entries), self._conditions)
             if found := [key for key in keys if key in self._passes]:
                 self._passes[case.key] = []
                 adopted.update(found)

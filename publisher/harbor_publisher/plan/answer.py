@@ -1,6 +1,10 @@
 """The solve.sh that writes a task's answer.md."""
 
-from ..base.entries import SCRIPT, Entry, is_file
+import re
+from stat import S_ISDIR
+
+from ..base.entries import SCRIPT, Entries, Entry, is_file
+from ..base.problems import Problem
 from ..base.reading import MAX_RENDERED
 from ..base.values import Plan
 from ..source.reader import Reads
@@ -8,6 +12,7 @@ from ..source.reader import Reads
 ANSWER_FILE = "answer.md"
 SOLVE_SCRIPT = "solve.sh"
 
+_SOLUTION = re.compile(r"(steps/[^/]+/)?solution(/|$)")
 # Short enough for a printf that is not built in, even if every byte is escaped.
 _CHUNK = 16_384
 # The script is plain ASCII with LF line ends, so no shell, locale or editor can alter the bytes.
@@ -16,11 +21,37 @@ _ESCAPES |= {ord("%"): "%%", ord("\\"): "\\\\", ord("'"): "\\047"}
 
 
 def add_solve_script(plan: Plan, reads: Reads) -> None:
+    plan.generate(solve_script(plan.entries))
+
+
+def set_wrong_answers_aside(plan: Plan, reads: Reads) -> None:
+    for path in [path for path in plan.entries if path.partition("/")[0] == "wrong"]:
+        entry = plan.entries.pop(path)
+        if name := path.partition("/")[2].partition("/")[0]:
+            plan.wrong.setdefault(name, {})[path.replace(f"wrong/{name}", "solution", 1)] = entry
+    for name, entries in list(plan.wrong.items()):
+        if not any(is_file(entries, f"solution/{file}") for file in (ANSWER_FILE, SOLVE_SCRIPT)):
+            del plan.wrong[name]
+            if S_ISDIR(entries["solution"].mode) or name in (ANSWER_FILE, SOLVE_SCRIPT):
+                message = "this is no wrong answer that can be played, so it checks nothing"
+                plan.problems.append(
+                    Problem("unusable-wrong-answer", entries["solution"].origin, message)
+                )
+
+
+def solve_script(entries: Entries) -> Entries:
+    """The script for a solution/ that has an answer, and no script of its own."""
     path, script = f"solution/{ANSWER_FILE}", f"solution/{SOLVE_SCRIPT}"
-    if script not in plan.entries and is_file(plan.entries, path):
-        answer = plan.entries[path]
-        text = answer_solve_script(answer.read(MAX_RENDERED))
-        plan.generate({script: Entry(SCRIPT, answer.origin, text.encode())})
+    if script in entries or not is_file(entries, path):
+        return {}
+    text = answer_solve_script(entries[path].read(MAX_RENDERED))
+    return {script: Entry(SCRIPT, entries[path].origin, text.encode())}
+
+
+def with_wrong_answer(plan: Plan, name: str) -> Entries:
+    """The task, with a wrong answer in the place of every solution."""
+    kept = {path: entry for path, entry in plan.entries.items() if not _SOLUTION.match(path)}
+    return kept | plan.wrong[name] | solve_script(plan.wrong[name])
 
 
 def answer_write_command(answer: str | bytes) -> str:

@@ -14,7 +14,8 @@ from ..base.reading import MAX_SCRIPT, lookup, read_bytes
 from ..base.values import Plan
 from ..source.reader import Reads
 
-_CONTAINER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "container")
+HELPERS_PATH = os.path.join(os.path.dirname(os.path.dirname(__file__)), "container")
+"""The folder that holds the `nemo_gym` helpers, for an author's own tests."""
 HELPERS = {
     "nemo_gym": {"verifiers"},
     "nemo_gym.verifiers": {"exact_match", "numeric_match", "final_text", "files"},
@@ -98,4 +99,4 @@ def shim(verifier: str, config: dict[str, Any], fields: dict[str, Any], data_fil
 
 @cache
 def _file(path: str) -> bytes:
-    return read_bytes(f"{_CONTAINER}/{path}", MAX_SCRIPT)
+    return read_bytes(f"{HELPERS_PATH}/{path}", MAX_SCRIPT)

@@ -7,11 +7,16 @@ from ..base.reading import MAX_TASK_TOML, decode, parse_toml, read_bytes
 from ..base.values import Plan
 from ..source.discover import TaskSource
 from ..source.reader import Reader, Reads
-from .answer import add_solve_script
+from .answer import add_solve_script, set_wrong_answers_aside
 from .layers import compose
 from .shim import add_shim
 
-PASSES: list[Callable[[Plan, Reads], None]] = [compose, add_shim, add_solve_script]
+PASSES: list[Callable[[Plan, Reads], None]] = [
+    compose,
+    set_wrong_answers_aside,
+    add_shim,
+    add_solve_script,
+]
 
 
 def plan_task(reads: Reads) -> Plan:

@@ -1,7 +1,7 @@
 """Find a source's tasks. This reads folder names and rows, and no task's files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..base.codes import WARNINGS
@@ -42,6 +42,11 @@ class TaskSource(NamedTuple):
         """All that a plan may take from this value. A row's line is not part of it."""
         row = self.row.digest if self.row else ""
         return f"{self.folder}\0{row}\0{self.config}\0{self.layers}\0{self.has_row_folder:d}"
+
+    def paths(self, source: str) -> list[str]:
+        """What a pattern with a / is matched with."""
+        path = self.folder[len(source) + 1 :]
+        return [path, os.path.join(path, self.id)] if self.row else [path]
 
     def homes(self, root: str) -> list[str]:
         """Where the task's task_data.py and shared verifier.py may be, nearest first."""
@@ -115,8 +120,7 @@ def _select(
     selected: list[TaskSource] = []
     others: list[TaskSource] = []
     for task in tasks:
-        path = task.folder[len(source) + 1 :]
-        paths = [path, os.path.join(path, task.id)] if task.row else [path]
+        paths = task.paths(source)
         taken = tuple(at for at, layer in enumerate(layers) if layer.takes(task.id, paths))
         (selected if own.takes(task.id, paths) else others).append(task._replace(layers=taken))
     for problem in [problem for problem in problems if problem.task]:
@@ -129,6 +133,18 @@ def _select(
             message = f"select has {count(len(unmatched), 'pattern')} that no task matches: {some}"
             problems.append(Problem("unmatched-pattern", options.dodo, message))
     return selected, others
+
+
+def narrowed(source: Source, patterns: Sequence[str]) -> tuple[Source, list[str]]:
+    """Only the tasks that match, with their problems; and the patterns that match none."""
+    selection = Selection(patterns)
+    tasks = {
+        id: task
+        for id, task in source.tasks.items()
+        if selection.takes(id, task.paths(source.folder))
+    }
+    problems = [p for p in source.problems if p.task and selection.takes(p.task, ())]
+    return source._replace(tasks=tasks, problems=problems), selection.unmatched()
 
 
 def clash(code: str, message: str, tasks: list[TaskSource], root: str) -> Problem:

@@ -10,7 +10,7 @@ from harbor_publisher import pipeline
 from harbor_publisher.base.entries import FOLDER, content_digest, content_of, copies, key_of
 from harbor_publisher.base.listing import look
 from harbor_publisher.base.problems import Refused
-from harbor_publisher.pipeline import Installed, Reader, Result, TaskSource
+from harbor_publisher.pipeline import Installed, Judges, Reader, Result, TaskSource
 
 from .records import Record
 from .signature import Signature, holds, renew, sign
@@ -30,9 +30,9 @@ def tools_digest(harbor: Installed) -> str:
 class Freshness:
     """Like its reader, it must not outlive a run."""
 
-    def __init__(self, reader: Reader, tools: str) -> None:
-        self.reader, self.tools = reader, tools
-        self._settings = key_of(reader.options)
+    def __init__(self, reader: Reader, judges: Judges, tools: str) -> None:
+        self.reader, self.judges, self.tools = reader, judges, tools
+        self._settings = key_of(reader.options, judges.key)
         self._hashes: dict[str, int] = {}
 
     def record(self, result: Result) -> Record:
@@ -46,6 +46,7 @@ class Freshness:
             {input: self._hash(input) for input in reads.others},
             result.built,
             sign(result.listing, None if result.written else since),
+            list(result.verdicts),
         )
 
     def why(self, task: TaskSource, record: Record, folder: str) -> str | None:
@@ -86,7 +87,7 @@ class Freshness:
         if record.tools != self.tools:
             return "doit-harbor, Harbor or Python changed"
         if record.settings != self._settings:
-            return "the dataset's settings changed"
+            return "the dataset's settings, or a check's files, changed"
         if record.origin != task.key:
             return "its row or its place changed"
         for input, known in record.others.items():

@@ -40,11 +40,15 @@ class Record(NamedTuple):
     built: Built
     folder: Signature
     """Of the built folder, which is in the stage or else in the output."""
+    verdicts: list[str]
+    """The keys of those that it rests on, which are not pruned while it stands."""
 
 
 def recall(store: Store, target: str) -> Record | None:
     try:
-        tools, settings, origin, own_input, own, others, built, folder = store.get(target, KEY)
+        tools, settings, origin, own_input, own, others, built, folder, verdicts = store.get(
+            target, KEY
+        )
         *facts, warnings = built
         return Record(
             sys.intern(tools),
@@ -55,6 +59,7 @@ def recall(store: Store, target: str) -> Record | None:
             others,
             Built._make([*facts, tuple(map(Problem._make, warnings))]),
             Signature.restored(folder),
+            verdicts,
         )
     except (TypeError, ValueError):
         return None

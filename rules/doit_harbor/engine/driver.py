@@ -15,7 +15,7 @@ from doit.exceptions import TaskFailed
 from harbor_publisher.base.diagnostics import printable
 from harbor_publisher.base.problems import Problem, Refused
 
-from ..graph import DESPITE_FAILURES, FOLLOWS, ONLY_BY_NAME, RULES, Rule
+from ..graph import DESPITE_FAILURES, FOLLOWS, ONLY_BY_NAME, RULES, Rule, misuses
 from ..report.streams import take_streams
 from ..report.write import write_report
 from ..run import Run, Share, Work
@@ -58,8 +58,8 @@ class Driver:
         self._arrange(graph)
         self._running = True
         with ExitStack() as held:
-            if any(map(self.owns, self.run.wanted)):
-                self._out = take_streams(self.run.variables.format == "json", held)
+            if self.run.wanted:
+                self._out = take_streams(self.run.variables.format in ("json", "markdown"), held)
             yield
 
     def _arrange(self, graph: Graph) -> None:
@@ -73,13 +73,14 @@ class Driver:
         else:
             run.named = set(graph.selected)
         order = graph.reached_from(graph.selected)
-        run.wanted, run.forced = set(order), graph.forced
+        run.wanted, run.forced = {name for name in order if self.owns(name)}, graph.forced
         run.would_run = lambda target: {
             name: graph.would_run(name)
             for name in graph.reached_from([target])
             if not self.owns(name)
         }
         for share in self.shares:
+            share.faults += misuses(share)
             for kind, earlier in FOLLOWS.items():
                 one, other = share.target(kind), share.target(earlier)
                 if {one, other} <= run.wanted and order.index(other) < order.index(one):
@@ -150,8 +151,10 @@ class Driver:
         with ExitStack() as held:
             for share in self.shares:
                 held.push(share.held)
+            for share in self.shares:
+                share.saving.close()
             doit.Globals.dep_manager.close()
-        asked = {self.steps[name].share for name in run.wanted if name in self.steps}
+        asked = {self.steps[name].share for name in run.wanted}
         shares = [share for share in self.shares if share in asked]
         for share in shares:
             if share.wants("_source") and not ok:

@@ -11,7 +11,7 @@ import queue
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Protocol
 
@@ -141,6 +141,22 @@ def make_task(task: dict[str, Any]) -> Any:
     if clean:
         made.clean = clean
     return made
+
+
+def create_last(creator: Callable[[set[str]], Iterable[Any]]) -> Iterable[Any]:
+    """Have doit call `creator` after every other, with the task names and targets that are taken.
+
+    doit refuses a name that is used twice, and tells no creator of the others' tasks.
+    """
+    if not (found := _locals_of(loader.load_tasks)):
+        return creator(set())
+    tasks = found["task_list"]
+
+    def last() -> Iterator[Any]:
+        yield from creator({name for task in tasks for name in (task.name, *task.targets)})
+
+    found["funcs"].append(("_harbor", last, 0))
+    return ()
 
 
 def _locals_of(function: Callable[..., Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from harbor_publisher.base.diagnostics import causes, printable, render
 from harbor_publisher.base.problems import Refused
 
 from ..declare import Dataset, reject
-from ..graph import COMMANDS, RULES, Rule, needs
+from ..graph import COMMANDS, RULES, YIELDING, Rule, needs
 from ..run import Run, Share, share_out
 from ..targets.publish import clean
 from ..variables import read_variables
@@ -33,8 +33,16 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[Any]]:
         share_out(run, datasets)
         driver = Driver(run)
         host.admit(driver)
+
+        def yielding(taken: set[str]) -> Iterator[Any]:
+            for rule in RULES:
+                if rule.name in YIELDING - taken:
+                    yield from _tasks(driver, rule)
+
         for rule in RULES:
-            yield from _tasks(driver, rule)
+            if rule.name not in YIELDING:
+                yield from _tasks(driver, rule)
+        yield from host.create_last(yielding)
 
     return task_publish
 

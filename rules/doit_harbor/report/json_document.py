@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from harbor_publisher.base.diagnostics import Cause, rejoined, relative
+from harbor_publisher.base.values import Tally
 
 from .outcome import Outcome
 
@@ -19,6 +20,10 @@ def document(
 
 def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
     built = sorted(outcome.built)
+    of_commands = {
+        "grades": outcome.grades and _tally(outcome.grades, "graded"),
+        "rewards": outcome.rewards,
+    }
     return {
         "name": outcome.name,
         "source": relative(outcome.source, base),
@@ -32,10 +37,16 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
         "solve_scripts": sum(outcome.passed[task].answer for task in built),
         "published": outcome.published,
         "changes": [c._replace(path=relative(c.path, base))._asdict() for c in outcome.changes],
-        "trials": outcome.trials and outcome.trials._asdict(),
+        "trials": outcome.trials and _tally(outcome.trials, "played"),
         "notes": outcome.notes,
         "diagnostics": [_diagnostic(cause, base) for cause in found],
+        **{name: value for name, value in of_commands.items() if value is not None},
     }
+
+
+def _tally(tally: Tally, verb: str) -> dict[str, Any]:
+    counts = {verb: tally.played, "passed": tally.passed, "failed": tally.failed}
+    return counts | {f"not_{verb}": tally.not_played}
 
 
 def _diagnostic(cause: Cause, base: str) -> dict[str, Any]:

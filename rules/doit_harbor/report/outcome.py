@@ -28,6 +28,9 @@ class Outcome:
     published: bool = False
     root_files: set[str] = field(default_factory=set)
     trials: Tally | None = None
+    grades: Tally | None = None
+    rewards: dict[str, dict[str, float]] | None = None
+    """For `workspace=`, by task."""
 
     @property
     def ok(self) -> bool:

@@ -27,10 +27,11 @@ class Progress:
         self._due = 0.0
         self._bar: rich.progress.Progress | None = None
 
-    def show(self, label: str, done: int, total: int) -> None:
+    def show(self, label: str, done: int, total: int, failed: int) -> None:
         if not self._wanted or (now := time.monotonic()) < self._due:
             return
         if self._due:
+            label += f" ({failed:,} failed)" if failed else ""
             self._bar = bar = self._bar or _new_bar()
             bar.update(bar.task_ids[0], description=printable(label), completed=done, total=total)
             bar.refresh()

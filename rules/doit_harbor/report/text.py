@@ -30,11 +30,16 @@ def summary(
         headline += f"; {checked}"
     if lines or "_gate" not in outcome.reached:
         lines += outcome.notes
-    if trials := outcome.trials:
-        if lines or trials.played or not outcome.ok:
-            lines.append(_trials(trials))
-        else:
-            headline += f"; {_trials(trials)}"
+    for label, verb, counts in (
+        ("grades", "graded", outcome.grades),
+        ("trials", "played", outcome.trials),
+    ):
+        if counts and (lines or counts.played or not outcome.ok):
+            lines.append(f"{label}: {_counts(counts, verb)}")
+        elif counts:
+            headline += f"; {label}: {_counts(counts, verb)}"
+    for task, rewards in (outcome.rewards or {}).items():
+        lines.append(f"{task}: {', '.join(f'{key} {value}' for key, value in rewards.items())}")
     if not outcome.published:
         lines += _pending(outcome, base)
     yield printable(f"{outcome.name}: {headline}")
@@ -54,6 +59,8 @@ def _headline(outcome: Outcome, output: str, cut_short: bool) -> str:
     if outcome.reached & {"publish", "status"}:
         return f"{tasks} up to date in {output}"
     passed = count(len(outcome.passed), "task")
+    if outcome.reached & {"trial", "grade"}:
+        return f"no fault in {passed}"
     return f"{passed} {'checked' if outcome.built else 'up to date'}; nothing was published"
 
 
@@ -78,11 +85,17 @@ def _work(outcome: Outcome) -> Iterator[str]:
         yield f"wrote {count(shims, 'shim')} and {count(scripts, 'solve script')}"
 
 
-def _trials(trials: Tally) -> str:
-    parts = [f"{trials.played:,} played", f"{trials.passed:,} passed"]
-    parts += [f"{trials.failed:,} failed"] if trials.failed else []
-    parts += (f"{number:,} not played ({why})" for why, number in trials.not_played.items())
-    return f"trials: {', '.join(parts)}"
+def _counts(tally: Tally, verb: str) -> str:
+    """Each task is in just one of these, so they add up to the dataset."""
+    counts = {
+        "passed": tally.passed - tally.earlier,
+        "passed earlier": tally.earlier,
+        "failed": tally.failed,
+    }
+    for why, number in tally.not_played.items():
+        by_nop = why == "no solution"
+        counts[f"played by nop alone ({why})" if by_nop else f"not {verb} ({why})"] = number
+    return ", ".join(f"{number:,} {what}" for what, number in counts.items() if number) or "none"
 
 
 def _pending(outcome: Outcome, base: str) -> Iterator[str]:

@@ -10,6 +10,7 @@ from harbor_publisher.base.diagnostics import Cause, causes, render
 
 from . import github, json_document, text
 from .outcome import Outcome
+from .progress import is_fancy
 
 _MOST_COMPARED = 100
 
@@ -41,8 +42,16 @@ def write_report(
         pending = [change for o in outcomes if not o.published for change in o.changes]
         _write(out, github.annotations(said, pending, os.getcwd()))
     for (outcome, all_causes), new in zip(found, news, strict=True):
-        _write(sys.stderr, render(new, base))
+        _write(sys.stderr, map(_coloured, render(new, base)) if is_fancy() else render(new, base))
         _write(out, text.summary(outcome, all_causes, harbor, base, cut_short))
+
+
+def _coloured(line: str) -> str:
+    for start, colour in (("error[", "1;31"), ("warning[", "1;33"), ("  help", "1;36")):
+        if line.startswith(start):
+            label, _, rest = line.partition(":")
+            return f"\x1b[{colour}m{label}:\x1b[0m{rest}"
+    return line
 
 
 def _write(stream: TextIO, lines: Iterable[str]) -> None:

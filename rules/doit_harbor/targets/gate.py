@@ -1,12 +1,14 @@
 """`_gate:<name>`: every task has passed, and so has the dataset as a whole."""
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.entries import key_of
+from harbor_publisher.base.entries import key_of, sha256_of
 from harbor_publisher.base.names import MANIFEST
 from harbor_publisher.base.problems import Refused, collecting, raise_any
 
 from ..cache.records import KEY, save
 from ..run import Share
+
+_MANIFESTS_KEPT = 50
 
 
 def judge(share: Share) -> None:
@@ -20,23 +22,27 @@ def judge(share: Share) -> None:
             outcome.failed_tasks.add(task_id)
             del outcome.passed[task_id]
     outcome.built = [task_id for task_id in outcome.built if task_id in outcome.passed]
+    narrowed = bool(share.run.variables.only)
     with collecting(problems):
-        share.root = root = pipeline.judge_dataset(
-            share.source, outcome.passed, share.freshness.reader
-        )
-        _check_manifest(share)
+        if not narrowed:
+            share.root = pipeline.judge_dataset(
+                share.source, outcome.passed, share.freshness.reader
+            )
+            _check_manifest(share)
     if problems or len(outcome.passed) < len(share.source.tasks):
         raise Refused(*problems)
-    share.warn([*root.warnings, *share.namesakes()])
-    outcome.notes += [root.note] if root.note else []
-    outcome.root_files = set(root.entries)
+    if not narrowed:
+        share.warn([*share.root.warnings, *share.namesakes()])
+        outcome.notes += [share.root.note] if share.root.note else []
+        outcome.root_files = set(share.root.entries)
     raise_any(outcome.warnings if outcome.strict else [])
 
 
 def _check_manifest(share: Share) -> None:
     run, target = share.run, share.target("_gate")
     if entry := share.root.entries.get(MANIFEST):
-        key = key_of(run.installed, entry.data)
-        if run.forced or run.store.get(target, KEY) != key:
+        key = key_of(run.installed, sha256_of(entry))
+        passed = run.store.get(target, KEY) or []
+        if run.forced or key not in passed:
             pipeline.check_manifest(run.harbor(), share.root)
-            save(run.store, target, key)
+            save(run.store, target, [key, *passed][:_MANIFESTS_KEPT])

@@ -32,9 +32,14 @@ def move(share: Share) -> dict[str, str]:
     outcome.changes, outcome.published = commit.changes, bool(commit.changes)
     for name in relinked:
         _sign_anew(share, name, before[name])
-    for change in commit.changes:
-        if change.action == "remove":
-            share.run.store.remove(share.target("stage", change.entry))
+    removed = [change.entry for change in commit.changes if change.action == "remove"]
+    for name in removed:
+        share.run.store.remove(share.target("stage", name))
+    if removed and share.run.variables.source:
+        outcome.notes.append(
+            "source= replaces the whole dataset, so what it lacks was removed;"
+            " to work on some tasks, use `doit check only=...`"
+        )
     commit.stamp()
     return {"digest": commit.digest}
 

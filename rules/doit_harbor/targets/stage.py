@@ -4,6 +4,7 @@ import os
 import pickle
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from harbor_publisher.base.filesystem import remove
 from harbor_publisher.base.problems import os_errors, raise_any, refused
@@ -14,10 +15,14 @@ from ..cache.freshness import Freshness
 from ..cache.records import Record, save
 from ..run import Share, Work
 
+Returned = tuple[Record, bool, Change | None, dict[str, Any]]
+"""By a worker: the record, whether it wrote the folder, the change and the verdicts."""
+
 
 def why(share: Share, task_id: str) -> str | None:
     task, record = share.source.tasks.get(task_id), share.recall(task_id)
-    share.show("building", len(share.outcome.passed), share.outcome.tasks)
+    outcome, failed = share.outcome, len(share.outcome.failed_tasks)
+    share.show("building", len(outcome.passed) + failed, outcome.tasks, failed)
     if not task or not record:
         return "no build of it is on record"
     if share.run.forced or (share.validation.needed and not share.wants("_gate")):
@@ -44,7 +49,9 @@ def build(share: Share, task_id: str) -> Work | None:
         _count_in(share, task, record)
         return None
     share.run.harbor()
-    if share.run.forced:
+    if share.run.forced:  # What fails now must not pass later on account of an older verdict.
+        for key in record.verdicts if (record := share.recall(task_id)) else ():
+            share.run.verdicts("check").known.pop(key, None)
         share.run.store.remove(share.target("stage", task_id))
     digests = shared_digests(share.freshness.reader, task)
     return Work(
@@ -52,10 +59,9 @@ def build(share: Share, task_id: str) -> Work | None:
     )
 
 
-def _receive(
-    share: Share, task: TaskSource, before: Record | None, value: tuple[Record, bool, Change | None]
-) -> None:
-    record, written, change = value
+def _receive(share: Share, task: TaskSource, before: Record | None, value: Returned) -> None:
+    record, written, change, verdicts = value
+    share.run.verdicts("check").known |= verdicts
     if change:
         if task.row and before and before.origin != task.key and change.action == "change":
             change = change.of_row(*task.place)
@@ -73,6 +79,7 @@ def _receive(
 def _count_in(share: Share, task: TaskSource, record: Record) -> None:
     share.outcome.passed[task.id] = record.built
     share.signatures[task.id] = record.folder
+    share.verdicts.update(record.verdicts)
     share.warn(map(task.own, record.built.warnings))
 
 
@@ -95,9 +102,11 @@ def _task(share: Share, task_id: str) -> TaskSource | None:
 def _brief(share: Share) -> tuple[str, bytes]:
     """The file, and what tells it from that of an earlier run in this process."""
     path, freshness = share.output.brief, share.look_anew()
+    freshness.judges.known = {} if share.run.forced else share.run.verdicts("check").known
+    share.saving.callback(share.keep_verdicts, "check", share.verdicts)
     with os_errors("write-failed", path):
         remove(path)
-        builder = Builder(freshness.reader, share.run.installed)
+        builder = Builder(freshness.reader, freshness.judges)
         Path(path).write_bytes(pickle.dumps((builder, freshness)))
     return path, os.urandom(8)
 
@@ -111,8 +120,8 @@ def _briefed(path: str, token: bytes) -> tuple[Builder, Freshness]:
 
 def _build(
     brief: tuple[str, bytes], task: TaskSource, digests: dict[tuple[str, object], str]
-) -> tuple[Record, bool, Change | None]:
+) -> Returned:
     builder, freshness = _briefed(*brief)
     builder.reader.digests |= digests
     result = builder.build(task)
-    return freshness.record(result), result.written, result.change
+    return freshness.record(result), result.written, result.change, result.verdicts

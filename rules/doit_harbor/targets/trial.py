@@ -14,7 +14,7 @@ def play(share: Share) -> None:
     try:
         playing.play(share.run.forced)
     finally:
-        share.run.verdicts("trial").keep(share.target("trial"), playing.keys(), whole=True)
+        share.keep_verdicts("trial", playing.keys())
         outcome.trials = playing.tally()
         outcome.problems += playing.problems
     if playing.problems:
@@ -30,4 +30,6 @@ def explain(share: Share) -> str | None:
 
 def _playing(share: Share) -> Playing:
     trials, passes = trial_options(share.dataset.trials), share.run.verdicts("trial").known
+    if share.run.variables.only:
+        trials = trials._replace(sample=None)
     return Playing(share.passed(), trials, share.run.installed.version, passes)

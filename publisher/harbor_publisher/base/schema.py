@@ -1,0 +1,49 @@
+"""The keys of task.toml that Harbor knows. A test compares them with its model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .reading import lookup
+from .toml_lines import KeyPath
+
+_NETWORK = "network_mode allowed_hosts"
+_TABLES = {
+    "root": "schema_version version task metadata verifier agent environment solution source"
+    " multi_step_reward_strategy steps artifacts",
+    "task": "name version description authors keywords",
+    "agent": f"timeout_sec user {_NETWORK}",
+    "verifier": f"timeout_sec env user environment_mode environment collect {_NETWORK}",
+    "environment": "build_timeout_sec docker_image os cpus memory_mb storage_mb memory storage"
+    f" gpus gpu_types tpu mcp_servers env skills_dir healthcheck workdir allow_internet {_NETWORK}",
+    "solution": "env",
+    "steps": "name agent verifier min_reward healthcheck artifacts",
+    "healthcheck": "command interval_sec timeout_sec start_period_sec start_interval_sec retries",
+}
+KEYS = {table: frozenset(keys.split()) for table, keys in _TABLES.items()}
+"""By the name of a table, wherever it stands."""
+
+
+def unknown_keys(
+    table: dict[str, Any], name: str = "root", path: KeyPath = ()
+) -> Iterator[tuple[str, KeyPath, Any]]:
+    """Each key that Harbor would drop: the name of its table, its path and its value."""
+    for key, value in table.items():
+        if key not in KEYS[name]:
+            yield name, (*path, key), value
+        elif key in KEYS and isinstance(value, dict):
+            yield from unknown_keys(value, key, (*path, key))
+        elif key == "steps":
+            for index, step in enumerate(steps_of(table)):
+                yield from unknown_keys(step, key, (key, index))
+
+
+def steps_of(config: dict[str, Any]) -> list[dict[str, Any]]:
+    steps = config.get("steps")
+    return [step for step in steps if isinstance(step, dict)] if isinstance(steps, list) else []
+
+
+def is_separate(config: dict[str, Any], otherwise: bool = False) -> bool:
+    """Whether the verifier of a task, or of a step, runs in a container of its own."""
+    if mode := lookup(config, "verifier", "environment_mode"):
+        return bool(mode == "separate")
+    return otherwise or lookup(config, "verifier", "environment") is not None

@@ -1,0 +1,64 @@
+"""Checks of task.toml."""
+
+import os
+from collections.abc import Iterator
+
+from ..base.problems import Problem
+from ..base.reading import lookup
+from ..base.schema import KEYS, unknown_keys
+from ..base.values import Plan
+from ..source.reader import Reads
+
+_ANYONES = {"name", "version", "description", "source", "authors", "keywords", "command", "retries"}
+"""Harbor has these in some table, but an author may well mean a key of their own."""
+
+
+def mistyped_keys(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    for table, path, value in unknown_keys(plan.config):
+        key, cure = str(path[-1]), ""
+        near = [known for known in sorted(KEYS[table]) if _is_slip(key, known)]
+        homes = [name for name, keys in KEYS.items() if key in keys and name != "healthcheck"]
+        tables = [
+            item
+            for item in (value if isinstance(value, list) else [value])
+            if isinstance(item, dict)
+        ]
+        if tables:  # The author's own, unless it is filled as Harbor's would be.
+            keys = {key for item in tables for key in item}
+            near = [
+                known
+                for known in near
+                if known == "metadata" or (keys and keys <= KEYS.get(known, set()))
+            ]
+            homes = []
+        if near:
+            cure = f"write {near[0]}"
+        elif homes and key not in _ANYONES:
+            places = ["the top of the file" if name == "root" else f"[{name}]" for name in homes]
+            cure = f"move it to {' or '.join(places)}"
+        if cure:
+            file, line = plan.where(*path)
+            name = ".".join(part for part in path if isinstance(part, str))
+            message = f"Harbor has no key {name}, and drops it without a word"
+            yield Problem("mistyped-key", file, message, line, help=cure)
+
+
+def windows(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    if str(lookup(plan.config, "environment", "os")).lower() == "windows":
+        for script in ("tests/test", "solution/solve"):
+            if f"{script}.sh" in plan.generated and f"{script}.bat" not in plan.entries:
+                file, line = plan.where("environment", "os")
+                message = f"on Windows Harbor looks for {script}.bat, not the generated .sh"
+                yield Problem("windows-script", file, message, line)
+
+
+def _is_slip(key: str, known: str) -> bool:
+    """Whether they differ by case or dashes, or by one letter added, lost, changed or swapped."""
+    key = key.lower().replace("-", "_")
+    if key == known or min(len(key), len(known)) < 3:
+        return key == known
+    start = len(os.path.commonprefix([key, known]))  # noqa: RUF071
+    one, other = key[start:], known[start:]
+    swapped = one[1::-1] + one[2:]
+    changed = len(known) > 4 and one[1:] == other[1:]  # In a short word, that makes another word.
+    return changed or other in (one[1:], swapped) or one == other[1:]

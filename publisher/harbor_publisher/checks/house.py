@@ -1,0 +1,51 @@
+"""House rules: a repo's own commands, each run on a built task."""
+
+import os
+import shlex
+import subprocess
+
+from ..base.entries import Content, content_of, copies, file_digest, key_of
+from ..base.listing import look
+from ..base.places import in_source
+from ..base.problems import Problem, Refused, refused
+from ..base.values import Plan
+
+_MOST_LINES = 40
+
+
+class HouseRule:
+    def __init__(self, command: str, base: str) -> None:
+        self._command, self._base, self._words = command, base, shlex.split(command)
+        named = [os.path.join(base, part) for word in self._words for part in word.split("=")]
+        files = [
+            (file_digest(path), os.access(path, os.X_OK)) for path in named if os.path.isfile(path)
+        ]
+        self.key = key_of(command, files)
+        """Changes with the command, and with each file that it names."""
+
+    def require(self, plan: Plan, content: Content, folder: str, own: str) -> None:
+        """`folder` holds `content`, and is no one else's; `own` is the task's in the source."""
+        try:
+            done = subprocess.run(
+                [*self._words, folder],
+                cwd=self._base,
+                env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "HARBOR_TELEMETRY": "off"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                check=False,
+            )
+        except OSError as error:
+            message = f"`{self._command}` cannot be started: {error.strerror}"
+            cure = (
+                "name an executable file with a #! line, from dodo.py's folder, or its interpreter"
+            )
+            raise refused("check-failed", self._base, message, help=cure) from None
+        if content_of(copies(folder, look(folder))) != content:
+            raise refused("check-wrote", "", f"`{self._command}` changed the task's folder")
+        if done.returncode:
+            said = "\n".join(done.stdout.decode(errors="replace").splitlines()[-_MOST_LINES:])
+            for spelling in (folder, os.path.relpath(folder, self._base)):
+                said = in_source(said, plan, spelling, own, self._base)
+            message = f"`{self._command}` failed with status {done.returncode}"
+            raise Refused(Problem("check-failed", "", message, detail=said))

@@ -1,0 +1,1 @@
+"""Running Python verifiers on this machine, with no container."""

@@ -1,0 +1,88 @@
+"""Those who judge a built folder: Harbor's loader, its lint, and the house rules.
+
+A verdict is known by the judge and the content, so none is asked for twice.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from stat import S_IFMT, S_IXUSR
+from typing import Any
+
+from ..base.codes import WARNINGS
+from ..base.entries import Content, content_digest, key_of
+from ..base.places import placed
+from ..base.problems import Problem, collecting, raise_any
+from ..base.reading import lookup
+from ..base.values import Finding, Plan
+from ..checks.house import HouseRule
+from ..harbor import lint
+from ..harbor.loader import Harbor, Installed, load_harbor
+from ..options import Options
+from ..plan.root import read_manifest
+from ..source.discover import Source, TaskSource
+
+_LINT_CURE = "mend it, or leave the rule out with silence= or [metadata.harbor.lint] ignore"
+
+
+class Judges:
+    def __init__(self, source: Source, options: Options, installed: Installed) -> None:
+        self.installed = installed
+        self.known: dict[str, Any] = {}
+        """The findings of each pass. A failure is never remembered."""
+        self._rules = [HouseRule(command, options.base) for command in options.checks]
+        self._lint = lint.LintTable(None) if options.lint else None
+        with collecting([]):  # What is wrong with a manifest is said for the dataset as a whole.
+            if options.lint and (manifest := read_manifest(source, options)):
+                table = lookup(manifest.data, *lint.KEY)
+                self._lint = lint.LintTable(table, manifest.path, manifest.line(*lint.KEY))
+        self._lint_key = self._lint and key_of("lint", self._lint.table)
+        self.key = key_of(self._lint_key, [rule.key for rule in self._rules])
+        """Of what the judges rest on, besides Harbor and the options."""
+
+    def may_write(self, task: TaskSource, content: Callable[[], Content]) -> bool:
+        """Whether a house rule will run, which must never be given the published folder."""
+        digest = _judged_digest(content()) if self._rules else ""
+        return any(key_of(rule.key, task.id, digest) not in self.known for rule in self._rules)
+
+    def judge(self, task: TaskSource, plan: Plan, content: Content, folder: str) -> dict[str, Any]:
+        """The verdicts on the task, whose warnings go in its plan. A failure is refused."""
+        digest = _judged_digest(content)
+        verdicts: dict[str, Any] = {}
+
+        def ask(key: str, judge: Callable[[], list[Finding] | None]) -> None:
+            verdicts[key] = self.known[key] if key in self.known else judge() or []
+            self.known[key] = verdicts[key]
+
+        if self.installed.version:
+            ask(key_of(self.installed, digest), partial(self._load, plan, folder))
+        problems: list[Problem] = []
+        if self._lint:
+            with collecting(problems):
+                key = key_of(self.installed, self._lint_key, digest)
+                ask(key, partial(lint.lint, plan, folder, self._lint))
+        for rule in self._rules:
+            if not any(problem.code == "check-wrote" for problem in problems):
+                with collecting(problems):
+                    key = key_of(rule.key, task.id, digest)
+                    ask(key, partial(rule.require, plan, content, folder, task.folder))
+        raise_any(problems)
+        for finding in (Finding(*found) for findings in verdicts.values() for found in findings):
+            plan.problems.append(
+                placed(finding, plan, "" if finding.code in WARNINGS else _LINT_CURE)
+            )
+        return verdicts
+
+    def _load(self, plan: Plan, folder: str) -> list[Finding]:
+        assert self._harbor
+        self._harbor.require_loads(plan, folder)
+        return self._harbor.trajectory_findings(plan, folder)
+
+    @cached_property
+    def _harbor(self) -> Harbor | None:
+        return load_harbor()
+
+
+def _judged_digest(content: Content) -> str:
+    """Without the mode bits that a umask decides."""
+    modes = {path: (S_IFMT(mode) | mode & S_IXUSR, sha) for path, (mode, sha) in content.items()}
+    return content_digest(modes)

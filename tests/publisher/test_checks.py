@@ -1,0 +1,192 @@
+"""The warnings for what is sure to go wrong, and what must not set them off."""
+
+import json
+
+import pytest
+from harbor.models.task import config as harbors
+
+from harbor_publisher import pipeline, publish_harbor
+from harbor_publisher.base.schema import KEYS
+from harbor_publisher.options import Options
+from harbor_publisher.pipeline.task import read_task
+from support import FOLDER, VERIFIER, codes, gym_task, task, write
+
+SEPARATE = {"task.toml": "verifier.environment_mode = 'separate'"}
+STEP = {"task.toml": '[[steps]]\nname = "s"\n', "steps/s/instruction.md": "Step."}
+IF = "if [ $? -eq 0 ]; then echo 1; else echo 0; fi >/logs/verifier/reward.txt"
+
+
+def docker(lines, more=()):
+    return task({"environment/Dockerfile": f"FROM x\n{lines}\n", **dict(more)})
+
+
+def script(text, more=()):
+    return task({"tests/test.sh": f"#!/bin/bash\n{text}\n", **dict(more)})
+
+
+def config(text):
+    return task({"task.toml": f"\n{text}"})
+
+
+def found(src, content):
+    """Each warning's code and place, with no Harbor."""
+    write(src, {"a": content, "verifier.py": f"\nimport lib\n{VERIFIER}", "lib.py": ""})
+    reader = pipeline.Reader(Options(str(src), ""), str(src))
+    plan, _ = read_task(reader, pipeline.TaskSource("a", str(src / "a")))
+    return [
+        f"{p.code} {p.path.removeprefix(f'{src}/').removeprefix('a/')}:{p.line}"
+        for p in plan.problems
+    ]
+
+
+MISSING = "missing-copy-source environment/Dockerfile:2"
+WARNED = [
+    (docker("COPY data.csv /app/"), MISSING),
+    (docker("copy --chown=1:1 Dockerfile \\\n # why\n ./data.csv /app/"), MISSING),
+    (docker('ADD ["my data", "/app/"]'), MISSING),
+    (docker("COPY ../tests/test.sh /app/"), MISSING),
+    (docker("COPY d /d", {"environment/d/x": "", "environment/.dockerignore": "./d/"}), MISSING),
+    (
+        docker("COPY x.csv /", {"environment/x.csv": "", "environment/.dockerignore": "*\n!y"}),
+        MISSING,
+    ),
+    (
+        docker("RUN cat <<EOF\nCOPY a b\nEOF\nCOPY c d"),
+        "missing-copy-source environment/Dockerfile:5",
+    ),
+    (
+        task({**SEPARATE, "tests/Dockerfile": "FROM x\nCOPY Dockerfile x /"}),
+        "missing-copy-source tests/Dockerfile:2",
+    ),
+    (
+        docker("COPY d /d", {"environment/d/e": FOLDER}),
+        "empty-copy-source environment/Dockerfile:2",
+    ),
+    *(
+        (
+            task({"environment/Dockerfile": None, f"environment/{name}": ""}),
+            f"misnamed-environment environment/{name}:1",
+        )
+        for name in ("dockerfile", "docker-compose.yml")
+    ),
+    *(
+        (config(text), "mistyped-key task.toml:2")
+        for text in (
+            *(
+                "environment.memroy_mb = 1",
+                "[verifer]\ntimeout_sec = 1",
+                "agent.allow_internet = true",
+            ),
+            *("environment.Build-Timeout-Sec = 1", "environment.cpu = 1", "timeout_sec = 1"),
+            *("verifier.environment.gpu = 1", "[metdata]\nx = 1", "task.artifacts = []"),
+        )
+    ),
+    (
+        script(f"set -euo pipefail\npytest \\\n  x\n\n# now\n{IF}"),
+        "exit-before-reward tests/test.sh:7",
+    ),
+    (script("if true; then\n  echo )\nfi"), "script-syntax tests/test.sh:3"),
+    (task({"solution/solve.sh": "echo 'open"}), "script-syntax solution/solve.sh:1"),
+    (
+        script("uv run pytest -q /tests/t.py::x", {"tests/t.py": "\ndef"}),
+        "script-syntax tests/t.py:2",
+    ),
+    (script("pytest /tests/t.py", {"solution/t.py": ""}), "test-in-solution tests/test.sh:2"),
+    (
+        script("python3 -m pytest test_x.py", {"solution/test_x.py": ""}),
+        "test-in-solution tests/test.sh:2",
+    ),
+    (gym_task({"tests/verifier.py": None}), "missing-module verifier.py:2"),
+    (
+        task({"instruction.md": "# canary 1\n<!-- to\ndo -->\n"}),
+        "empty-instruction instruction.md:1",
+    ),
+    (task(STEP | {"steps/s/instruction.md": b"\n\xe9"}), "not-utf8 steps/s/instruction.md:2"),
+    (task({"README.md": "x".encode("utf-16")}), "not-utf8 README.md:1"),
+    (task({"trajectory.json": "\n{"}), "bad-trajectory trajectory.json:2"),
+    (
+        task({"task.toml": "\nenvironment.os = 'Windows'", "solution/answer.md": ""}),
+        "windows-script task.toml:2",
+    ),
+    (task({"wrong/x/answer.txt": ""}), "unusable-wrong-answer wrong/x:1"),
+    (task({"wrong/answer.md": ""}), "unusable-wrong-answer wrong/answer.md:1"),
+]
+SILENT = [
+    docker("COPY --from=y /a /b\nCOPY $X *.txt . /app/\nADD https://example.com/x /x"),
+    docker("COPY <<EOF /x\nCOPY a b\nEOF\n# COPY c d\nRUN echo \\\n COPY e f"),
+    docker("COPY x /x\nFROM y AS unused\nFROM z"),
+    docker("COPY d/ /d", {"environment/d/x": "", "environment/.dockerignore": "d/*\nx"}),
+    docker("COPY x /x", {"environment/x": "", "environment/.dockerignore": "*\n!x"}),
+    docker("COPY x /x", {"task.toml": "environment.docker_image = 'y'"}),
+    docker(
+        "COPY x /x", {"environment/docker-compose.yaml": "services: {main: {build: {context: ..}}}"}
+    ),
+    task({"tests/Dockerfile": "FROM x\nCOPY x /"}),
+    task(
+        {"environment/Dockerfile": None, "environment/image.def": "", "environment/dockerfile": ""}
+    ),
+    config(
+        "[scenario]\ntimeout_sec = 1\n[agents]\nmine = 1\n"
+        "[metadata]\nmemroy_mb = 1\n[task]\ntags = []"
+    ),
+    config("name = 'x'\nenvironment.memory = '1G'\nenvironment.tpus_wanted = 1"),
+    *(
+        script(f"{before}\n{IF}")
+        for before in (
+            *(
+                "pytest",
+                "set -e\npytest || true",
+                "set -e\nset +e\npytest",
+                "set -e\npytest | tee x",
+            ),
+            *("set -e\ntrap f EXIT\npytest", "set -e\necho 0 >/logs/verifier/reward.txt\npytest"),
+            "cat <<EOF\nset -e\nEOF\npytest",
+        )
+    ),
+    script("shopt -s extglob\nls !(x)"),
+    script("exit 0\n)))"),
+    task({"tests/test.sh": "#!/usr/bin/env python3\nprint((1))\nfi"}),
+    script("python /tests/run.py /tests/bad.py", {"tests/run.py": "", "tests/bad.py": "def"}),
+    script("pytest test_x.py", {"solution/test_x.py": "", "instruction.md": "Write test_x.py."}),
+    script("python /app/main.py", {"solution/main.py": ""}),
+    gym_task({"tests/verifier.py": f"import helper\n{VERIFIER}", "tests/helper.py": ""}),
+    task({"instruction.md": "# Say hello\n"}),
+    task({"task.toml": "environment.os = 'windows'", "wrong/README.md": ""}),
+]
+
+
+@pytest.mark.parametrize(("content", "warning"), WARNED)
+def test_warned(src, content, warning):
+    assert found(src, content) == [warning]
+
+
+@pytest.mark.parametrize("content", SILENT)
+def test_silent(src, content):
+    assert found(src, content) == []
+
+
+def test_a_copied_file_that_the_gitignore_keeps_out(src):
+    content = docker("COPY x.csv /", {"environment/x.csv": "", ".gitignore": "*.csv"})
+    assert found(src, content) == [MISSING, "private-file environment/x.csv:1"]
+
+
+def test_a_trajectory_that_harbors_model_refuses(src):
+    report = publish_harbor(write(src, {"a": task({"trajectory.json": json.dumps({})})}), "out")
+    assert codes("".join(report.warnings)) == ["bad-trajectory"]
+
+
+@pytest.mark.parametrize(
+    ("table", "model"),
+    {
+        "root": "TaskConfig",
+        "task": "PackageInfo",
+        "steps": "StepConfig",
+        **{
+            name: f"{name.title()}Config"
+            for name in sorted(KEYS.keys() - {"root", "task", "steps"})
+        },
+    }.items(),
+)
+def test_the_keys_are_harbors(table, model):
+    renamed = {"root": {"version"}, "environment": {"memory", "storage"}}.get(table, set())
+    assert KEYS[table] == getattr(harbors, model).model_fields.keys() | renamed

@@ -1,0 +1,114 @@
+"""Harbor's lint, and house rules."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harbor.lint import LintRule
+
+from harbor_publisher.base.codes import LINT_RULES
+from support import MANIFEST, identities, rig, task, template, tree, write
+
+RULE = """#!/bin/sh
+basename "$1" >>asked
+grep -q canary "$1/instruction.md" || { echo "no canary in $1/instruction.md."; exit 3; }
+"""
+CANARY = task({"instruction.md": "Do it. canary"})
+
+
+def asked(repo):
+    log = repo.path / "asked"
+    ids = sorted(log.read_text().splitlines()) if log.exists() else []
+    log.unlink(missing_ok=True)
+    return ids
+
+
+def house(repo, text=RULE, command="ci/rule.sh"):
+    write(repo.path, {"ci/rule.sh": text}).joinpath("ci/rule.sh").chmod(0o755)
+    repo.declare(f"checks=[{command!r}]")
+
+
+def test_a_house_rule_runs_again_only_for_what_changed(repo):
+    house(repo)
+    odd = "b $(touch x); 'y'"
+    repo.add({"a": CANARY, odd: CANARY})
+    repo.ok()
+    assert asked(repo) == ["a", odd]
+    (repo.src / "a/instruction.md").touch()
+    repo.ok()
+    assert asked(repo) == []
+    repo.add({"a/README.md": ""})
+    repo.ok()
+    assert asked(repo) == ["a"]
+    before = identities(repo.out)
+    for text, command in ((f"{RULE}# New", "ci/rule.sh"), (f"{RULE}# New", "sh ci/rule.sh")):
+        house(repo, text, command)
+        found = repo.ok("format=json").dataset
+        assert (found["built"], found["published"], asked(repo)) == ([], False, ["a", odd])
+    assert identities(repo.out) == before
+    assert not (repo.path / "x").exists()
+
+
+def test_a_failure_shows_the_output_with_source_paths_and_is_not_remembered(repo):
+    house(repo)
+    repo.add({"a": CANARY, "t": template()})
+    for ids in (["a", "r1", "r2"], ["r1", "r2"]):
+        result = repo.fails()
+        assert result.codes == ["check-failed"]
+        assert "`ci/rule.sh` failed with status 3" in result.err
+        assert result.err.count("| no canary in src/t/instruction.template.md.\n") == 1
+        assert asked(repo) == ids
+
+
+def test_a_house_rule_that_writes_never_reaches_the_output(repo):
+    repo.add({"a": task()})
+    repo.ok()
+    house(repo, '#!/bin/sh\necho Undo! >"$1/instruction.md"')
+    assert repo.fails().codes == ["check-wrote"]
+    repo.declare()
+    assert repo.ok().out == "src: 1 task up to date in out\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "code"), [("absent.sh", "check-failed"), ("a && b", "bad-setting")]
+)
+def test_a_command_that_cannot_run(repo, command, code):
+    house(repo, command=command)
+    repo.add({"a": task(), "b": task()})
+    assert repo.fails().codes == [code]
+
+
+def test_lint_gives_what_harbor_lint_gives_at_the_sources_places(repo):
+    repo.declare("lint=True, sync_digests=True")
+    chosen = "[metadata.harbor.lint]\nextend-select = ['unpinned-image']\n"
+    own = "[task]\nname = 'org/a'\nodd = 1\n[metadata.harbor.lint]\nignore = ['shared-verifier']"
+    repo.add({"a": task({"task.toml": own, "environment/Dockerfile": "\nFROM python"})})
+    repo.add({"b": task(name="org/b"), "dataset.toml": MANIFEST + chosen})
+    for _ in range(2):
+        found = repo.ok("format=json").dataset["diagnostics"]
+        ours = sorted((d["code"], p["path"], p["line"]) for d in found for p in d["places"])
+        assert ours == [
+            ("shared-verifier", "src/b/task.toml", 1),
+            ("unknown-config-field", "src/a/task.toml", 3),
+            ("unpinned-image", "src/a/environment/Dockerfile", 2),
+        ]
+    harbor = repo.spawn(Path(repo.python).with_name("harbor"), "lint", "--json", "out/a", "out/b")
+    assert sorted(f["rule"] for f in json.loads(harbor.communicate()[0])) == [c for c, *_ in ours]
+    before = tree(repo.out / "a")
+    repo.add({"dataset.toml": MANIFEST})
+    repo.declare("lint=True, sync_digests=True, silence=['shared-verifier']")
+    assert repo.ok().codes == ["unknown-config-field"]
+    assert tree(repo.out / "a") == before
+    repo.add({"dataset.toml": f"{MANIFEST}[metadata.harbor.lint]\nselect = ['nothing']"})
+    assert repo.fails().codes == ["bad-lint-config"]
+
+
+def test_a_harbor_without_lint_is_one_error(repo):
+    repo.python = rig("harbor-0.22")
+    repo.declare("lint=True")
+    repo.add({"a": task(), "b": task()})
+    assert repo.fails().codes == ["lint-unavailable"]
+
+
+def test_the_lint_rules_are_harbors():
+    assert set(LINT_RULES) == set(LintRule)
