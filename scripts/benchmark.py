@@ -131,7 +131,7 @@ def baseline(folder: Path) -> None:
         task = folder / "copying" / source.name
         shutil.copytree(source, task, ignore=lambda *_: ["task_data.json"])
         fields = json.loads((source / "task_data.json").read_bytes())
-        for path, entry in shim("verifier.py", {}, fields, "").items():
+        for path, entry in shim("verifier.py", "/app", fields, "").items():
             (task / path).mkdir() if entry.data is None else (task / path).write_bytes(entry.data)
         answer = (source / "solution/answer.md").read_text()
         (task / "solution/solve.sh").write_text(answer_solve_script(answer))

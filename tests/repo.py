@@ -49,9 +49,9 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
-def finish(process):
+def finish(process, seconds=300):
     try:
-        out, err = process.communicate(timeout=300)
+        out, err = process.communicate(timeout=seconds)
     finally:
         process.kill()
     return result_of(process.returncode, out, err)

@@ -10,7 +10,7 @@ from support import PROJECT
 
 # Each may import only what comes before it, and nothing else in its own group.
 ORDER = [
-    *(["base"], ["options"], ["source"], ["plan"], ["release"]),
+    *(["base"], ["options"], ["source"], ["release"], ["plan"]),
     *(["checks", "harbor", "output", "grade"], ["pipeline"], ["gym"], [""]),
 ]
 RANK = {name: rank for rank, group in enumerate(ORDER) for name in group}

@@ -77,7 +77,7 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
     pipeline.lock(source, options, held, keep_work=False)
     validation = pipeline.Validation(source, options, held)
     judges = pipeline.Judges(source, options, pipeline.installed())
-    builder = pipeline.Builder(pipeline.Reader(options, source.root), judges)
+    builder = pipeline.Builder(pipeline.open_reader(source, options), judges)
     built: dict[str, Built] = {}
     staged: dict[str, Change] = {}
     problems = list(source.problems)

@@ -29,6 +29,8 @@ class Options(NamedTuple):
     manifest: str = ""
     lint: bool = False
     checks: tuple[str, ...] = ()
+    lock: str = ""
+    verifier_image: str = ""
 
     @property
     def base(self) -> str:

@@ -4,6 +4,7 @@ import inspect
 import json
 import math
 import os
+import re
 import shlex
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -157,11 +158,17 @@ class Dataset(_Declaration):
     """Run Harbor's lint on each changed task."""
     checks: Sequence[str] = ()
     """Commands to run on each changed task, with its built folder as the last argument."""
+    lock: str | os.PathLike[str] | None = None
+    """The file that records the last release, from which versions are computed."""
+    verifier_image: str | None = None
+    """The image for Python verifiers that run in a container of their own."""
 
     def __post_init__(self) -> None:
         for name in ("source", "output"):
             self._require(name, _is_path, "a path")
-        self._require("manifest", lambda path: path is None or _is_path(path), "a path")
+        for name in ("manifest", "lock"):
+            self._require(name, lambda path: path is None or _is_path(path), "a path")
+        self._require("verifier_image", _is_image, "an image, such as python:3.12-slim")
         self._require("name", lambda n: n is None or (_is_text(n) and "/" not in n), "one word")
         for name in ("sync_digests", "strict", "lint"):
             self._require(name, lambda flag: isinstance(flag, bool), "True or False")
@@ -188,6 +195,10 @@ def _is_text(value: object) -> bool:
 
 def _is_path(value: object) -> bool:
     return isinstance(value, os.PathLike) or _is_text(value)
+
+
+def _is_image(value: object) -> bool:
+    return value is None or (isinstance(value, str) and bool(re.fullmatch(r"\w[\w./:@-]*", value)))
 
 
 def _are_layers(value: object) -> bool:

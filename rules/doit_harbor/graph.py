@@ -1,7 +1,8 @@
 """The rule set. Each dataset gets a target `<name>:<dataset>` for each rule.
 
-after -> _source -> stage:<dataset>/<id> ... -> _gate -> _play -> publish
-                                                  `-> check  `-> trial          status
+after -> _source -> stage:<dataset>/<id> ... -> _gate -> _play -> publish -> release
+                                                  |        `-> trial
+                                                  `-> check, grade, diff              status
 """
 
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from harbor_publisher.base.problems import Problem
 
 from .run import Share
-from .targets import gate, grade, publish, source, stage, status, trial
+from .targets import gate, grade, publish, release, source, stage, status, trial
 
 
 class Rule(NamedTuple):
@@ -36,6 +37,8 @@ RULES = [
     Rule("trial",   ["_play"],              None,        None,            trial.explain),
     Rule("grade",   ["_gate"],              None,        grade.grade,     grade.explain),
     Rule("publish", ["_gate", "_play"],     None,        publish.move,    status.explain_publish),
+    Rule("diff",    ["_gate"],              None,        release.diff,    Share.first_stale),
+    Rule("release", ["publish"],            None,        release.record,  status.explain_publish),
     Rule("status",  [],                     None,        status.compare,  status.explain),
 ]
 # fmt: on
@@ -46,13 +49,15 @@ COMMANDS = {
     "status": "say what a publish would add, change and remove; fail if anything",
     "trial": "play what changed in Harbor; leave the output alone",
     "grade": "run the changed Python verifiers on this machine; takes only=a,b* and workspace=",
+    "diff": "say which old results still hold; takes against=DIR and format=markdown",
+    "release": "publish, then record the versions in the lock",
     "stage": "build task folders; stage:<dataset>/<id> is one of them",
 }
-ONLY_BY_NAME = {"_play", "trial", "status", "grade"}
+ONLY_BY_NAME = {"_play", "trial", "status", "grade", "diff", "release"}
 """Left out when doit runs all tasks, as it does in a dodo.py with no `default_tasks`."""
-YIELDING = {"grade"}
+YIELDING = {"grade", "diff", "release"}
 """A dodo.py with a task of its own by one of these names keeps it."""
-WHOLE_DATASET = {"publish", "status"}
+WHOLE_DATASET = {"publish", "status", "diff"}
 """These cannot be narrowed with `only=`."""
 DESPITE_FAILURES = {"_gate"}
 """These run even if a target that they need has failed, so that one run tells every fault."""
@@ -72,3 +77,8 @@ def misuses(share: Share) -> Iterator[Problem]:
         message = "only= is for check, grade and trial: an output always holds the whole dataset"
         cure = "to publish a part, declare it with Dataset(select=[...])"
         yield Problem("bad-variable", share.run.dodo, message, help=cure)
+    for command in ("release",) if share.run.variables.against else ("release", "diff"):
+        asked = [other for other in share.run.shares if other.wants(command)]
+        if share in asked and not any(other.options.lock for other in asked):
+            instead = " or against=DIR" if command == "diff" else ""
+            yield Problem("no-lock", share.run.dodo, f"`doit {command}` needs a lock{instead}")

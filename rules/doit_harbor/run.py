@@ -131,11 +131,11 @@ class Share:
 
     def look_anew(self) -> Freshness:
         judges = pipeline.Judges(self.source, self.options, self.run.installed)
-        return Freshness(pipeline.Reader(self.options, self.source.root), judges, self.run.tools)
+        return Freshness(pipeline.open_reader(self.source, self.options), judges, self.run.tools)
 
     @cached_property
     def freshness(self) -> Freshness:
-        """In a run, it is first used under the lock."""
+        """In a run, `_source` sets it, under the lock."""
         return self.look_anew()
 
     @cached_property
@@ -208,6 +208,8 @@ def share_out(run: Run, datasets: Sequence[Dataset]) -> None:
                 message = f"more than one Dataset has the name {one.name}"
             elif _overlap(one.output, other.output) or _overlap(other.output, one.output):
                 message = f"the outputs of {' and '.join(sorted([one.name, other.name]))} overlap"
+            elif one.options.lock and one.options.lock == other.options.lock:
+                message = f"{' and '.join(sorted([one.name, other.name]))} have one lock file"
             else:
                 continue
             one.faults.append(Problem("dataset-clash", run.dodo, message))

@@ -34,6 +34,8 @@ def options_of(
         all_layers=tuple(layer(shared).path for one in every for shared in one.shared),
         select=_patterns(dataset.select),
         manifest=os.path.abspath(at(dataset.manifest)) if dataset.manifest else "",
+        lock=os.path.realpath(at(dataset.lock)) if dataset.lock else "",
+        verifier_image=dataset.verifier_image or "",
         lint=dataset.lint,
         checks=tuple(dataset.checks),
     )

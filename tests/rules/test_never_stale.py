@@ -107,7 +107,8 @@ MUTANTS = {
         "listing = self.own[1]; self.own = ('', {}) if self.task.row else self.own; return listing",
     ),
     "whether a row has a folder": (DISCOVER, "\\0{self.has_row_folder:d}", ""),
-    "the declaration": (FRESHNESS, "key_of(reader.options)", "''"),
+    "the lock": (READER, "self.facts.add(name)", "pass"),
+    "the declaration": (FRESHNESS, "key_of(reader.options, judges.key)", "''"),
     "the covered files": (FRESHNESS, "if record.own_input and not", "if False and not"),
     "the model": ("doit_harbor/targets/gate.py", "if found := share", "if found := [] and share"),
     "the ctime": ("harbor_publisher/base/listing.py", '"st_ctime_ns", ', ""),
@@ -129,6 +130,7 @@ SETTINGS = {
         f"[{LIB % 'lib'}]",
     ],
     "select": [None, None, ["!b"], ["r*", "a", "x/*"]],
+    "lock": ["'harbor.lock'", "'harbor.lock'", None],
     "manifest": [None, "'lite.toml'"],
     "sync_digests": [False, True],
     "extra_files": [[], ["kinds.py"]],
@@ -174,6 +176,7 @@ class Builds(RuleBasedStateMachine):
         self.chance = random.Random(0)
         self.looks = itertools.cycle(["", LOOK_AHEAD])
         self.passed_under = {}
+        self.locks = []
         self.unpublished = set()
         assert self.run("publish")
 
@@ -209,7 +212,7 @@ class Builds(RuleBasedStateMachine):
         afresh, clean = repo.from_nothing(before=setup)
         report = result.dataset
         assert (result.status == 0) == (afresh.status == 0), (result, afresh)
-        assert tree(repo.out) == (clean if clean and command == "publish" else before)
+        assert tree(repo.out) == (clean if clean and command != "check" else before)
 
         built = set(report["built"])
         if clean:
@@ -223,7 +226,7 @@ class Builds(RuleBasedStateMachine):
         self.passed_under |= dict.fromkeys(built, context)
         for id in report["failed"]:
             self.passed_under.pop(id, None)
-        self.unpublished = set() if clean and command == "publish" else self.unpublished | built
+        self.unpublished = set() if clean and command != "check" else self.unpublished | built
         return bool(clean)
 
     def put_back(self):
@@ -348,6 +351,15 @@ class Builds(RuleBasedStateMachine):
             self.unpublished.add("a")
         if what == ".doit.db.harbor":
             self.passed_under = {}
+
+    @change(4, back=PICK)
+    def release(self, back):
+        """Release; or go back to the lock of an earlier release, as a checkout does."""
+        lock = self.repo.path / "harbor.lock"
+        if back % 3 == 0 and self.locks:
+            edit_unseen(lock, self.locks[back % len(self.locks)])
+        elif self.settings["lock"] and self.run("release"):
+            self.locks.append(lock.read_bytes())
 
     @change(1, copy=EITHER)
     def move_repo(self, copy):

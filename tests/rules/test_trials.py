@@ -284,6 +284,20 @@ def test_one_typo_in_a_shared_verifier_is_told_once_at_its_line(repo):
     assert played(repo) == ["r1", "r2"]
 
 
+def test_a_version_alone_replays_nothing(repo):
+    gate(repo)
+    repo.add(
+        {"a": gym_task({"task.toml": "task = { name = 'org/a' }"}), "b": gym_task(name="org/b")}
+    )
+    repo.ok()
+    assert len(played(repo)) == 4
+    gate(repo, more="lock='harbor.lock'")
+    repo.ok("release")
+    repo.add({"b/task.toml": '[task]\nname = "org/b"\nversion = "5.0.0"\n'})
+    assert repo.built("release") == ["b"]
+    assert played(repo) == []
+
+
 def test_job_folders_stay_out_of_a_source_that_holds_the_output(repo):
     gate(repo)
     repo.add({"a": gym_task(WRONG)})

@@ -4,7 +4,7 @@ ERRORS = {
     # The declaration
     "bad-setting": "see docs/rules.md for the settings and their values",
     "bad-variable": "the variables are in docs/commands.md",
-    "dataset-clash": "give each Dataset its own name, and an output that overlaps no other",
+    "dataset-clash": "give each Dataset its own name, its own lock and an output apart",
     "after-failed": "mend that task; doit's message about it is above",
     "ignored": "`doit forget` the task, to end `doit ignore`",
     # The source
@@ -31,7 +31,7 @@ ERRORS = {
     "path-clash": "rename or remove one of them",
     "bad-verifier": "mend the Python",
     "verifier-response": "grade from `workspace`: have the agent write its answer to a file",
-    "separate-verifier": 'set [verifier] environment_mode = "shared", or write a tests/test.sh',
+    "separate-verifier": 'set Dataset(verifier_image=...), or [verifier] environment_mode = "shared"',
     "hidden-generated-file": "add a `!` line for it to the ignore file",
     "bad-ignore-file": "mend or remove that line, and save the file as UTF-8",
     "bad-model": "task_data.py must import cleanly and define a pydantic model named TaskData",
@@ -51,6 +51,10 @@ ERRORS = {
     "foreign-entry": "move it out of the output; a publish never removes what it did not write",
     "write-failed": "free some space or mend the permissions, and run again; nothing to clean up",
     "out-of-date": "run `doit publish`",
+    # Releases
+    "bad-lock": "restore it from git; after a merge, keep each line with the higher version",
+    "bad-version": 'write it as version = "1.2.3", or leave it to the lock',
+    "no-lock": 'set Dataset(lock="harbor.lock"), and commit that file after each release',
     # Trials
     "oracle-failed": "mend the solution or the verifier, so that the solution passes",
     "nop-passed": "make the verifier fail a workspace in which nothing was done",
@@ -96,6 +100,7 @@ WARNINGS = {
     "bad-trajectory": "make it a valid ATIF trajectory, or remove it",
     "windows-script": "write tests/test.bat and solution/solve.bat yourself",
     "unusable-wrong-answer": "give it an answer.md or a solve.sh, as in wrong/<name>/answer.md",
+    "unversioned-task": 'add a [task] table with name = "org/name"',
     "left-behind": "rename it, if it is meant to be published: names are matched exactly",
 }
 

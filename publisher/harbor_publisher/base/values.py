@@ -33,6 +33,10 @@ class Plan:
     """The paths that the author did not write."""
     wrong: dict[str, Entries] = field(default_factory=dict)
     """Each wrong answer, as the solution/ that it stands in for. None is published."""
+    lock_line: str = ""
+    """What a release would record of the task."""
+    before_version: Entry | None = None
+    """task.toml, if a version has been written into it since."""
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -84,6 +88,7 @@ class Built(NamedTuple):
     steps: int
     wrong: dict[str, str]
     """The digest of each wrong answer."""
+    lock_line: str
     warnings: tuple[Problem, ...]
 
 
@@ -106,9 +111,29 @@ class Change(NamedTuple):
     reason: str
     path: str
     line: int = 1
+    files: tuple[str, ...] = ()
+    """Those of a task that differ."""
 
     def of_row(self, path: str, line: int) -> "Change":
         return self._replace(reason="its row changed", path=path, line=line)
+
+
+class Difference(NamedTuple):
+    """What a change of one task means for its old results."""
+
+    task: str
+    effect: str
+    """reuse, regrade, rerun, added or removed"""
+    old: str | None
+    new: str | None
+    changed: list[str]
+
+
+class Diff(NamedTuple):
+    tasks: list[Difference]
+    old: str | None
+    """The dataset's version."""
+    new: str | None
 
 
 class Tally(NamedTuple):

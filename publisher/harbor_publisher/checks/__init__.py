@@ -18,6 +18,7 @@ CHECKS: list[Callable[[Plan, Reads], Iterable[Problem]]] = [
     files.lfs_pointers,
     files.steps_without_solve,
     files.hidden_generated,
+    files.hidden_from_image,
     rows.unrendered,
     scripts.line_ends,
     scripts.shell_syntax,

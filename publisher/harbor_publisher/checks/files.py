@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from stat import S_ISDIR, S_ISREG
 
 from ..base.entries import Entries, is_file
+from ..base.ignores import docker_rules
 from ..base.names import TRAJECTORY
 from ..base.problems import Problem, first_line
-from ..base.reading import MAX_DATA, MAX_RENDERED, MAX_SCRIPT
+from ..base.reading import MAX_DATA, MAX_RENDERED, MAX_SCRIPT, MIB
+from ..base.schema import is_separate
 from ..base.values import Plan
 from ..plan.packaging import HARBORIGNORE, rules_in
 from ..source.reader import Reads
@@ -103,6 +105,22 @@ def hidden_generated(plan: Plan, reads: Reads) -> Iterator[Problem]:
             message = f"{file} hides the generated {folder}{hidden[0]}, so Harbor would lose it"
             cure = f"add to the end of {file}, one a line: {' '.join(rules.cure(paths))}"
             yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=cure)
+
+
+def hidden_from_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    """A separate verifier's image is built from tests/, and must get the shim."""
+    ignore = plan.authored.get("tests/.dockerignore")
+    if ignore and plan.verifier and is_separate(plan.config):
+        rules = docker_rules(ignore.head(MIB).decode("utf-8-sig", errors="replace"))
+        needed = sorted(
+            path[6:] for path in plan.generated - {"tests/Dockerfile"} if path.startswith("tests/")
+        )
+        if hidden := [
+            path for path in needed if is_file(plan.entries, f"tests/{path}") and rules.lists(path)
+        ]:
+            message = f"tests/.dockerignore keeps the generated {hidden[0]} out of the image"
+            cure = "add to its end, one a line: !.ng !test.sh"
+            yield Problem("hidden-generated-file", ignore.origin, message, help=cure)
 
 
 def has_solution(entries: Entries) -> bool:

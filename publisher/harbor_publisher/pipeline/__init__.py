@@ -8,9 +8,10 @@ from ..harbor.loader import INSTALL_HINT, Harbor, Installed, installed, load_har
 from ..output.compare import names_in
 from ..output.place import Output
 from ..plan.root import Root
+from ..release.against import diff_against
 from ..source.discover import Source, TaskSource, discover, narrowed
 from ..source.reader import Reader, Reads, observe
-from .dataset import check_manifest, hub_name, judge_dataset, lock, preflight
+from .dataset import check_manifest, hub_name, judge_dataset, lock, open_reader, preflight
 from .grading import Grading
 from .judges import Judges
 from .publish import Commit, clean
@@ -40,6 +41,7 @@ __all__ = [
     "clean",
     "compare_task",
     "describe",
+    "diff_against",
     "discover",
     "hub_name",
     "installed",
@@ -49,6 +51,7 @@ __all__ = [
     "names_in",
     "narrowed",
     "observe",
+    "open_reader",
     "preflight",
     "shared_digests",
     "status",

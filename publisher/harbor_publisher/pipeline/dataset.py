@@ -13,6 +13,7 @@ from ..options import Options, SharedLayer
 from ..output.lock import acquire, borrowed, folds, release
 from ..output.place import Output, check_movable, check_place, marker, owned
 from ..plan.root import Root, alike_ids, plan_root, read_manifest
+from ..release.lock_file import read_lock
 from ..source.discover import Source, clash
 from ..source.reader import Reader
 
@@ -21,6 +22,11 @@ def preflight(source: Source, options: Options) -> None:
     """Refuse a source with no task, and an output in the wrong place. This writes nothing."""
     folders = {task.folder for task in source.tasks.values()}
     check_place(Output(options.output), source.folder, folders)
+    if options.lock and any(
+        inside(options.lock, top) for top in (options.output, Output(options.output).work)
+    ):
+        cure = "keep it beside dodo.py, and commit it"
+        raise refused("bad-lock", options.lock, "the lock is inside the output", help=cure)
     for layer in options.shared:
         _check_layer(layer, options.output)
     if not folders:
@@ -57,6 +63,10 @@ def lock(source: Source, options: Options, held: ExitStack, keep_work: bool = Tr
     folded = [same for same in alike_ids(source) if folds(output, [task.id for task in same])]
     raise_any([clash("duplicate-id", message, same, source.root) for same in folded])
     return waited
+
+
+def open_reader(source: Source, options: Options) -> Reader:
+    return Reader(options, source.root, read_lock(options.lock))
 
 
 def judge_dataset(source: Source, built: Mapping[str, Built], reader: Reader) -> Root:

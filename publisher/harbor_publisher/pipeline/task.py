@@ -24,6 +24,7 @@ from ..plan.layer import large_digests
 from ..plan.layers import shared_inputs
 from ..plan.packaging import hub_digest
 from ..plan.task import plan_task
+from ..release.versions import unversioned
 from ..source.discover import Source, TaskSource
 from ..source.reader import Reader, Reads
 from .judges import Judges
@@ -135,7 +136,8 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Built:
     return Built(
         name=plan.name,
         digest=content_digest(content),
-        play_digest=git_digest(content)[:32],
+        play_digest=git_digest(content | {"task.toml": unversioned(plan)})[:32],
+        lock_line=plan.lock_line,
         hub_digest=hub_digest(plan.entries, content, harbor.knows_harborignore),
         fields_digest=key_of(plan.fields) if plan.fields_file else "",
         shim=plan.verifier is not None,
@@ -165,7 +167,9 @@ def change_of(
         reason = f"{path}, made from this row and {os.path.basename(entry.origin)}, differs"
     elif entry.origin:
         place = entry.origin, 1
-    return Change("change", task.id, reason, *place)
+    if len(paths) > 1:
+        reason += f"; also {', '.join(paths[1:])}"
+    return Change("change", task.id, reason, *place, tuple(filter(None, paths)))
 
 
 def describe(reader: Reader, task: TaskSource) -> dict[str, Any]:

@@ -144,6 +144,7 @@ class Playing:
         adopted = set()
         for case in self.unproven():
             plan = self._passed.plan(case.task)
+            plan.entries["task.toml"] = plan.before_version or plan.entries["task.toml"]
             keys = keys_in_format_1(case.role, plan, content_of(plan.entries), self._conditions)
             if found := [key for key in keys if key in self._passes]:
                 self._passes[case.key] = []

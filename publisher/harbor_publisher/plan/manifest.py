@@ -20,7 +20,7 @@ class Manifest:
         self._source = text.removeprefix("\ufeff")
         self.data = parse_toml(self._source, path)
         self._lines: dict[KeyPath, int] | None = None
-        self._dropped: set[KeyPath] = set()
+        self.dropped: set[KeyPath] = set()
         self.text = self._source
         """Without the gym key."""
         if "gym" in self.data:
@@ -56,23 +56,23 @@ class Manifest:
         """The index, `key` and digest of each well-formed entry; Harbor refuses the others."""
         found = self.data.get(array)
         for index, entry in enumerate(found if isinstance(found, list) else ()):
-            if isinstance(value := lookup(entry, key), str) and (array, index) not in self._dropped:
+            if isinstance(value := lookup(entry, key), str) and (array, index) not in self.dropped:
                 yield index, value, entry.get("digest")
 
     def drop_pins(self, names: Container[str]) -> None:
         pins = self.entries("tasks", "name")
-        self._dropped |= {("tasks", index) for index, name, _ in list(pins) if name in names}
+        self.dropped |= {("tasks", index) for index, name, _ in list(pins) if name in names}
 
     def synced(self, tasks: Mapping[str, str], files: Mapping[str, str]) -> str:
         """`text` without the dropped pins, and with these digests by task name and file name."""
-        edits: dict[KeyPath, str | None] = dict.fromkeys(self._dropped)
+        edits: dict[KeyPath, str | None] = dict.fromkeys(self.dropped)
         for array, key, digests in (("tasks", "name", tasks), ("files", "path", files)):
             for index, name, digest in self.entries(array, key):
                 if digests.get(name, digest) != digest:
                     edits[array, index, "digest"] = digests[name]
         text = with_values(self.text, edits) if edits else self.text
         pins = self.data.get("tasks", [])
-        if not tasks or not isinstance(pins, list) or len(pins) > len(self._dropped):
+        if not tasks or not isinstance(pins, list) or len(pins) > len(self.dropped):
             return text
         if "tasks" in self.data:  # `tasks = []`, as `harbor init` writes it
             text = without_root_key(text, "tasks")

@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from stat import S_ISLNK, S_ISREG
 from typing import NamedTuple
 
-from ..base.entries import FILE, Entries, Entry, hashed
+from ..base.entries import FILE, Entries, Entry, content_of, git_digest, hashed, key_of
 from ..base.names import MANIFEST, MARKER, is_file_name, to_file_name, to_text
 from ..base.problems import Problem, collecting, raise_any, refused
+from ..base.reading import lookup
+from ..base.toml_edit import with_values
 from ..base.values import Built
 from ..options import Options
+from ..release.versions import Release
 from ..source.discover import Source, TaskSource, clash
 from ..source.reader import Reader
 from .manifest import Manifest
@@ -26,6 +29,8 @@ class Root(NamedTuple):
     warnings: list[Problem]
     note: str | None
     manifest: Manifest | None
+    release: Release | None
+    """If the dataset has a lock."""
 
 
 def plan_root(source: Source, built: Mapping[str, Built], reader: Reader) -> Root:
@@ -53,6 +58,7 @@ def plan_root(source: Source, built: Mapping[str, Built], reader: Reader) -> Roo
         ):
             manifest.drop_pins({name_of(task, reader) for task in source.unselected} - pins.keys())
         warnings += manifest.lint(pins, options.sync_digests)
+    release = _versioned(manifest, entries, built, reader) if options.lock else None
     if manifest and manifest.published:
         message = "the task has no [task].name, so `harbor publish` fails for the whole dataset"
         for task in (source.tasks[id] for id, facts in built.items() if not facts.name):
@@ -65,7 +71,22 @@ def plan_root(source: Source, built: Mapping[str, Built], reader: Reader) -> Roo
         message = "sync_digests is set, but there is no dataset.toml to write the digests into"
         warnings.append(Problem("no-manifest", options.dodo, message))
     note = ONLY_GYM if manifest and not manifest.published else None
-    return Root(entries, warnings, note, manifest)
+    return Root(entries, warnings, note, manifest, release)
+
+
+def _versioned(
+    manifest: Manifest | None, files: Entries, built: Mapping[str, Built], reader: Reader
+) -> Release:
+    """Write the dataset's version into the manifest. Synced pins follow from the tasks."""
+    key, kept = ("dataset", "version"), git_digest(content_of(files))
+    if not (manifest and manifest.published):
+        return Release(reader.facts, built, key_of(kept), (None, "", 1))
+    text = with_values(manifest.text, {key: "0"})
+    root = key_of(kept, text, reader.options.sync_digests, sorted(manifest.dropped))
+    given = lookup(manifest.data, *key), manifest.path, manifest.line(*key)
+    release = Release(reader.facts, built, root, given)
+    manifest.text = with_values(manifest.text, {key: release.version})
+    return release
 
 
 def read_manifest(source: Source, options: Options) -> Manifest | None:

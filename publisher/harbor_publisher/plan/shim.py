@@ -9,10 +9,11 @@ from stat import S_ISREG
 from typing import Any
 
 from ..base.entries import FILE, FOLDER, SCRIPT, Entries, Entry, is_file
-from ..base.problems import Problem, refused
+from ..base.problems import refused
 from ..base.reading import MAX_SCRIPT, lookup, read_bytes
 from ..base.values import Plan
 from ..source.reader import Reads
+from .verifier_image import add_verifier_image
 
 HELPERS_PATH = os.path.join(os.path.dirname(os.path.dirname(__file__)), "container")
 """The folder that holds the `nemo_gym` helpers, for an author's own tests."""
@@ -28,16 +29,17 @@ def add_shim(plan: Plan, reads: Reads) -> None:
     plan.verifier = verifier = _verifier(plan, reads)
     if verifier is None:
         return
+    workdir = lookup(plan.config, "environment", "workdir") or "."
+    if not isinstance(workdir, str) or "\0" in workdir:
+        cure = 'write it as workdir = "/app"'
+        raise refused("bad-toml", "", "[environment].workdir is not a path", help=cure)
+    plan.entries.setdefault("tests", Entry(FOLDER, ""))
     if reason := separate_verifier_mode(plan.config):
-        key = "environment_mode" if "environment_mode" in plan.config["verifier"] else "environment"
-        file, line = plan.where("verifier", key)
-        message = f"{reason} grades in a separate container, where a Python verifier sees no work"
-        plan.problems.append(Problem("separate-verifier", file, message, line))
-    elif is_file(plan.entries, "tests/verifier.py"):
-        plan.generate(shim("verifier.py", plan.config, plan.fields, plan.fields_file))
+        workdir = add_verifier_image(plan, reason, reads.options.verifier_image)
+    if is_file(plan.entries, "tests/verifier.py"):
+        plan.generate(shim("verifier.py", workdir, plan.fields, plan.fields_file))
     else:
-        plan.entries.setdefault("tests", Entry(FOLDER, ""))
-        plan.generate(shim(".ng/verifier.py", plan.config, plan.fields, plan.fields_file))
+        plan.generate(shim(".ng/verifier.py", workdir, plan.fields, plan.fields_file))
         plan.generate({"tests/.ng/verifier.py": verifier})
 
 
@@ -71,12 +73,8 @@ def separate_verifier_mode(
     return None
 
 
-def shim(verifier: str, config: dict[str, Any], fields: dict[str, Any], data_file: str) -> Entries:
+def shim(verifier: str, workdir: str, fields: dict[str, Any], data_file: str) -> Entries:
     """The entries under tests/ that run the module at `tests/<verifier>`."""
-    workdir = lookup(config, "environment", "workdir") or "."
-    if not isinstance(workdir, str) or "\0" in workdir:
-        cure = 'write it as workdir = "/app"'
-        raise refused("bad-toml", "", "[environment].workdir is not a path", help=cure)
     script = _file("test.sh").replace(b"@VERIFIER@", verifier.encode())
     script = script.replace(b"@WORKSPACE@", shlex.quote(workdir).encode())
     data = json.dumps(fields, indent=2, sort_keys=True) + "\n"

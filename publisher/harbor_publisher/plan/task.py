@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ..base.problems import collecting
 from ..base.reading import MAX_TASK_TOML, decode, parse_toml, read_bytes
 from ..base.values import Plan
+from ..release.versions import add_version
 from ..source.discover import TaskSource
 from ..source.reader import Reader, Reads
 from .answer import add_solve_script, set_wrong_answers_aside
@@ -16,6 +17,7 @@ PASSES: list[Callable[[Plan, Reads], None]] = [
     set_wrong_answers_aside,
     add_shim,
     add_solve_script,
+    add_version,
 ]
 
 

@@ -5,7 +5,7 @@ Each look is noted as an input: a kind and a path. A task is fresh while its inp
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from stat import S_ISDIR
 from typing import Any, TypeVar
@@ -44,8 +44,10 @@ def observe(input: str) -> Listing:
 class Reader:
     """One look at a dataset. What tasks share is read once, so it must not outlive a run."""
 
-    def __init__(self, options: Options, root: str) -> None:
+    def __init__(self, options: Options, root: str, facts: Mapping[str, str] = {}) -> None:
         self.options, self.root = options, root
+        self.facts = facts
+        """Texts from a file that each task needs only a line of, such as the lock."""
         self.since_ns = time.time_ns()
         self.digests: dict[tuple[str, object], str] = {}
         """Of large shared files, by path and stats. A worker is handed those that it needs."""
@@ -69,6 +71,7 @@ class Reads:
         self.own: tuple[str, Listing] = "", {}
         """The folder that no other task reads."""
         self.others: dict[str, Listing] = {}
+        self.facts: set[str] = set()
 
     def own_folder(self, kind: str, path: str) -> Listing:
         input = f"{kind}:{path}"
@@ -79,6 +82,11 @@ class Reads:
         input = f"{kind}:{path}"
         self.others[input] = listing = self.reader.shared(input)
         return listing
+
+    def fact(self, name: str) -> str:
+        """Empty if there is none."""
+        self.facts.add(name)
+        return self.reader.facts.get(name, "")
 
     def files(self) -> dict[str, os.stat_result]:
         return {

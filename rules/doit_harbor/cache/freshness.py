@@ -44,6 +44,7 @@ class Freshness:
             reads.own[0],
             sign(reads.own[1], since),
             {input: self._hash(input) for input in reads.others},
+            {name: self._fact(name) for name in reads.facts},
             result.built,
             sign(result.listing, None if result.written else since),
             list(result.verdicts),
@@ -93,7 +94,13 @@ class Freshness:
         for input, known in record.others.items():
             if not known or self._hash(input) != known:
                 return f"{input.partition(':')[2]} was touched"
+        for name, digest in record.facts.items():
+            if self._fact(name) != digest:
+                return "the lock changed"
         return None
+
+    def _fact(self, name: str) -> str:
+        return key_of(self.reader.facts.get(name))
 
     def _hash(self, input: str) -> int:
         if input not in self._hashes:

@@ -37,6 +37,7 @@ class Record(NamedTuple):
     """Of the folder that no other task reads, if there is one."""
     others: dict[str, int]
     """The timeless hash of each other input."""
+    facts: dict[str, str]
     built: Built
     folder: Signature
     """Of the built folder, which is in the stage or else in the output."""
@@ -46,10 +47,10 @@ class Record(NamedTuple):
 
 def recall(store: Store, target: str) -> Record | None:
     try:
-        tools, settings, origin, own_input, own, others, built, folder, verdicts = store.get(
+        tools, settings, origin, own_input, own, others, facts, built, folder, verdicts = store.get(
             target, KEY
         )
-        *facts, warnings = built
+        *fields, warnings = built
         return Record(
             sys.intern(tools),
             sys.intern(settings),
@@ -57,7 +58,8 @@ def recall(store: Store, target: str) -> Record | None:
             own_input,
             Signature.restored(own),
             others,
-            Built._make([*facts, tuple(map(Problem._make, warnings))]),
+            facts,
+            Built._make([*fields, tuple(map(Problem._make, warnings))]),
             Signature.restored(folder),
             verdicts,
         )

@@ -9,7 +9,7 @@ from doit.exceptions import InvalidCommand
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import causes, printable, render
-from harbor_publisher.base.problems import Refused
+from harbor_publisher.base.problems import Refused, collecting
 
 from ..declare import Dataset, reject
 from ..graph import COMMANDS, RULES, YIELDING, Rule, needs
@@ -101,7 +101,8 @@ def _stages(driver: Driver, rule: Rule, share: Share) -> Iterator[Any]:
         for task_id in filter(None, ids):
             name, meta = share.target("stage", task_id), None
             if command == "info" and name in words and task_id in share.source.tasks:
-                meta = pipeline.describe(share.freshness.reader, share.source.tasks[task_id])
+                with collecting([]):
+                    meta = pipeline.describe(share.freshness.reader, share.source.tasks[task_id])
             if name not in driver.steps:
                 step = Step(rule, share, source, task_id)
                 yield _task(driver, name, step, subtask_of="stage", meta=meta)

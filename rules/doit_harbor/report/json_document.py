@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from harbor_publisher.base.diagnostics import Cause, rejoined, relative
-from harbor_publisher.base.values import Tally
+from harbor_publisher.base.values import Change, Tally
 
 from .outcome import Outcome
 
@@ -23,6 +23,12 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
     of_commands = {
         "grades": outcome.grades and _tally(outcome.grades, "graded"),
         "rewards": outcome.rewards,
+        "diff": outcome.diff
+        and [
+            {"task": d.task, "effect": d.effect, "from": d.old, "to": d.new, "changed": d.changed}
+            for d in outcome.diff.tasks
+        ],
+        "versions": outcome.diff and {"from": outcome.diff.old, "to": outcome.diff.new},
     }
     return {
         "name": outcome.name,
@@ -36,12 +42,18 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
         "shims": sum(outcome.passed[task].shim for task in built),
         "solve_scripts": sum(outcome.passed[task].answer for task in built),
         "published": outcome.published,
-        "changes": [c._replace(path=relative(c.path, base))._asdict() for c in outcome.changes],
+        "changes": [_change(c, base) for c in outcome.changes],
         "trials": outcome.trials and _tally(outcome.trials, "played"),
         "notes": outcome.notes,
         "diagnostics": [_diagnostic(cause, base) for cause in found],
         **{name: value for name, value in of_commands.items() if value is not None},
     }
+
+
+def _change(change: Change, base: str) -> dict[str, Any]:
+    fields = change._replace(path=relative(change.path, base))._asdict()
+    files = fields.pop("files")
+    return fields | ({"files": list(files)} if files else {})
 
 
 def _tally(tally: Tally, verb: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from harbor_publisher.base.problems import Problem
-from harbor_publisher.base.values import Built, Change, Tally
+from harbor_publisher.base.values import Built, Change, Diff, Tally
 
 
 @dataclass
@@ -31,6 +31,7 @@ class Outcome:
     grades: Tally | None = None
     rewards: dict[str, dict[str, float]] | None = None
     """For `workspace=`, by task."""
+    diff: Diff | None = None
 
     @property
     def ok(self) -> bool:

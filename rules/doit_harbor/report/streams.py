@@ -52,7 +52,7 @@ def take_streams(document: bool, held: ExitStack) -> Any:
     held.callback(os.dup2, original, 1)
     held.callback(out.flush)
     os.dup2(2, 1)
-    return Forgiving(held.enter_context(os.fdopen(os.dup(original), "w")))
+    return Forgiving(held.enter_context(os.fdopen(os.dup(original), "w", encoding="utf-8")))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from harbor_publisher.base.diagnostics import Cause, count, place, printable, re
 from harbor_publisher.base.values import Tally
 from harbor_publisher.pipeline import INSTALL_HINT
 
+from . import notes
 from .outcome import Outcome
 
 _MOST_NAMES = 5
@@ -28,7 +29,7 @@ def summary(
         lines += [checked] if outcome.passed else []
     elif not harbor and outcome.passed:
         headline += f"; {checked}"
-    if lines or "_gate" not in outcome.reached:
+    if lines or "_gate" not in outcome.reached or outcome.reached & {"diff", "release"}:
         lines += outcome.notes
     for label, verb, counts in (
         ("grades", "graded", outcome.grades),
@@ -40,6 +41,8 @@ def summary(
             headline += f"; {label}: {_counts(counts, verb)}"
     for task, rewards in (outcome.rewards or {}).items():
         lines.append(f"{task}: {', '.join(f'{key} {value}' for key, value in rewards.items())}")
+    if outcome.diff and outcome.ok:
+        lines += notes.text(outcome.diff, short="release" in outcome.reached)
     if not outcome.published:
         lines += _pending(outcome, base)
     yield printable(f"{outcome.name}: {headline}")
@@ -59,6 +62,8 @@ def _headline(outcome: Outcome, output: str, cut_short: bool) -> str:
     if outcome.reached & {"publish", "status"}:
         return f"{tasks} up to date in {output}"
     passed = count(len(outcome.passed), "task")
+    if "diff" in outcome.reached:
+        return f"{passed} compared"
     if outcome.reached & {"trial", "grade"}:
         return f"no fault in {passed}"
     return f"{passed} {'checked' if outcome.built else 'up to date'}; nothing was published"
@@ -101,7 +106,9 @@ def _counts(tally: Tally, verb: str) -> str:
 def _pending(outcome: Outcome, base: str) -> Iterator[str]:
     for action in _PAST:
         changes = [change for change in outcome.changes if change.action == action]
-        for _, entry, reason, path, line in changes[:_MOST_CHANGES]:
+        for _, entry, reason, path, line, files in changes[:_MOST_CHANGES]:
             yield f"{action:6} {entry}: {reason} ({place(path, line, base)})"
+            if files and files[0] not in reason:
+                yield f"{'':6} {', '.join(files)}"
         if len(changes) > _MOST_CHANGES:
             yield f"{action:6} {len(changes) - _MOST_CHANGES:,} more; format=json lists them all"

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from harbor_publisher.base.diagnostics import Cause, causes, render
+from harbor_publisher.base.diagnostics import Cause, causes, printable, render
 
-from . import github, json_document, text
+from . import github, json_document, notes, text
 from .outcome import Outcome
 from .progress import is_fancy
 
@@ -38,12 +38,31 @@ def write_report(
         # A fault of the whole run, such as a bad variable, is every dataset's.
         news.append([cause for cause in all_causes if cause not in said[:_MOST_COMPARED]])
         said += news[-1]
+    release_notes = [
+        line for o in outcomes if o.diff and o.ok for line in notes.markdown(o.name, o.diff)
+    ]
+    if form == "markdown":
+        _write(out, release_notes)
     if form == "github":
+        _add_to_summary(release_notes)
         pending = [change for o in outcomes if not o.published for change in o.changes]
         _write(out, github.annotations(said, pending, os.getcwd()))
     for (outcome, all_causes), new in zip(found, news, strict=True):
         _write(sys.stderr, map(_coloured, render(new, base)) if is_fancy() else render(new, base))
-        _write(out, text.summary(outcome, all_causes, harbor, base, cut_short))
+        _write(
+            sys.stderr if form == "markdown" else out,
+            text.summary(outcome, all_causes, harbor, base, cut_short),
+        )
+
+
+def _add_to_summary(lines: list[str]) -> None:
+    """Of the GitHub job."""
+    if lines and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        try:
+            with open(path, "a", encoding="utf-8") as file:
+                _write(file, lines)
+        except OSError as error:
+            _write(sys.stderr, [printable(f"note: the job's summary was not written: {error}")])
 
 
 def _coloured(line: str) -> str:

@@ -26,6 +26,7 @@ def take(share: Share) -> None:
         if ours:
             ours.reload()
     _require_matches(share)
+    share.freshness = share.look_anew()
     share.validation = pipeline.Validation(share.whole, share.options, share.held)
     if ours:
         share.held.callback(share.lookahead.stop)

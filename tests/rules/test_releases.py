@@ -1,0 +1,235 @@
+"""The lock, versions, doit diff and doit release."""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+
+from support import (
+    MANIFEST,
+    PROJECT,
+    TEST_SH,
+    gym_task,
+    identities,
+    rows,
+    task,
+    template,
+    tree,
+    write,
+)
+
+SEPARATE = 'artifacts = ["/app"]\n[verifier]\nenvironment_mode = "separate"\n'
+
+
+def named(name, config="", **more):
+    return task({"task.toml": f'{config}[task]\nname = "org/{name}"\n', **more})
+
+
+def versions(repo):
+    found = {f.parent.name: tomllib.loads(f.read_text()) for f in repo.out.glob("*/task.toml")}
+    dataset = tomllib.loads((repo.out / "dataset.toml").read_text())["dataset"]["version"]
+    return {id: config["task"]["version"] for id, config in found.items()} | {"": dataset}
+
+
+def diff(repo, *args):
+    return [tuple(item.values()) for item in repo.ok("diff", "format=json", *args).dataset["diff"]]
+
+
+@pytest.fixture
+def released(repo):
+    repo.declare("lock='harbor.lock', sync_digests=True")
+    repo.add({"a": named("a"), "b": named("b", SEPARATE), "dataset.toml": MANIFEST})
+    assert "released 1.0.0: 2 added" in repo.ok("release").out
+    return repo
+
+
+def test_a_release_changes_nothing_that_was_just_published(repo):
+    repo.declare("lock='harbor.lock', sync_digests=True")
+    repo.add({"a": named("a"), "dataset.toml": MANIFEST})
+    source = tree(repo.src)
+    repo.ok()
+    assert not (repo.path / "harbor.lock").exists()
+    before = identities(repo.out)
+    assert not repo.ok("release", "format=json").dataset["published"]
+    assert repo.built() == diff(repo) == []
+    assert (identities(repo.out), tree(repo.src)) == (before, source)
+    assert versions(repo) == {"a": "1.0.0", "": "1.0.0"}
+    clone = repo.clone("harbor.lock", umask=0o002, state=False)
+    assert diff(clone) == []
+
+
+def test_each_effect_and_its_bump(released):
+    released.add({"a/README.md": "", "a/solution/solve.sh": "", "b/tests/test.sh": f"{TEST_SH}#"})
+    assert diff(released) == [
+        ("a", "reuse", "1.0.0", "1.0.1", ["README.md", "solution/"]),
+        ("b", "regrade", "1.0.0", "1.1.0", ["tests/"]),
+    ]
+    assert "  regrade b 1.0.0 -> 1.1.0: tests/\n" in released.ok("diff").out
+    released.ok("release")
+    assert versions(released) == {"a": "1.0.1", "b": "1.1.0", "": "1.1.0"}
+    (released.src / "a/tests/test.sh").chmod(0o755)
+    released.ok("release")
+    assert versions(released) == {"a": "2.0.0", "b": "1.1.0", "": "2.0.0"}
+    released.add({"dataset.toml": f"{MANIFEST}# New\n"})
+    assert "2.0.0 -> 2.0.1: no task changed" in released.ok("release").out
+
+
+def test_no_version_of_a_removed_task_or_of_its_name_is_used_again(released):
+    shutil.rmtree(released.src / "a")
+    assert diff(released) == [("a", "removed", "1.0.0", None, [])]
+    released.ok("release")
+    released.add({"a": named("a")})
+    assert diff(released) == [("a", "added", None, "2.0.0", [])]
+    released.ok("release")
+    (released.src / "a").rename(released.src / "c")
+    released.ok("release")
+    assert versions(released) == {"b": "1.0.0", "c": "3.0.0", "": "4.0.0"}
+
+
+def test_a_higher_version_in_the_source_wins(released):
+    for id, version in (("a", "3.1.0"), ("b", "0.1.0")):
+        with open(released.src / id / "task.toml", "a") as file:
+            file.write(f'version = "{version}"\n')
+    assert diff(released) == [("a", "rerun", "1.0.0", "3.1.0", ["task.toml (version)"])]
+    released.add({"dataset.toml": f"{MANIFEST}version = '7.0.0'"})
+    released.ok("release")
+    assert versions(released) == {"a": "3.1.0", "b": "1.0.0", "": "7.0.0"}
+    released.add({"a/task.toml": "[task]\nname = 'org/a'\nversion = '4.0'"})
+    result = released.fails()
+    assert result.codes == ["bad-version"]
+    assert "src/a/task.toml:3" in result.err
+
+
+def test_a_task_with_no_name(repo):
+    repo.declare("lock='harbor.lock'")
+    repo.add({"a": task()})
+    assert repo.ok("release").codes == ["unversioned-task"]
+    repo.add({"a/README.md": ""})
+    assert diff(repo) == [("a", "reuse", None, None, ["README.md"])]
+
+
+DAMAGE = {
+    "empty": lambda lines: [],
+    "cut short": lambda lines: lines[:-1],
+    "merge": lambda lines: [lines[0], "<<<<<<< HEAD\n", *lines[1:]],
+    "twice": lambda lines: [*lines[:2], *lines[1:]],
+    "half a line": lambda lines: [lines[0], lines[1][:40] + "\n", *lines[2:]],
+    "version": lambda lines: [line.replace("1.0.0", "1.0") for line in lines],
+    "newer": lambda lines: ['{"format": 2}\n', *lines[1:]],
+}
+
+
+def test_a_damaged_lock_is_never_a_fresh_start(released):
+    lock = released.path / "harbor.lock"
+    lines = lock.read_text().splitlines(keepends=True)
+    assert [next(iter(json.loads(line))) for line in lines] == ["format", "task", "task", "dataset"]
+    for how, damage in DAMAGE.items():
+        lock.write_text(damaged := "".join(damage(lines)))
+        assert released.fails("release").codes == ["bad-lock"], how
+        assert lock.read_text() == damaged
+    assert released.fails("status").codes == ["bad-lock"]
+    lock.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    assert diff(released) == []
+
+
+def test_format_1_of_the_lock(released):
+    """Users have committed this text, so a change of it would bump every task."""
+    assert (released.path / "harbor.lock").read_text() == (
+        PROJECT / "tests/rules/format-1.lock"
+    ).read_text()
+
+
+def test_the_lock_stays_if_anything_fails(released):
+    before = (released.path / "harbor.lock").read_bytes()
+    released.add({"a/README.md": "", "b/instruction.md": b"\xff"})
+    released.fails("release")
+    assert (released.path / "harbor.lock").read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["diff", "release"])
+def test_without_a_lock(repo, command):
+    repo.add({"a": task()})
+    assert repo.fails(command).codes == ["no-lock"]
+
+
+def test_against_names_each_file_and_key(repo):
+    repo.add({"a": named("a"), "b": named("b", SEPARATE), "gone": task(), "same": gym_task()})
+    repo.ok()
+    shutil.copytree(repo.out, repo.path / "old")
+    shutil.rmtree(repo.src / "gone")
+    repo.add({"a": named("a", "agent.timeout_sec = 1\n", **{"README.md": ""}), "new": task()})
+    repo.add({"b": named("b", f"{SEPARATE}timeout_sec = 1\n", **{"tests/x": ""})})
+    assert (
+        diff(repo, "against=old")
+        == diff(repo, "against=out")
+        == [
+            ("a", "rerun", None, None, ["README.md", "task.toml: agent.timeout_sec"]),
+            ("b", "regrade", None, None, ["task.toml: verifier.timeout_sec", "tests/x"]),
+            ("gone", "removed", None, None, []),
+            ("new", "added", None, None, []),
+        ]
+    )
+    assert repo.fails("diff", "against=absent").codes == ["no-tasks"]
+
+
+def test_notes_are_short_and_names_stay_text(repo):
+    repo.declare("lock='harbor.lock'")
+    repo.add({"t": template({"tasks.jsonl": rows(*(f"r{n:02}" for n in range(12)))})})
+    repo.ok("release")
+    repo.add({"t/tests/x": "", "`<b>` @x": named("x")})
+    notes = repo.ok("diff", "format=markdown").out
+    assert [line for line in notes.splitlines() if line.startswith("- ")] == [
+        "- 12 tasks (`r00`, `r01`, `r02`, `r03`, `r04`, ...): `tests/`",
+        "- `` `<b>` @x `` `1.0.0`",
+    ]
+    summary = write(repo.path, {"summary": "Before\n"}) / "summary"
+    repo.ok("diff", "format=github", env={"GITHUB_STEP_SUMMARY": str(summary)})
+    assert summary.read_text() == f"Before\n{notes}"
+
+
+def test_status_names_every_differing_file(repo):
+    repo.add({"a": task({"README.md": ""}), "t": template()})
+    repo.ok()
+    repo.add(
+        {
+            "a/README.md": "New.",
+            "a/tests/test.sh": "true",
+            "t/tasks.jsonl": rows("r1") + '{"task_id": "r2", "answer": "x"}',
+        }
+    )
+    said = repo.fails("status").out
+    assert "change a: README.md differs; also tests/test.sh" in said
+    assert "instruction.md, solution/answer.md, solution/solve.sh, tests/.ng/task_data.json" in said
+
+
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        ({"task.toml": "verifier.environment_mode = 'separate'"}, "add artifacts"),
+        ({"task.toml": f"{SEPARATE}environment.docker_image = 'x'"}, "prebuilt"),
+        ({"environment/Dockerfile": "FROM x\nWORKDIR $HOME"}, "workdir ="),
+        ({"tests/.dockerignore": ".*"}, "keeps the generated .ng/"),
+    ],
+)
+def test_a_separate_verifier_that_could_not_grade(repo, more, said):
+    repo.declare("verifier_image='python:3.12-slim'")
+    repo.add(
+        {
+            "a": gym_task(
+                {"task.toml": SEPARATE, "environment/Dockerfile": "FROM x\nWORKDIR /app", **more}
+            )
+        }
+    )
+    assert said in repo.fails().err
+
+
+def test_a_separate_verifier_gets_an_image_unless_it_has_its_own(repo):
+    separate = {"task.toml": f"{SEPARATE}[environment]\nworkdir = '/a \"$b'"}
+    repo.add({"a": gym_task(separate), "own": gym_task(separate | {"tests/Dockerfile": "FROM x"})})
+    assert repo.fails().codes == ["separate-verifier"]
+    repo.declare("verifier_image='python:3.12-slim'")
+    repo.ok()
+    lines = (repo.out / "a/tests/Dockerfile").read_text().splitlines()
+    assert lines[1:] == ["FROM python:3.12-slim", "COPY . /tests/", r'WORKDIR "/a \"\$b"']
+    assert (repo.out / "own/tests/Dockerfile").read_text() == "FROM x"
