@@ -41,6 +41,8 @@ def release(request, repo):
     path = f"{folder}/rules:{folder}/publisher:{PROJECT}/tests"
 
     def run(*args):
+        dodo = repo.path / "dodo.py"
+        dodo.write_text(dodo.read_text().replace("Shared, ", ""))
         result = finish(repo.start(*args, env={"PYTHONPATH": path}))
         assert result.status == 0, result
         assert b"harbor-1:" in (repo.path / ".doit.db.harbor").read_bytes()

@@ -85,5 +85,6 @@ def test_every_operation_may_fail(repo, change, exchange, die):
             assert found == (old if "is unchanged" in result.out else new), (nth, result)
         assert publish().status == 0, nth
         assert tree(repo.out) == new, nth
-        assert names(repo.path / ".out.publish") == [".gitignore", "lock", "stamp"], nth
+        work = set(names(repo.path / ".out.publish")) - {"spare"}
+        assert work == {".gitignore", "lock", "stamp"}, nth
     assert outcomes == {"old", "new"} | ({"neither"} if die and not exchange else set())

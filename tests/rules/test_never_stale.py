@@ -108,6 +108,11 @@ MUTANTS = {
     ),
     "whether a row has a folder": (DISCOVER, "\\0{self.has_row_folder:d}", ""),
     "the lock": (READER, "self.facts.add(name)", "pass"),
+    "the spare": (
+        "doit_harbor/cache/twins.py",
+        "signature) in signature.folders",
+        "signature) != hash(())",
+    ),
     "the declaration": (FRESHNESS, "key_of(reader.options, judges.key)", "''"),
     "the covered files": (FRESHNESS, "if record.own_input and not", "if False and not"),
     "the model": ("doit_harbor/targets/gate.py", "if found := share", "if found := [] and share"),
@@ -118,7 +123,7 @@ MUTANTS = {
         "not _same(entry, found[name], loose)",
         "False",
     ),
-    "the checked manifest": ("doit_harbor/targets/gate.py", ", entry.data)", ")"),
+    "the checked manifest": ("doit_harbor/targets/gate.py", ", sha256_of(entry))", ")"),
 }
 BASE, LIB = "Shared('src/base'%s)", "Shared('src/lib', into='tests/%s')"
 SOME = ", select=['x/*', 'r1']"
@@ -322,18 +327,20 @@ class Builds(RuleBasedStateMachine):
 
     @change(2, at=PICK, how=["append", "edit unseen", "chmod", "remove", "to link"])
     def damage_built_file(self, at, how):
-        tops = [self.repo.out, *self.repo.path.glob(".out.publish/stage/*")]
+        tops = [self.repo.out, *self.repo.path.glob(".out.publish/s*/*")]
         for path in self.paths(at, lambda path: path.is_file() and path.name != MARKER, tops):
             self.alter(path, how)
 
-    @change(2, at=PICK, how=["add file", "add folder", "chmod", "remove"])
+    @change(4, at=PICK, how=["add file", "add folder", "chmod", "remove"])
     def damage_built_folder(self, at, how):
-        for path in self.paths(at, Path.is_dir, [*self.repo.out.glob("*")]):
+        for path in self.paths(
+            at, Path.is_dir, [*self.repo.out.glob("*"), *self.repo.path.glob(".out.publish/spare")]
+        ):
             self.alter(path, how)
 
     @change(
         2,
-        what=["out", ".out.publish", ".doit.db.harbor"],
+        what=["out", ".out.publish", ".out.publish/spare", ".doit.db.harbor"],
         junk=[None, None, None, *PICK[::333]],
     )
     def lose(self, what, junk):

@@ -202,6 +202,7 @@ def test_a_folder_that_changes_between_its_check_and_the_commit(repo, folder):
     repo.add({"a": task(), "b": task()})
     repo.ok()
     repo.add({"a/instruction.md": "New.", "c": task()})
+    shutil.rmtree(repo.path / ".out.publish/spare")  # So that b must be linked from the output.
     tamper = f"import pathlib; pathlib.Path('{folder}/tests/test.sh').write_text('x')"
     repo.declare(more=before_commit(tamper))
     assert repo.doit().codes == ["changed-while-read"]

@@ -31,7 +31,7 @@ ERRORS = {
     "path-clash": "rename or remove one of them",
     "bad-verifier": "mend the Python",
     "verifier-response": "grade from `workspace`: have the agent write its answer to a file",
-    "separate-verifier": 'set Dataset(verifier_image=...), or [verifier] environment_mode = "shared"',
+    "separate-verifier": 'set Dataset(verifier_image=...), or environment_mode = "shared"',
     "hidden-generated-file": "add a `!` line for it to the ignore file",
     "bad-ignore-file": "mend or remove that line, and save the file as UTF-8",
     "bad-model": "task_data.py must import cleanly and define a pydantic model named TaskData",

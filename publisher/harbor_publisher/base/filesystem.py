@@ -7,9 +7,11 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from stat import S_IMODE, S_IRWXU, S_ISDIR
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _AT_FDCWD = -100
 _FICLONE = 0x40049409
 _EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
@@ -86,13 +88,14 @@ def clone(source: str, target: str) -> None:
     shutil.copyfile(source, target)
 
 
-def link_tree(source: str, target: str) -> None:
-    """Make `target` a twin of the folder `source`, of hard links where those can be made."""
+def link_tree(source: str, target: str) -> bool:
+    """Make `target` a twin of the folder `source`. False if a file had to be copied, not linked."""
     os.mkdir(target)
+    linked = True
     for entry in _entries(source):
         twin = f"{target}/{entry.name}"
         if entry.is_dir(follow_symlinks=False):
-            link_tree(entry.path, twin)
+            linked &= link_tree(entry.path, twin)
             continue
         try:
             os.link(entry.path, twin)
@@ -100,21 +103,21 @@ def link_tree(source: str, target: str) -> None:
             if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.EMLINK, errno.ENOSYS):
                 raise
             shutil.copy2(entry.path, twin)
+            linked = False
     os.chmod(target, S_IMODE(os.lstat(source).st_mode))
+    return linked
 
 
-def in_threads(function: Callable[[str], None], items: Iterable[str]) -> None:
+def in_threads(function: Callable[[str], T], items: Iterable[str]) -> list[T]:
     """Overlap many slow system calls; a few are not worth the threads."""
     items = list(items)
     if len(items) < 64:
-        for item in items:
-            function(item)
-        return
+        return list(map(function, items))
     from concurrent.futures import ThreadPoolExecutor
 
     batches = [items[start : start + 16] for start in range(0, len(items), 16)]
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda batch: list(map(function, batch)), batches))
+        return list(chain(*pool.map(lambda batch: list(map(function, batch)), batches)))
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

@@ -3,8 +3,9 @@
 import errno
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from itertools import compress
 from stat import S_IMODE
 
 from ..base.entries import FOLDER, Entries, content_of
@@ -16,44 +17,77 @@ from .place import Output, owned, survey
 from .write import write_into
 
 
-def commit(output: Output, staged: Collection[str], kept: Collection[str], root: Entries) -> None:
-    """Make the output hold the `staged` folders, the `kept` ones that it has, and `root`.
+def commit(
+    output: Output, tree: str, ready: Collection[str], linked: Mapping[str, str], root: Entries
+) -> list[str]:
+    """Swap the output for `tree`, which has the `ready` tasks and gets the others and `root`.
 
-    If this raises, the output is as it was.
+    `linked` has the folder to link for each of the others. Returns those for which that gave true
+    hard links. The old output is then at `tree`. If this raises, the output is as it was.
     """
-    stage = output.stage
     with os_errors("write-failed", output.path):
-        _complete_stage(output, staged, root)
-        in_threads(lambda name: link_tree(f"{output.path}/{name}", f"{stage}/{name}"), kept)
-        os.chmod(stage, S_IMODE(FOLDER))
-        _settle(stage)
+        _keep_only(output, tree, ready)
+        _write_root(root, tree)
+        true_links = in_threads(lambda name: link_tree(linked[name], f"{tree}/{name}"), linked)
+        _settle(tree)
         owned(output)  # Last: linking takes a while, and someone may have left a file meanwhile.
         try:
-            _swap(output)
+            _swap(output, tree)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
             message = "the output cannot be moved: it is in a lower layer of an overlay file system"
             cure = "delete the output once, or keep it out of the container's image"
             raise refused("bad-output", output.path, message, help=cure) from None
-    _discard_old(output)
+    return list(compress(linked, true_links))
 
 
-def commit_one(output: Output, name: str, staged: Collection[str], root: Entries) -> bool:
-    """Replace the one entry that differs. False, with nothing done, if that cannot be."""
+def drop_stuck_spare(output: Output) -> None:
+    """A folder in a lower layer of an overlay file system cannot be moved, so it is no spare."""
+    with os_errors("write-failed", output.spare):
+        os.makedirs(output.stage, exist_ok=True)
+        discard(output, aside := f"{output.stage}/{MARKER}")
+        try:
+            os.rename(output.spare, aside)
+            os.rename(aside, output.spare)
+        except OSError:
+            discard(output, output.spare)
+
+
+def commit_one(output: Output, name: str, root: Entries) -> bool:
+    """Replace the one entry that differs. False, with the output as it was, if that cannot be."""
     with os_errors("write-failed", output.path):
-        _complete_stage(output, staged, {name: root[name]} if name in root else {})
+        _keep_only(output, output.stage, () if name in root else (name,))
+        _write_root({name: root[name]} if name in root else {}, output.stage)
         _settle(output.stage)
         owned(output)
         try:
-            if not exchange(f"{output.stage}/{name}", f"{output.path}/{name}"):
-                return False
+            return exchange(f"{output.stage}/{name}", f"{output.path}/{name}")
         except OSError as error:
             if error.errno in (errno.EACCES, errno.EPERM, errno.EXDEV):
                 return False  # The entry cannot be moved, but the output as a whole may.
             raise
-    _discard_old(output)
-    return True
+
+
+def tidy(output: Output, kept: Collection[str], staged: Collection[str] | None) -> None:
+    """After a commit. If the old output is now the spare, it gets the `staged` tasks as twins.
+
+    The publish is done, so a failure here is none: the next run makes up for it.
+    """
+    with suppress(OSError):
+        # The swap reaches the disk first, and a reader in the middle of a listing can finish it.
+        _settle(output.path)
+        recover(output)
+        if staged and not os.path.lexists(output.spare):
+            os.rename(output.stage, output.spare)
+        elif staged is not None:
+            try:
+                _keep_only(output, output.spare, kept)
+            except PermissionError:  # Another user's folder at its top cannot even be moved.
+                discard(output, output.spare)
+            for name in staged:
+                os.rename(f"{output.stage}/{name}", f"{output.spare}/{name}")
+        discard(output, output.stage)
 
 
 def unpublish(output: Output) -> list[str]:
@@ -71,13 +105,17 @@ def unpublish(output: Output) -> list[str]:
     return foreign
 
 
-def _complete_stage(output: Output, staged: Collection[str], root: Entries) -> None:
-    stage = output.stage
-    os.makedirs(stage, exist_ok=True)
-    unwanted = (f"{stage}/{name}" for name in os.listdir(stage) if name not in staged)
+def _keep_only(output: Output, tree: str, names: Collection[str]) -> None:
+    os.makedirs(tree, exist_ok=True)
+    os.chmod(tree, S_IMODE(FOLDER))
+    unwanted = (f"{tree}/{name}" for name in os.listdir(tree) if name not in names)
     in_threads(lambda path: discard(output, path), unwanted)
+
+
+def _write_root(root: Entries, tree: str) -> None:
     judged = content_of(root)
-    for name, written in write_into(root, stage).items():
+    unhashed = {name: entry._replace(sha256="") for name, entry in root.items()}
+    for name, written in write_into(unhashed, tree).items():
         if written != judged[name]:
             message = "the file changed during the build"
             raise refused("changed-while-read", root[name].origin, message)
@@ -90,25 +128,16 @@ def _settle(stage: str) -> None:
     time.sleep(max(0, until - time.monotonic_ns()) / 1e9)
 
 
-def _swap(output: Output) -> None:
+def _swap(output: Output, tree: str) -> None:
     if not os.path.lexists(output.path):
-        os.rename(output.stage, output.path)
+        os.rename(tree, output.path)
         return
     if not os.access(output.path, os.W_OK):  # Only a folder that can be written can be moved.
         os.chmod(output.path, S_IMODE(FOLDER))
-    if not exchange(output.stage, output.path):
+    if not exchange(tree, output.path):
         os.rename(output.path, output.previous)
         try:
-            os.rename(output.stage, output.path)
+            os.rename(tree, output.path)
         except BaseException:
             recover(output)
             raise
-
-
-def _discard_old(output: Output) -> None:
-    """The publish is done, so a failure here is none: the next run removes what is left."""
-    with suppress(OSError):
-        # The swap reaches the disk first, and a reader in the middle of a listing can finish it.
-        _settle(output.path)
-        recover(output)
-        discard(output, output.stage)

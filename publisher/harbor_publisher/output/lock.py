@@ -26,8 +26,9 @@ def acquire(output: Output) -> tuple[int, bool]:
             if not ignore.is_file() or ignore.read_bytes() != _IGNORE_ALL:
                 remove(str(ignore))
                 ignore.write_bytes(_IGNORE_ALL)
-            if os.path.islink(output.stage) or not os.path.isdir(output.stage):
-                remove(output.stage)
+            for folder in (output.stage, output.spare):
+                if os.path.islink(folder) or not os.path.isdir(folder):
+                    remove(folder)
             recover(output)
         except BaseException:
             os.close(descriptor)
@@ -53,6 +54,7 @@ def borrowed(output: Output) -> Iterator[None]:
         with suppress(OSError):
             recover(output)
             discard(output, output.stage)
+            discard(output, output.spare)
             for name in ("trials", "stamp", "stamp.next", "brief", "left", ".gitignore", "lock"):
                 remove_large(f"{output.work}/{name}")
             for folder in (Path(output.work), *made):
@@ -76,10 +78,9 @@ def recover(output: Output) -> None:
     if os.path.isdir(output.previous) and not os.path.lexists(output.path):
         os.rename(output.previous, output.path)
     elif os.path.lexists(output.previous):
-        # Never removed in place: half of it must not be taken for an output later.
-        discard(output, output.stage)
-        os.rename(output.previous, output.stage)
-        discard(output, output.stage)
+        # Not removed in place: half of it must not be taken for an output later.
+        discard(output, output.spare)
+        os.rename(output.previous, output.spare)
 
 
 def folds(output: Output, names: list[str]) -> bool:

@@ -32,8 +32,13 @@ class Output(NamedTuple):
 
     @property
     def stage(self) -> str:
-        """Holds the changed tasks, and becomes the next output."""
+        """Holds the tasks that were built, and differ from the output."""
         return f"{self.work}/stage"
+
+    @property
+    def spare(self) -> str:
+        """Becomes the next output. It holds a twin of each built task: hard links to its files."""
+        return f"{self.work}/spare"
 
     @property
     def previous(self) -> str:

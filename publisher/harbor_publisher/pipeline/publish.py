@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Protocol
 
 from ..base.entries import Entries, content_digest, content_of, file_digest
 from ..base.filesystem import remove_large
@@ -11,10 +12,20 @@ from ..base.names import MARKER
 from ..base.problems import os_errors
 from ..base.values import Built, Change
 from ..options import Options
-from ..output.commit import commit, commit_one, unpublish
+from ..output.commit import commit, commit_one, drop_stuck_spare, tidy, unpublish
 from ..output.compare import root_changes
 from ..output.lock import borrowed, discard
 from ..output.place import Output, check_place
+
+
+class Cache(Protocol):
+    """What knows how each built folder looked when it passed."""
+
+    def verify(self, name: str) -> None:
+        """Refuse a task whose built folder has changed since."""
+
+    def has_twin(self, name: str) -> bool:
+        """Whether the spare has hard links to just the files of its built folder."""
 
 
 class Commit:
@@ -37,29 +48,40 @@ class Commit:
         stamped = file_digest(output.stamp) == hashlib.sha256(self._stamp).hexdigest()
         self._restamp = bool(self.changes) or not stamped
 
-    def move(self, verify: Callable[[str], object] = id) -> list[str]:
-        """Change the output. `verify` refuses a task whose folder is no longer what passed.
+    def move(self, cache: Cache | None = None) -> list[str]:
+        """Change the output. Without a `cache`, the stage becomes it, and no spare is kept.
 
-        Returns the tasks whose files were linked anew, which changes their times.
+        Returns the tasks whose files got new hard links, which changes their times.
         """
-        output = self._output
+        output, staged = self._output, self._staged
         with os_errors("write-failed", output.work):
             if self._restamp:  # Now, so that a full disk stops the publish.
                 Path(f"{output.stamp}.next").write_bytes(self._stamp)
             if not self._all:
                 discard(output, output.stage)
                 return []
-        for name in self._staged:
-            verify(name)
+        if cache:
+            for name in staged:
+                cache.verify(name)
         first, *others = self._all
         alone = not others and first.action == "change" and first.entry != "."
-        if alone and commit_one(output, first.entry, self._staged, self._root):
+        if alone and commit_one(output, first.entry, self._root):
+            tidy(output, (), None)
             return []
-        kept = [name for name in self._built if name not in self._staged]
-        for name in kept:
-            verify(name)
-        commit(output, self._staged, kept, self._root)
-        return kept
+        ready = set(staged)
+        if cache:
+            drop_stuck_spare(output)
+            ready = set(filter(cache.has_twin, self._built))
+        linked = {}
+        for name in (name for name in self._built if name not in ready):
+            linked[name] = f"{output.stage if name in staged else output.path}/{name}"
+            if cache:
+                cache.verify(name)
+        relinked = commit(
+            output, output.spare if cache else output.stage, ready, linked, self._root
+        )
+        tidy(output, self._built.keys() - staged.keys(), staged if cache else None)
+        return relinked
 
     def stamp(self) -> None:
         """Tell Make that the output has changed."""

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from stat import S_ISREG
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
 from ..base.entries import Content, content_digest, content_of, git_digest, hashed, key_of
+from ..base.filesystem import link_tree
 from ..base.listing import Listing, look
 from ..base.problems import Refused, collecting, os_errors, raise_any, refused
 from ..base.schema import steps_of
@@ -38,6 +39,7 @@ class Result(NamedTuple):
     listing: Listing
     """Of its folder: in the stage if there is a `change`, and else in the output."""
     written: bool
+    has_twin: bool
     change: Change | None
     verdicts: dict[str, Any]
 
@@ -71,8 +73,9 @@ class Passed(NamedTuple):
 class Builder:
     """Builds the tasks of one dataset in one run."""
 
-    def __init__(self, reader: Reader, judges: Judges) -> None:
-        self.reader, self._judges = reader, judges
+    def __init__(self, reader: Reader, judges: Judges, twins: bool = False) -> None:
+        """With `twins`, what is staged is linked into the spare too, so the commit need not."""
+        self.reader, self._judges, self._twins = reader, judges, twins
         self._output = Output(reader.options.output)
 
     def build(self, task: TaskSource) -> Result:
@@ -94,6 +97,7 @@ class Builder:
             built = summarize(plan, content, self._judges.installed)
             reads.require_unchanged()
             written = bool(change) and not in_stage_already
+            has_twin = written and self._twins and self._make_twin(task.id)
             listing = look(staged) if written else in_stage if change else in_output
             try:
                 verdicts = self._judges.judge(
@@ -103,7 +107,15 @@ class Builder:
                 if not change:
                     self._unstage(staged)
             built = built._replace(warnings=tuple(plan.problems))
-            return Result(built, reads, listing, written, change, verdicts)
+            return Result(built, reads, listing, written, has_twin, change, verdicts)
+
+    def _make_twin(self, task_id: str) -> bool:
+        output = self._output
+        with suppress(OSError):  # The spare is a cache.
+            os.makedirs(output.spare, exist_ok=True)
+            discard(output, f"{output.spare}/{task_id}")
+            return link_tree(f"{output.stage}/{task_id}", f"{output.spare}/{task_id}")
+        return False
 
     def _unstage(self, folder: str) -> None:
         with os_errors("write-failed", folder):

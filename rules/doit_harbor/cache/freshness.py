@@ -10,10 +10,10 @@ from harbor_publisher import pipeline
 from harbor_publisher.base.entries import FOLDER, content_digest, content_of, copies, key_of
 from harbor_publisher.base.listing import look
 from harbor_publisher.base.problems import Refused
-from harbor_publisher.pipeline import Installed, Judges, Reader, Result, TaskSource
+from harbor_publisher.pipeline import Installed, Judges, Output, Reader, Result, TaskSource
 
 from .records import Record
-from .signature import Signature, holds, renew, sign
+from .signature import Signature, folders_hash, holds, renew, sign
 
 
 def tools_digest(harbor: Installed) -> str:
@@ -37,6 +37,10 @@ class Freshness:
 
     def record(self, result: Result) -> Record:
         reads, since = result.reads, self.reader.since_ns
+        folder = sign(result.listing, None if result.written else since)
+        if result.has_twin:
+            twin = f"{Output(reads.options.output).spare}/{reads.task.id}"
+            folder = folder._replace(folders=(*folder.folders, folders_hash(twin, folder)))
         return Record(
             self.tools,
             self._settings,
@@ -46,7 +50,7 @@ class Freshness:
             {input: self._hash(input) for input in reads.others},
             {name: self._fact(name) for name in reads.facts},
             result.built,
-            sign(result.listing, None if result.written else since),
+            folder,
             list(result.verdicts),
         )
 

@@ -24,7 +24,10 @@ class Signature(NamedTuple):
     files: int
     """Of the files' stats and the folders' modes."""
     folders: tuple[int, ...]
-    """Of the folders' stats. Their times cover their names, so a check needs no listing."""
+    """Of the folders' stats. Their times cover their names, so a check needs no listing.
+
+    A built task has one for its folder and one for its twin, which trade places at each commit.
+    """
 
     @classmethod
     def restored(cls, fields: Any) -> "Signature":
@@ -62,6 +65,11 @@ def sign(listing: Listing, since_ns: int | None) -> Signature:
 def holds(folder: str, signature: Signature) -> bool:
     folders, files = restat(folder, signature.folder_paths, signature.file_paths)
     return _hash(folders) in signature.folders and _files_hash(files, folders) == signature.files
+
+
+def folders_hash(folder: str, signature: Signature) -> int:
+    """If it is among the signature's, `folder` still has the same files, by inode."""
+    return _hash(restat(folder, signature.folder_paths)[0])
 
 
 def restat(folder: str, *lists: str) -> list[list[os.stat_result]]:

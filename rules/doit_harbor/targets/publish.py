@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import relative
-from harbor_publisher.base.listing import look
-from harbor_publisher.base.problems import raise_any, refused
+from harbor_publisher.base.problems import raise_any
 from harbor_publisher.base.values import Change
 
 from ..cache.records import save
-from ..cache.signature import linked_hash, sign
+from ..cache.twins import Twins
 from ..run import Share
 
 
@@ -19,19 +18,13 @@ def move(share: Share) -> dict[str, str]:
     outcome = share.outcome
     staged = {name: _change(share, name) for name in share.staged & outcome.passed.keys()}
     commit = pipeline.Commit(share.output, outcome.passed, staged, share.root.entries)
-    before: dict[str, int] = {}
-
-    def verify(name: str) -> None:
-        before[name] = linked_hash(share.folder(name), share.signatures[name])
-        if not share.is_intact(name):
-            message = "the folder changed after it was checked"
-            raise refused("changed-while-read", share.folder(name), message)
-
-    relinked = commit.move(verify)
+    twins = Twins(share.passed(), share.signatures)
+    relinked = commit.move(twins)
     share.staged.clear()
     outcome.changes, outcome.published = commit.changes, bool(commit.changes)
-    for name in relinked:
-        _sign_anew(share, name, before[name])
+    for name, signature in twins.sign_anew(staged.keys() - relinked, relinked):
+        if record := share.recall(name):
+            save(share.run.store, share.target("stage", name), record._replace(folder=signature))
     removed = [change.entry for change in commit.changes if change.action == "remove"]
     for name in removed:
         share.run.store.remove(share.target("stage", name))
@@ -57,11 +50,3 @@ def _change(share: Share, name: str) -> Change:
     if os.path.lexists(f"{share.output.path}/{name}"):
         return Change("change", name, "an earlier run built it", *place)
     return Change("add", name, "it is not in the output", *place)
-
-
-def _sign_anew(share: Share, name: str, before: int) -> None:
-    """Linking changed every ctime, so the next run would read all of the task's files."""
-    folder, record = share.folder(name), share.recall(name)
-    signature = sign(look(folder), None)
-    if record and signature[:2] == record.folder[:2] and linked_hash(folder, signature) == before:
-        save(share.run.store, share.target("stage", name), record._replace(folder=signature))

@@ -69,6 +69,9 @@ def _receive(share: Share, task: TaskSource, before: Record | None, value: Retur
         share.changes[task.id] = change
     else:
         share.staged.discard(task.id)
+    if before and before.folder.timeless == record.folder.timeless != 0:  # It keeps its twin.
+        folders = dict.fromkeys([*record.folder.folders, *before.folder.folders])
+        record = record._replace(folder=record.folder._replace(folders=(*folders,)[:2]))
     same = before and (before.tools, before.built.digest) == (record.tools, record.built.digest)
     if written or not same:
         share.outcome.built.append(task.id)
@@ -106,7 +109,7 @@ def _brief(share: Share) -> tuple[str, bytes]:
     share.saving.callback(share.keep_verdicts, "check", share.verdicts)
     with os_errors("write-failed", path):
         remove(path)
-        builder = Builder(freshness.reader, freshness.judges)
+        builder = Builder(freshness.reader, freshness.judges, twins=True)
         Path(path).write_bytes(pickle.dumps((builder, freshness)))
     return path, os.urandom(8)
 
