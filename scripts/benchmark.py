@@ -1,8 +1,10 @@
 """Time whole `doit publish` processes, with Harbor's check on. docs/performance.md has results.
 
 scripts/dev python scripts/benchmark.py tasks 1000 10000
+scripts/dev python scripts/benchmark.py layered 1000 10000
 scripts/dev python scripts/benchmark.py rows 10000 100000
 scripts/dev python scripts/benchmark.py file 2
+scripts/dev python scripts/benchmark.py grade 1320 --template FOLDER
 scripts/dev python scripts/benchmark.py trials 200 --template FOLDER
 """
 
@@ -16,15 +18,24 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 DOIT = [sys.executable, "-m", "doit"]
-DODO = """from doit_harbor import DOIT_CONFIG, Dataset, Trials, harbor_rules
-task_publish = harbor_rules(Dataset("source", output="output", trials={trials}))
+DODO = """from doit_harbor import DOIT_CONFIG, Dataset, Shared, Trials, harbor_rules
+task_publish = harbor_rules(Dataset("source", "output", sync_digests=True, {settings}))
 """
+MANIFEST = {"source/dataset.toml": '[dataset]\nname = "bench/all"\n'}
+STATE, DOCKERFILE = ".doit.db.harbor", "environment/Dockerfile"
+AGAINST = {
+    "first publish": ["loader alone", "baseline"],
+    "fresh clone": ["baseline"],
+    "nothing changed": ["baseline", "floor"],
+    "one task edited": ["nothing changed"],
+    "ten tasks edited": ["nothing changed"],
+}
 ENVIRONMENT = "bwrap_env:BwrapEnvironment"
 # A process inherits the peak memory of the one that starts it, so a small one has to start it.
 STOPWATCH = """import os, subprocess, sys, time
@@ -43,11 +54,23 @@ def task_floor():
     return {"actions": None}
 doit.run(globals())
 """
+LOADER = """import multiprocessing, os, pathlib
+from harbor.models.task.task import Task
+def load(folder):
+    Task(folder)
+with multiprocessing.get_context("fork").Pool(os.cpu_count()) as pool:
+    pool.map(load, list(pathlib.Path("output").glob("task-*")))
+"""
 VERIFIER = """from nemo_gym.verifiers import numeric_match
 from nemo_gym.verifiers.files import read_text
 
 def verify(workspace, task_data):
     return numeric_match(read_text(workspace, "answer.md"), task_data["answer"])
+"""
+MODEL = """import pydantic
+class TaskData(pydantic.BaseModel):
+    question: str
+    answer: int
 """
 WORDS = ("ledger", "invoice", "total", "the", "of", "each", "account", "balance", "sum", "row")
 
@@ -81,10 +104,18 @@ def from_nothing(command: list[str], folder: Path, *made: str) -> Measure:
 
 
 def first_publish(folder: Path) -> Measure:
-    return from_nothing([*DOIT, "publish"], folder, "output", ".doit.db.harbor")
+    return from_nothing([*DOIT, "publish"], folder, "output", ".output.publish", STATE)
 
 
-def medians(runs: int, cases: dict[str, Callable[[], Measure]]) -> dict[str, Measure]:
+def fresh_clone(folder: Path) -> Measure:
+    """As in CI: the same files in a new place, the state restored, and no output."""
+    clone = tempfile.mkdtemp(dir=folder)
+    kept = ("dodo.py", "source", "shared", "harbor.lock", STATE)
+    subprocess.run(["cp", "-R", *(folder / n for n in kept if (folder / n).exists()), clone])
+    return measure([*DOIT, "publish"], Path(clone))
+
+
+def medians(runs: int, cases: Mapping[str, Callable[[], Measure]]) -> dict[str, Measure]:
     """The cases take turns, so that a slow spell of the machine hits them all."""
     rounds = [{name: case() for name, case in cases.items()} for _ in range(runs)]
     return {
@@ -112,7 +143,7 @@ def task_files(number: int) -> dict[str, str]:
         "task.toml": f'[task]\nname = "bench/task-{number}"\n\n[environment]\nworkdir = "/app"\n',
         "instruction.md": prose(number, 2000),
         "task_data.json": json.dumps({"answer": number}),
-        "environment/Dockerfile": "FROM python:3.12-slim\nCOPY input.txt /app/\n",
+        DOCKERFILE: "FROM python:3.12-slim\nCOPY input.txt /app/\n",
         "environment/input.txt": prose(number + 1, 5000),
         "tests/verifier.py": f"{VERIFIER}# task {number}\n",
         "tests/fixture.txt": prose(number + 2, 2500),
@@ -127,9 +158,11 @@ def baseline(folder: Path) -> None:
     from harbor_publisher import answer_solve_script
     from harbor_publisher.plan.shim import shim
 
-    for source in sorted((folder / "source").iterdir()):
+    for source in sorted((folder / "source").glob("task-*")):
         task = folder / "copying" / source.name
         shutil.copytree(source, task, ignore=lambda *_: ["task_data.json"])
+        if (folder / "shared").exists():
+            shutil.copytree(folder / "shared/environment", task / "environment", dirs_exist_ok=True)
         fields = json.loads((source / "task_data.json").read_bytes())
         for path, entry in shim("verifier.py", "/app", fields, "").items():
             (task / path).mkdir() if entry.data is None else (task / path).write_bytes(entry.data)
@@ -139,9 +172,20 @@ def baseline(folder: Path) -> None:
     (folder / "copying").rename(folder / "baseline")
 
 
-def bench_tasks(folder: Path, size: int, runs: int) -> None:
+def make_tasks(folder: Path, size: int, layered: bool) -> None:
+    """If `layered`, the Dockerfile and a key are in a shared layer, and there is a lock."""
     for number in range(size):
-        write(folder / f"source/task-{number}", task_files(number))
+        files = task_files(number)
+        dockerfile = {DOCKERFILE: files.pop(DOCKERFILE)}
+        write(folder / f"source/task-{number}", files if layered else files | dockerfile)
+    if layered:
+        write(folder / "shared", dockerfile | {"task.toml": "[agent]\ntimeout_sec = 300\n"})
+        settings = 'shared=[Shared("shared")], lock="harbor.lock"'
+        write(folder, {"dodo.py": DODO.format(settings=settings)})
+
+
+def bench_tasks(folder: Path, size: int, runs: int, layered: bool = False) -> None:
+    make_tasks(folder, size, layered)
     chance = random.Random(0)
 
     def edited(tasks: int) -> Measure:
@@ -154,28 +198,40 @@ def bench_tasks(folder: Path, size: int, runs: int) -> None:
     slow = {
         "baseline": lambda: from_nothing(like_gym, folder, "baseline"),
         "first publish": lambda: first_publish(folder),
+        "loader alone": lambda: measure([sys.executable, "-c", LOADER], folder),
+        "fresh clone": lambda: fresh_clone(folder),
     }
-    results = medians(few := max(1, runs // 3), slow)
+    results = medians(max(1, runs // 3), slow)
+    if layered:
+        measure([*DOIT, "release"], folder)
+        edited(0)  # Each task is compared with its new line in the lock, once.
     paths = [p for top in ("source", "output") for p in (folder / top).rglob("*")]
     listed = "\n".join(str(path.relative_to(folder)) for path in paths)
     write(folder, {"floor.py": FLOOR, "paths": listed})
-    idle = {
+    quick = {
         "nothing changed": lambda: edited(0),
         "floor": lambda: measure([sys.executable, "floor.py"], folder),
+        "one task edited": lambda: edited(1),
+        "ten tasks edited": lambda: edited(10),
     }
-    results |= medians(runs, idle)
-    results |= medians(runs, {"one task edited": lambda: edited(1)})
-    results |= medians(few, {"ten tasks edited": lambda: edited(10)})
-    base, floor = results["baseline"], results["floor"]
+    results |= medians(runs, quick)
     for name, result in results.items():
-        show(f"{size:,} tasks: {name}", result, f"{result.seconds / base.seconds:.3f} of baseline")
-    print(f"{size:,} tasks: no-op / floor {results['nothing changed'].seconds / floor.seconds:.2f}")
+        ratios = (
+            f"{result.seconds / results[other].seconds:.3f} of {other}"
+            for other in AGAINST.get(name, ())
+        )
+        show(f"{size:,} tasks: {name}", result, ", ".join(ratios))
 
 
-def make_template(folder: Path, size: int) -> None:
+def make_template(folder: Path, size: int, template: Path | None) -> None:
+    if template:
+        shutil.copytree(template, folder / "source", dirs_exist_ok=True)
+        lines = (template / "tasks.jsonl").read_bytes().splitlines(keepends=True)
+        (folder / "source/tasks.jsonl").write_bytes(b"".join(lines[:size]))
+        return
     files = {
         "task.toml": task_files(0)["task.toml"],
-        "environment/Dockerfile": "FROM python:3.12-slim\n",
+        DOCKERFILE: "FROM python:3.12-slim\n",
         "instruction.template.md": "{{ question }}\n",
         "solution/answer.template.md": "{{ answer }}\n",
         "tests/verifier.py": VERIFIER,
@@ -185,7 +241,7 @@ def make_template(folder: Path, size: int) -> None:
     write(folder / "source", files)
 
 
-def edit_rows(folder: Path, edits: int) -> None:
+def with_rows_edited(folder: Path, edits: int, command: str = "publish") -> Measure:
     file = folder / "source/tasks.jsonl"
     lines = file.read_bytes().splitlines()
     for number, row in enumerate(map(json.loads, lines[:edits])):
@@ -193,15 +249,30 @@ def edit_rows(folder: Path, edits: int) -> None:
         lines[number] = json.dumps(row).encode()
     if edits:
         file.write_bytes(b"\n".join([*lines, b""]))
+    return measure([*DOIT, command], folder)
 
 
 def bench_rows(folder: Path, size: int, runs: int) -> None:
-    make_template(folder, size)
-    steps = {"first publish": 0, "nothing changed": 0, "one row edited": 1, "ten rows edited": 10}
-    for name, edits in steps.items():
-        edit_rows(folder, edits)
-        result = measure([*DOIT, "publish"], folder)
-        show(f"{size:,} rows: {name}", result, f"{1000 * result.seconds / size:.3f} ms a row")
+    make_template(folder, size, None)
+    results = {"first publish": first_publish(folder)}
+    steps = {"nothing changed": 0, "one row edited": 1, "ten rows edited": 10}
+    cases = {name: partial(with_rows_edited, folder, edits) for name, edits in steps.items()}
+    results |= medians(few := max(1, runs // 3), cases)
+    write(folder, {"source/task_data.py": MODEL})
+    results |= medians(few, {"no-op with a TaskData": cases["nothing changed"]})
+    for name, result in results.items():
+        ratio = result.seconds / results["nothing changed"].seconds
+        show(f"{size:,} rows: {name}", result, f"{ratio:.2f} of nothing changed")
+
+
+def bench_grade(folder: Path, size: int, runs: int, template: Path | None) -> None:
+    make_template(folder, size, template)
+    first_publish(folder)
+    results = {"all graded": measure([*DOIT, "grade"], folder)}
+    steps = {"nothing changed": 0, "one row edited": 1}
+    cases = {name: partial(with_rows_edited, folder, n, "grade") for name, n in steps.items()}
+    for name, result in (results | medians(runs, cases)).items():
+        show(f"{size:,} grades: {name}", result, "")
 
 
 def bench_file(folder: Path, gigabytes: int, runs: int) -> None:
@@ -213,27 +284,18 @@ def bench_file(folder: Path, gigabytes: int, runs: int) -> None:
 
 
 def bench_trials(folder: Path, size: int, runs: int, template: Path | None) -> None:
-    if template:
-        shutil.copytree(template, folder / "source")
-        rows = (template / "tasks.jsonl").read_bytes().splitlines(keepends=True)
-        (folder / "source/tasks.jsonl").write_bytes(b"".join(rows[:size]))
-    else:
-        make_template(folder, size)
+    make_template(folder, size, template)
     shutil.copy(Path(__file__).parent.parent / "tests/bwrap_env.py", folder)
-    write(folder, {"dodo.py": DODO.format(trials=f"Trials(environment={ENVIRONMENT!r})")})
+    write(folder, {"dodo.py": DODO.format(settings=f"trials=Trials({ENVIRONMENT!r})")})
 
     def bare(agent: str) -> Measure:
         harbor = ["env", "PYTHONPATH=.", str(Path(sys.executable).with_name("harbor")), "run"]
         harbor += ["--env", ENVIRONMENT, "--path", "output", "--agent", agent, "--quiet", "--yes"]
         return from_nothing([*harbor, "--jobs-dir", "jobs"], folder, "jobs")
 
-    def edited() -> Measure:
-        edit_rows(folder, 1)
-        return measure([*DOIT, "publish"], folder)
-
     cases = {
         "first publish": lambda: first_publish(folder),
-        "one row edited": edited,
+        "one row edited": lambda: with_rows_edited(folder, 1),
         "bare oracle": lambda: bare("oracle"),
         "bare nop": lambda: bare("nop"),
     }
@@ -249,23 +311,26 @@ def show(label: str, result: Measure, note: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time whole `doit publish` processes.")
-    parser.add_argument("kind", choices=["tasks", "rows", "file", "trials", "baseline"])
+    kinds = ["tasks", "layered", "rows", "file", "grade", "trials", "baseline"]
+    parser.add_argument("kind", choices=kinds)
     parser.add_argument("sizes", type=int, nargs="*", default=[1000], help="tasks, rows or GB")
     parser.add_argument("--runs", type=int, default=9, help="for each median; a third if slow")
-    parser.add_argument("--template", type=Path, help="for trials: its rows need a `question`")
+    parser.add_argument("--template", type=Path, help="in place of made-up rows with a `question`")
     args = parser.parse_args()
     if args.kind == "baseline":
         baseline(Path.cwd())
         return
     benches: dict[str, Callable[[Path, int, int], None]] = {
         "tasks": bench_tasks,
+        "layered": partial(bench_tasks, layered=True),
         "rows": bench_rows,
+        "grade": partial(bench_grade, template=args.template),
         "file": bench_file,
         "trials": partial(bench_trials, template=args.template),
     }
     for size in args.sizes:
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-            write(Path(folder), {"dodo.py": DODO.format(trials=None)})
+            write(Path(folder), {"dodo.py": DODO.format(settings="")} | MANIFEST)
             benches[args.kind](Path(folder), size, args.runs)
 
 
