@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 from ..base.dockerfile import without_heredocs
 from ..base.entries import Entry
 from ..base.names import SCRIPT_PATH
-from ..base.problems import Problem
+from ..base.problems import Problem, os_errors
 from ..base.reading import MIB
 from ..base.values import Plan
 from ..source.reader import Reads
@@ -114,8 +114,7 @@ def _python_error(code: bytes) -> tuple[int, str] | None:
 def _bash_error(text: str) -> tuple[int, str] | None:
     if not (bash := _bash()):
         return None
-    command = [bash, "-O", "extglob", "-n"]
-    done = subprocess.run(command, input=text.encode(), capture_output=True, env={}, check=False)
+    done = _run([bash, "-O", "extglob", "-n"], text)
     found = re.findall(r"line (\d+): (?!warning|`)(.*)", done.stderr.decode(errors="replace"))
     if not done.returncode or not found:
         return None
@@ -133,9 +132,15 @@ def _bash_error(text: str) -> tuple[int, str] | None:
 def _bash() -> str | None:
     """Not the bash 3 of macOS, which refuses what a container's would run."""
     if bash := shutil.which("bash"):
-        too_old = subprocess.run([bash, "-c", "((BASH_VERSINFO >= 4))"], env={}, check=False)
-        return None if too_old.returncode else bash
+        return None if _run([bash, "-c", "((BASH_VERSINFO >= 4))"]).returncode else bash
     return None
+
+
+def _run(command: list[str], text: str = "") -> subprocess.CompletedProcess[bytes]:
+    with os_errors("write-failed", command[0]):
+        return subprocess.run(
+            command, input=text.encode(), capture_output=True, env={}, check=False
+        )
 
 
 def _scripts(plan: Plan) -> Iterator[tuple[str, Entry, str]]:

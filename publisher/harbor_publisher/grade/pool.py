@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from ..base.problems import refused
+from ..base.problems import os_errors, refused
 from ..base.reading import lookup
 from ..base.values import Plan
 
@@ -65,12 +65,13 @@ class Pool:
 def pool(size: int) -> Iterator[Pool]:
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     command, pipe = [sys.executable, "-B", "-P", "-u", _SERVER], subprocess.PIPE
-    servers = [
-        subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, text=True, env=env, start_new_session=True
-        )
-        for _ in range(size)
-    ]
+    with os_errors("write-failed", _SERVER):
+        servers = [
+            subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, text=True, env=env, start_new_session=True
+            )
+            for _ in range(size)
+        ]
     try:
         yield Pool(servers)
     finally:

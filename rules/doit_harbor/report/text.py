@@ -86,7 +86,7 @@ def _work(outcome: Outcome) -> Iterator[str]:
     yield f"built {len(names):,}{f' ({some})' if some else ''}, {kept:,} up to date{failed}"
     facts = [outcome.passed[name] for name in names]
     shims, scripts = sum(fact.shim for fact in facts), sum(fact.answer for fact in facts)
-    if names:
+    if shims or scripts:
         yield f"wrote {count(shims, 'shim')} and {count(scripts, 'solve script')}"
 
 
