@@ -130,11 +130,11 @@ def codes(text):
     return re.findall(r"^(?:error|warning)\[([a-z-]+)\]", text, re.MULTILINE)
 
 
-def rig(name):
-    python = PROJECT / ".venv/rigs" / name / "bin/python"
-    if not python.exists():
+def rig(name, program="python"):
+    path = PROJECT / ".venv/rigs" / name / "bin" / program
+    if not path.exists():
         pytest.skip(f"needs {name}: run `scripts/dev scripts/rigs`")
-    return str(python)
+    return str(path)
 
 
 def needs(program, package=None):

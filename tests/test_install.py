@@ -13,6 +13,7 @@ from harbor_publisher import INSTALL_HINT
 from support import MANIFEST, PROJECT, gym_task, rig, template, tree, write
 
 pytestmark = pytest.mark.exhaustive
+SHELL_TOOLS = ("cat", "cksum", "dirname", "grep", "mktemp", "rm")
 
 
 def uv(*args):
@@ -72,3 +73,15 @@ def test_the_lowest_versions_publish_the_same_bytes(repo, checkout):
     repo.ok()
     repo.python = sys.executable
     assert tree(repo.out) == repo.from_nothing()[1]
+
+
+def test_the_development_script_needs_only_python_3_11(repo, checkout, tmp_path):
+    shutil.copytree(PROJECT / "scripts", checkout / "scripts")
+    pins = (PROJECT / "requirements-dev.txt").read_text().splitlines(keepends=True)
+    write(checkout, {"requirements-dev.txt": "".join(p for p in pins if p.startswith("uv=="))})
+    programs = {name: Path(shutil.which(name)) for name in SHELL_TOOLS}
+    write(tmp_path / "bin", programs | {"python3": Path(rig("python-3.11")).resolve()})
+    # uv is pointed at a Python that is here, in place of one that it would download.
+    env = {"PATH": str(tmp_path / "bin"), "UV_PYTHON": os.path.realpath(sys.executable)}
+    asked = "import doit_harbor, sys; print(sys.version_info >= (3, 12))"
+    assert repo.run(checkout / "scripts/dev", "python", "-c", asked, env=env).out == "True\n"
