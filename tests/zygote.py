@@ -4,6 +4,7 @@ import atexit
 import gc
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ from pathlib import Path
 DOIT = "from doit.__main__ import main; main()"
 # Root ignores permission bits, which users' processes do not.
 CAPABILITIES = "--bounding-set=-dac_override,-dac_read_search,-fowner"
-AS_USER = ["setpriv", CAPABILITIES] if os.geteuid() == 0 else []
+AS_USER = [shutil.which("setpriv"), CAPABILITIES] if os.geteuid() == 0 else []
 
 
 @cache
