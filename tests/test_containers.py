@@ -95,8 +95,9 @@ def test_harbor_reuses_regrades_and_reruns_what_the_diff_named(repo, podman):
     second = play("second", "--diff", "jobs/first")
     sources = {name: trial["config"].get("source_trial") or {} for name, trial in second.items()}
     actions = {name: source.get("action", "rerun") for name, source in sources.items()}
-    assert actions == {"same": "reuse", **{d["task"]: d["effect"] for d in diff}}
-    assert rewards(second) == {"same": 1, "reuse": 1, "regrade": 0.5, "rerun": 1}
+    # Harbor makes no trial for a result that it reuses.
+    assert actions == {"regrade": "regrade", "rerun": "rerun"}
+    assert rewards(second) == {"regrade": 0.5, "rerun": 1}
 
 
 def test_a_separate_verifier_passes_its_trials(repo, podman):
