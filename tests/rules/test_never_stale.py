@@ -51,6 +51,7 @@ START = {
     "b": gym_task({"task_data.json": '{"answer": "42"}'}),
     "x/c": task({"tests/test.sh": None}),
     "t": template({"tests/verifier.py": None}),
+    "u": template({"tasks.jsonl": rows("q1"), "instruction.template.md": "Write {{ answer }}.\n"}),
     **{name: SHARED[name][0] for name in ("verifier.py", "task_data.py", "kinds.py")},
     "dataset.toml": MANIFEST,
     "base/tests/data": "2",
@@ -315,6 +316,15 @@ class Builds(RuleBasedStateMachine):
         text = rows(*(f"r{n}" for n in ids)).replace('"answer": "r', '"answer": "R', edit)
         for path in self.paths(0, lambda path: path.name == "tasks.jsonl" and path.is_file()):
             edit_unseen(path, text.encode())
+
+    @change(2, back=EITHER)
+    def move_row(self, back):
+        """To another template: the id, the row and both templates' files stay as they were."""
+        files = sorted(filter(Path.is_file, self.repo.src.rglob("tasks.jsonl")), reverse=back)
+        if len(files) > 1:
+            lines = files[0].read_bytes().splitlines(keepends=True)
+            files[0].write_bytes(b"".join(lines[:-1]))
+            files[1].write_bytes(b"".join([files[1].read_bytes(), *lines[-1:]]))
 
     @change(10, what=[(name, text) for name in SHARED for text in SHARED[name]])
     def change_shared_file(self, what):
