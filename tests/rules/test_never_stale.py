@@ -377,6 +377,9 @@ class Builds(RuleBasedStateMachine):
             edit_unseen(lock, self.locks[back % len(self.locks)])
         elif self.settings["lock"] and self.run("release"):
             self.locks.append(lock.read_bytes())
+            if back % 3 == 1:
+                # As after a pull: the same content, released elsewhere under higher versions.
+                edit_unseen(lock, lock.read_bytes().replace(b'"1.', b'"7.'))
 
     @change(1, copy=EITHER)
     def move_repo(self, copy):
