@@ -10,7 +10,7 @@ from support import PROJECT
 
 # Each may import only what comes before it, and nothing else in its own group.
 ORDER = [
-    *(["base"], ["options"], ["source"], ["release"], ["plan"]),
+    *(["base"], ["model"], ["options"], ["source"], ["images", "release"], ["plan"]),
     *(["checks", "harbor", "output", "grade"], ["pipeline"], ["gym"], [""]),
 ]
 RANK = {name: rank for rank, group in enumerate(ORDER) for name in group}
@@ -56,10 +56,14 @@ def test_the_publisher_imports_only_upwards():
             assert same or RANK[folder(other)] < RANK[folder(module)], (module, other)
 
 
-def test_the_rules_use_three_parts_of_the_publisher():
+def test_the_rules_use_four_parts_of_the_publisher():
     for module in within("doit_harbor"):
         for other in within("harbor_publisher", imports(module)):
-            allowed = other == "harbor_publisher.pipeline" or folder(other) in ("base", "options")
+            allowed = other == "harbor_publisher.pipeline" or folder(other) in (
+                "base",
+                "model",
+                "options",
+            )
             assert allowed, (module, other)
 
 

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from . import pipeline
 from .base.diagnostics import causes, count, printable, render
-from .base.names import MANIFEST, inside
+from .base.names import inside
 from .base.problems import Problem, PublishError, Refused, collecting, raise_any, refused
-from .base.values import Built, Change
 from .harbor.loader import INSTALL_HINT, load_harbor
+from .model.changes import Change
+from .model.layout import MANIFEST
+from .model.summary import Summary
 from .options import Options
 from .plan.manifest import Manifest
 
@@ -78,7 +80,7 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
     validation = pipeline.Validation(source, options, held)
     judges = pipeline.Judges(source, options, pipeline.installed())
     builder = pipeline.Builder(pipeline.open_reader(source, options), judges)
-    built: dict[str, Built] = {}
+    built: dict[str, Summary] = {}
     staged: dict[str, Change] = {}
     problems = list(source.problems)
     warnings: list[Problem] = []

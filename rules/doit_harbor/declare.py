@@ -13,8 +13,8 @@ from typing import Any, NoReturn, Self
 
 from harbor_publisher.base.codes import ERRORS, LINT_RULES, WARNINGS
 from harbor_publisher.base.diagnostics import causes, render
-from harbor_publisher.base.names import is_covered
 from harbor_publisher.base.problems import Problem
+from harbor_publisher.model.layout import is_covered
 
 from .engine.errors import InvalidDodoFile
 

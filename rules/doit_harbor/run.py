@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from harbor_publisher import pipeline
 from harbor_publisher.base.names import inside
 from harbor_publisher.base.problems import Problem, collecting, raise_any
-from harbor_publisher.base.values import Change
+from harbor_publisher.model.changes import Change
 from harbor_publisher.pipeline import Output, TaskSource
 
 from .cache.freshness import Freshness, tools_digest

@@ -6,7 +6,7 @@ import pytest
 from harbor.models.task import config as harbors
 
 from harbor_publisher import pipeline, publish_harbor
-from harbor_publisher.base.schema import KEYS
+from harbor_publisher.model.schema import KEYS
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task
 from support import FOLDER, VERIFIER, codes, gym_task, task, write

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.entries import content_of, git_digest
+from harbor_publisher.model.entries import content_of, git_digest
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task, summarize
 from support import task, write

@@ -145,7 +145,7 @@ def test_template_files_are_rendered_for_task_folders(repo):
 
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_a_shared_file_is_hashed_once_a_run(repo, workers):
-    spy = """import os, harbor_publisher.base.entries as module
+    spy = """import os, harbor_publisher.model.entries as module
 def hash_file(path, usual=module._hash_file):
     os.write(2, f"hashed {os.path.relpath(path)}\\n".encode())
     return usual(path)

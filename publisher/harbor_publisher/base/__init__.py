@@ -1,1 +1,1 @@
-"""Plain values and small tools that every other folder uses."""
+"""Small tools that know nothing of tasks."""

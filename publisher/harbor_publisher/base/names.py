@@ -1,47 +1,12 @@
-"""Harbor's package names, and file names that are the same in every locale."""
+"""Paths, and file names that are the same in every locale."""
 
 import os
 import re
-
-MARKER = ".harbor-publish.json"
-MANIFEST = "dataset.toml"
-ROOT_FILES = frozenset(
-    {"task.toml", "instruction.md", "README.md", "trajectory.json", ".gitignore", "task_data.json"}
-)
-ROOT_FOLDERS = frozenset({"environment", "tests", "solution", "steps", "wrong"})
-
-TRAJECTORY = re.compile(r"(steps/[^/]+/)?trajectory\.json")
-SCRIPT_PATH = re.compile(r"(steps/[^/]+/)?(tests/test|solution/solve)\.sh")
-_TEMPLATE_NAME = re.compile(r"(.+?)\.template(\..*)?", re.DOTALL)
-_HARBOR_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9._-]*/[a-zA-Z0-9][a-zA-Z0-9._-]*")
-
-
-def is_harbor_name(name: object) -> bool:
-    return isinstance(name, str) and bool(_HARBOR_NAME.fullmatch(name)) and ".." not in name
 
 
 def is_file_name(text: str) -> bool:
     """Whether `text` can be one component of a path."""
     return text not in ("", ".", "..") and not re.search("[/\0\ud800-\udfff]", text)
-
-
-def is_leftover(name: str) -> bool:
-    """Whether a cache or an editor made this file or folder."""
-    return name in ("__pycache__", ".DS_Store") or name.endswith((".pyc", ".swp", ".swo", "~"))
-
-
-def rendered_name(name: str) -> str | None:
-    """What a template file of this name becomes; None for any other file."""
-    found = _TEMPLATE_NAME.fullmatch(name)
-    return found[1] + (found[2] or "") if found else None
-
-
-def is_covered(path: str) -> bool:
-    """Whether a task could have a file or folder at this relative path."""
-    top, *rest = parts = path.split("/")
-    if not all(is_file_name(part) and not is_leftover(part) for part in parts):
-        return False
-    return top in ROOT_FOLDERS or (not rest and (rendered_name(top) or top) in ROOT_FILES)
 
 
 def inside(path: str, folder: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from ..base.problems import Problem
-from ..base.values import Plan
+from ..model.plan import Plan
 from ..source.reader import Reads
 from . import config, environment, files, rows, scripts, verifier
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from ..base.problems import Problem
 from ..base.reading import lookup
-from ..base.schema import KEYS, unknown_keys
-from ..base.values import Plan
+from ..model.plan import Plan
+from ..model.schema import KEYS, unknown_keys
 from ..source.reader import Reads
 
 _ANYONES = {"name", "version", "description", "source", "authors", "keywords", "command", "retries"}

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from stat import S_ISDIR
 
-from ..base.dockerfile import Instruction, stages
-from ..base.entries import is_file
 from ..base.ignores import docker_rules
 from ..base.names import to_file_name
 from ..base.problems import Problem
 from ..base.reading import MIB, lookup
-from ..base.schema import is_separate
-from ..base.values import Plan
+from ..images.dockerfile import Instruction, stages
+from ..model.entries import is_file
+from ..model.plan import Plan
+from ..model.schema import is_separate
 from ..plan.packaging import rules_in
 from ..source.reader import Reads
 

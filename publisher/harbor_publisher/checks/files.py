@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from stat import S_ISDIR, S_ISREG
 
-from ..base.entries import Entries, is_file
 from ..base.ignores import docker_rules
-from ..base.names import TRAJECTORY
 from ..base.problems import Problem, first_line
 from ..base.reading import MAX_DATA, MAX_RENDERED, MAX_SCRIPT, MIB
-from ..base.schema import is_separate
-from ..base.values import Plan
+from ..model.entries import Entries, is_file
+from ..model.layout import TRAJECTORY
+from ..model.plan import Plan
+from ..model.schema import is_separate
 from ..plan.packaging import HARBORIGNORE, rules_in
 from ..source.reader import Reads
 

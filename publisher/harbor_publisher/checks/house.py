@@ -4,11 +4,11 @@ import os
 import shlex
 import subprocess
 
-from ..base.entries import Content, content_of, copies, file_digest, key_of
 from ..base.listing import look
-from ..base.places import in_source
 from ..base.problems import Problem, Refused, refused
-from ..base.values import Plan
+from ..model.entries import Content, content_of, copies, file_digest, key_of
+from ..model.places import in_source
+from ..model.plan import Plan
 
 _MOST_LINES = 40
 

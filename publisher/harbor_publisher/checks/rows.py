@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from ..base.entries import Entry
-from ..base.names import rendered_name
 from ..base.problems import Problem
 from ..base.reading import MIB
-from ..base.values import Plan
+from ..model.entries import Entry
+from ..model.layout import rendered_name
+from ..model.plan import Plan
 from ..plan.template import PLACEHOLDER
 from ..source.reader import Reads
 

@@ -10,12 +10,12 @@ import warnings
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from ..base.dockerfile import without_heredocs
-from ..base.entries import Entry
-from ..base.names import SCRIPT_PATH
 from ..base.problems import Problem, os_errors
 from ..base.reading import MIB
-from ..base.values import Plan
+from ..images.dockerfile import without_heredocs
+from ..model.entries import Entry
+from ..model.layout import SCRIPT_PATH
+from ..model.plan import Plan
 from ..source.reader import Reads
 
 _SHELL = re.compile(r"(?!#!)|#!\s*\S*(/|env\s+)(ba|da)?sh\b")

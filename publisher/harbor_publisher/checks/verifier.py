@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from ..base.problems import Problem, refused
 from ..base.reading import MAX_SCRIPT, decode
-from ..base.values import Plan
+from ..model.plan import Plan
 from ..plan.shim import HELPERS
 from ..source.reader import Reads
 

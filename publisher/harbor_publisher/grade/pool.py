@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ..base.problems import os_errors, refused
 from ..base.reading import lookup
-from ..base.values import Plan
+from ..model.plan import Plan
 
 _SERVER = os.path.join(os.path.dirname(__file__), "server.py")
 _VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")

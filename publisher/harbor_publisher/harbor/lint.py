@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from ..base.problems import field_errors, first_line, one_line, refused
 from ..base.reading import lookup
-from ..base.values import Finding, Plan
+from ..model.plan import Plan
+from ..model.summary import Finding
 
 KEY = ("metadata", "harbor", "lint")
 

@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
-from ..base.entries import Entries, file_digest
-from ..base.names import TRAJECTORY
 from ..base.problems import Refused, field_errors, first_line, one_line, refused
 from ..base.reading import MAX_RENDERED, decode
 from ..base.toml_lines import KeyPath
-from ..base.values import Finding, Plan
+from ..model.entries import Entries, file_digest
+from ..model.layout import TRAJECTORY
+from ..model.plan import Plan
+from ..model.summary import Finding
 
 INSTALL_HINT = "install it with `pip install harbor` (Python 3.12 or newer)"
 

@@ -9,9 +9,10 @@ from fnmatch import fnmatchcase
 from stat import S_IFMT, S_ISDIR, S_IXUSR
 from typing import NamedTuple
 
-from ..base.entries import Content, content_digest
 from ..base.reading import lookup
-from ..base.values import Built, Plan
+from ..model.entries import Content, content_digest
+from ..model.plan import Plan
+from ..model.summary import Summary
 from ..options import TrialOptions
 from ..source.discover import Source
 
@@ -49,7 +50,7 @@ def conditions(trials: TrialOptions, harbor: str | None) -> str:
     return json.dumps([*settings, harbor], sort_keys=True)
 
 
-def cases(task_id: str, built: Built, conditions: str) -> list[Case]:
+def cases(task_id: str, built: Summary, conditions: str) -> list[Case]:
     roles = ["oracle", "nop"] if built.solvable else ["nop"]
     found = [Case(task_id, role, _key(conditions, role, built.play_digest)) for role in roles]
     return found + [

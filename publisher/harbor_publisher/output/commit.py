@@ -8,12 +8,12 @@ from contextlib import suppress
 from itertools import compress
 from stat import S_IMODE
 
-from ..base.entries import FOLDER, Entries, content_of
 from ..base.filesystem import exchange, grain_ns, in_threads, link_tree, sync
-from ..base.names import MARKER
 from ..base.problems import os_errors, refused
-from .lock import discard, recover
+from ..model.entries import FOLDER, Entries, content_of
+from ..model.layout import MARKER
 from .place import Output, owned, survey
+from .work import discard, recover
 from .write import write_into
 
 

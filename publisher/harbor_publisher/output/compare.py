@@ -7,10 +7,10 @@ import os
 from collections.abc import Collection, Iterator
 from stat import S_IFMT, S_ISDIR, S_IXUSR
 
-from ..base.entries import FOLDER, Entries, Entry, copies, sha256_of
 from ..base.listing import Listing
 from ..base.problems import Refused, os_errors
-from ..base.values import Change
+from ..model.changes import Change
+from ..model.entries import FOLDER, Entries, Entry, copies, sha256_of
 from .place import Output, is_junk
 
 

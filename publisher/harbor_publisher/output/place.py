@@ -7,10 +7,11 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..base.entries import FILE, Entry
-from ..base.names import MARKER, ROOT_FILES, ROOT_FOLDERS, inside, to_file_name, to_text
+from ..base.names import inside, to_file_name, to_text
 from ..base.problems import Problem, os_errors, raise_any, refused
 from ..base.reading import MAX_RENDERED, lookup, read_bytes
+from ..model.entries import FILE, Entry
+from ..model.layout import MARKER, ROOT_FILES, ROOT_FOLDERS
 from ..source.rows import ROW_FOLDERS
 
 FORMAT = 1

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator
 from stat import S_IMODE, S_ISDIR
 
-from ..base.entries import FOLDER, Content, Entries, Entry
 from ..base.filesystem import clone
 from ..base.problems import os_errors
 from ..base.reading import MIB
+from ..model.entries import FOLDER, Content, Entries, Entry
 
 _MOST_HASHED_AGAIN = 16_384
 

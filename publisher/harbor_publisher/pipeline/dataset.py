@@ -4,14 +4,15 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from ..base.names import MANIFEST, MARKER, ROOT_FOLDERS, inside
+from ..base.names import inside
 from ..base.problems import collecting, raise_any, refused
 from ..base.reading import lookup
-from ..base.values import Built
 from ..harbor.loader import Harbor
+from ..model.layout import MANIFEST, MARKER, ROOT_FOLDERS
+from ..model.summary import Summary
 from ..options import Options, SharedLayer
-from ..output.lock import acquire, borrowed, folds, release
 from ..output.place import Output, check_movable, check_place, marker, owned
+from ..output.work import acquire, borrowed, folds, release
 from ..plan.root import Root, alike_ids, plan_root, read_manifest
 from ..release.lock_file import read_lock
 from ..source.discover import Source, clash
@@ -69,7 +70,7 @@ def open_reader(source: Source, options: Options) -> Reader:
     return Reader(options, source.root, read_lock(options.lock))
 
 
-def judge_dataset(source: Source, built: Mapping[str, Built], reader: Reader) -> Root:
+def judge_dataset(source: Source, built: Mapping[str, Summary], reader: Reader) -> Root:
     """The plan for the output's root, given the tasks that passed."""
     root = plan_root(source, built, reader)
     root.entries[MARKER] = marker([*source.tasks, *root.entries])

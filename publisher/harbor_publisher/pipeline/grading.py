@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from ..base.entries import Entries, is_file, key_of
-from ..base.places import at_its_cause, at_wrong_answer
 from ..base.problems import Problem, Refused, collecting, refused
 from ..base.processes import cores
 from ..base.reading import MAX_RENDERED, MAX_SCRIPT, lookup
-from ..base.values import Plan, Tally
 from ..grade.pool import Pool, Reply, pool
+from ..model.entries import Entries, is_file, key_of
+from ..model.places import at_its_cause, at_wrong_answer
+from ..model.plan import Plan
+from ..model.summary import Tally
 from ..options import TrialOptions, reward_in
 from .task import Passed, owned_by
 

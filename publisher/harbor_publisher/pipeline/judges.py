@@ -9,14 +9,15 @@ from stat import S_IFMT, S_IXUSR
 from typing import Any
 
 from ..base.codes import WARNINGS
-from ..base.entries import Content, content_digest, key_of
-from ..base.places import placed
 from ..base.problems import Problem, collecting, raise_any
 from ..base.reading import lookup
-from ..base.values import Finding, Plan
 from ..checks.house import HouseRule
 from ..harbor import lint
 from ..harbor.loader import Harbor, Installed, load_harbor
+from ..model.entries import Content, content_digest, key_of
+from ..model.places import placed
+from ..model.plan import Plan
+from ..model.summary import Finding
 from ..options import Options
 from ..plan.root import read_manifest
 from ..source.discover import Source, TaskSource

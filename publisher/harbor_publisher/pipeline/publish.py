@@ -6,16 +6,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from ..base.entries import Entries, content_digest, content_of, file_digest
 from ..base.filesystem import remove_large
-from ..base.names import MARKER
 from ..base.problems import os_errors
-from ..base.values import Built, Change
+from ..model.changes import Change
+from ..model.entries import Entries, content_digest, content_of, file_digest
+from ..model.layout import MARKER
+from ..model.summary import Summary
 from ..options import Options
 from ..output.commit import commit, commit_one, drop_stuck_spare, tidy, unpublish
 from ..output.compare import root_changes
-from ..output.lock import borrowed, discard
 from ..output.place import Output, check_place
+from ..output.work import borrowed, discard
 
 
 class Cache(Protocol):
@@ -34,7 +35,7 @@ class Commit:
     def __init__(
         self,
         output: Output,
-        built: Mapping[str, Built],
+        built: Mapping[str, Summary],
         staged: Mapping[str, Change],
         root: Entries,
     ) -> None:

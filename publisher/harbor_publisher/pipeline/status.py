@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from ..base.entries import content_of, hashed
 from ..base.listing import look
 from ..base.problems import Problem, collecting, raise_any
-from ..base.values import Built, Change
 from ..checks.task_data import Validation
 from ..harbor.loader import Installed
+from ..model.changes import Change
+from ..model.entries import content_of, hashed
+from ..model.summary import Summary
 from ..output.compare import root_changes
 from ..output.place import Output, owned
 from ..source.discover import Source, TaskSource
@@ -17,7 +18,7 @@ from .dataset import judge_dataset, preflight
 from .publish import worth_telling
 from .task import change_of, owned_by, read_task, summarize
 
-Compared = tuple[Built, Change | None]
+Compared = tuple[Summary, Change | None]
 
 
 def status(

@@ -8,18 +8,20 @@ from stat import S_ISREG
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
-from ..base.entries import Content, content_digest, content_of, git_digest, hashed, key_of
 from ..base.filesystem import link_tree
 from ..base.listing import Listing, look
 from ..base.problems import Refused, collecting, os_errors, raise_any, refused
-from ..base.schema import steps_of
-from ..base.values import Built, Change, Plan
 from ..checks import CHECKS
 from ..checks.files import has_solution
 from ..harbor.loader import Installed
+from ..model.changes import Change
+from ..model.entries import Content, content_digest, content_of, git_digest, hashed, key_of
+from ..model.plan import Plan
+from ..model.schema import steps_of
+from ..model.summary import Summary
 from ..output.compare import differences
-from ..output.lock import discard
 from ..output.place import Output
+from ..output.work import discard
 from ..output.write import write_folder
 from ..plan.layer import large_digests
 from ..plan.layers import shared_inputs
@@ -34,7 +36,7 @@ from .judges import Judges
 class Result(NamedTuple):
     """A task that was built and passed."""
 
-    built: Built
+    built: Summary
     reads: Reads
     listing: Listing
     """Of its folder: in the stage if there is a `change`, and else in the output."""
@@ -49,7 +51,7 @@ class Passed(NamedTuple):
 
     source: Source
     reader: Reader
-    built: Mapping[str, Built]
+    built: Mapping[str, Summary]
     folder: Callable[[str], str]
     is_intact: Callable[[str], bool]
     show: Callable[[str, int, int, int], None]
@@ -144,8 +146,8 @@ def read_task(reader: Reader, task: TaskSource) -> tuple[Plan, Reads]:
     return plan, reads
 
 
-def summarize(plan: Plan, content: Content, harbor: Installed) -> Built:
-    return Built(
+def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
+    return Summary(
         name=plan.name,
         digest=content_digest(content),
         play_digest=git_digest(content | {"task.toml": unversioned(plan)})[:32],

@@ -6,15 +6,15 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from ..base.entries import content_of
 from ..base.filesystem import remove
-from ..base.places import at_its_cause, at_wrong_answer
 from ..base.problems import Problem, collecting, os_errors, refused
-from ..base.values import Tally
 from ..harbor.job import Job
 from ..harbor.loader import INSTALL_HINT, load_harbor
 from ..harbor.policy import Case, cases, choose, conditions, keys_in_format_1
 from ..harbor.results import judge, missing, uncreated
+from ..model.entries import content_of
+from ..model.places import at_its_cause, at_wrong_answer
+from ..model.summary import Tally
 from ..options import TrialOptions
 from ..output.place import Output
 from ..output.write import write_folder

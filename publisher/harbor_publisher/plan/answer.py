@@ -3,10 +3,10 @@
 import re
 from stat import S_ISDIR
 
-from ..base.entries import SCRIPT, Entries, Entry, is_file
 from ..base.problems import Problem
 from ..base.reading import MAX_RENDERED
-from ..base.values import Plan
+from ..model.entries import SCRIPT, Entries, Entry, is_file
+from ..model.plan import Plan
 from ..source.reader import Reads
 
 ANSWER_FILE = "answer.md"

@@ -7,13 +7,14 @@ from functools import partial
 from stat import S_ISREG
 from typing import Any
 
-from ..base.entries import Entry
-from ..base.names import is_harbor_name, to_text
+from ..base.names import to_text
 from ..base.problems import refused
 from ..base.reading import MAX_TASK_TOML, decode, lookup, parse_toml
 from ..base.toml_edit import with_values
 from ..base.toml_lines import KeyPath
-from ..base.values import Plan
+from ..model.entries import Entry
+from ..model.layout import is_harbor_name
+from ..model.plan import Plan
 from ..source.reader import Reads
 from .layer import Layer
 from .render import read_text

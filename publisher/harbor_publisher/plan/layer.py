@@ -5,11 +5,11 @@ from collections.abc import Container
 from stat import S_ISREG
 from typing import NamedTuple
 
-from ..base.entries import FOLDER, Entries, Entry, copies, hashed, require_plain, sha256_of
 from ..base.listing import Listing, identity
-from ..base.names import is_leftover, rendered_name
 from ..base.problems import Problem, raise_any, refused
 from ..base.reading import MAX_DATA
+from ..model.entries import FOLDER, Entries, Entry, copies, hashed, require_plain, sha256_of
+from ..model.layout import is_leftover, rendered_name
 from ..source.covered import meant_name
 from ..source.reader import Reader
 from ..source.rows import ROWS_FILE

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 from stat import S_ISDIR, S_ISREG
 
-from ..base.entries import Entry
-from ..base.names import rendered_name, to_text
+from ..base.names import to_text
 from ..base.problems import Problem, collecting, raise_any, refused
 from ..base.reading import MAX_DATA
-from ..base.values import Plan
+from ..model.entries import Entry
+from ..model.layout import rendered_name
+from ..model.plan import Plan
 from ..options import Options
 from ..source.discover import TaskSource
 from ..source.reader import Reader, Reads

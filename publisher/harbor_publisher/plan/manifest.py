@@ -5,11 +5,11 @@ import tomllib
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
-from ..base.names import is_harbor_name
 from ..base.problems import Problem, refused
 from ..base.reading import MAX_DATA, decode, lookup, parse_toml, read_bytes
 from ..base.toml_edit import append, value_text, with_values, without_root_key
 from ..base.toml_lines import KeyPath, line_in, lines_of
+from ..model.layout import is_harbor_name
 
 
 class Manifest:

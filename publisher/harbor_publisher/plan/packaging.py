@@ -5,10 +5,10 @@ import re
 from functools import lru_cache
 from stat import S_ISREG
 
-from ..base.entries import Content, Entries, is_file
 from ..base.ignores import Rules, descent
 from ..base.names import to_text
 from ..base.reading import MAX_SCRIPT
+from ..model.entries import Content, Entries, is_file
 
 HARBORIGNORE = ".harborignore"
 _HARBORIGNORE_SCOPE = re.compile(r"(steps/[^/]+/)?(tests|solution)/")

@@ -9,10 +9,10 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-from ..base.entries import Entry
 from ..base.problems import Problem, collecting, raise_any
 from ..base.reading import MAX_DATA, decode
-from ..base.values import Plan
+from ..model.entries import Entry
+from ..model.plan import Plan
 from ..source.reader import Reads
 from .template import Filler, Slot, Text, parse
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from stat import S_ISLNK, S_ISREG
 from typing import NamedTuple
 
-from ..base.entries import FILE, Entries, Entry, content_of, git_digest, hashed, key_of
-from ..base.names import MANIFEST, MARKER, is_file_name, to_file_name, to_text
+from ..base.names import is_file_name, to_file_name, to_text
 from ..base.problems import Problem, collecting, raise_any, refused
 from ..base.reading import lookup
 from ..base.toml_edit import with_values
-from ..base.values import Built
+from ..model.entries import FILE, Entries, Entry, content_of, git_digest, hashed, key_of
+from ..model.layout import MANIFEST, MARKER
+from ..model.summary import Summary
 from ..options import Options
 from ..release.versions import Release
 from ..source.discover import Source, TaskSource, clash
@@ -33,7 +34,7 @@ class Root(NamedTuple):
     """If the dataset has a lock."""
 
 
-def plan_root(source: Source, built: Mapping[str, Built], reader: Reader) -> Root:
+def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> Root:
     options = reader.options
     problems = [
         clash("duplicate-name", f"more than one task has the name {name}", same, source.root)
@@ -75,7 +76,7 @@ def plan_root(source: Source, built: Mapping[str, Built], reader: Reader) -> Roo
 
 
 def _versioned(
-    manifest: Manifest | None, files: Entries, built: Mapping[str, Built], reader: Reader
+    manifest: Manifest | None, files: Entries, built: Mapping[str, Summary], reader: Reader
 ) -> Release:
     """Write the dataset's version into the manifest. Synced pins follow from the tasks."""
     key, kept = ("dataset", "version"), git_digest(content_of(files))

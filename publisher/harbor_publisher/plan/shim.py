@@ -8,10 +8,10 @@ from functools import cache, partial
 from stat import S_ISREG
 from typing import Any
 
-from ..base.entries import FILE, FOLDER, SCRIPT, Entries, Entry, is_file
 from ..base.problems import refused
 from ..base.reading import MAX_SCRIPT, lookup, read_bytes
-from ..base.values import Plan
+from ..model.entries import FILE, FOLDER, SCRIPT, Entries, Entry, is_file
+from ..model.plan import Plan
 from ..source.reader import Reads
 from .verifier_image import add_verifier_image
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..base.problems import collecting
 from ..base.reading import MAX_TASK_TOML, decode, parse_toml, read_bytes
-from ..base.values import Plan
+from ..model.plan import Plan
 from ..release.versions import add_version
 from ..source.discover import TaskSource
 from ..source.reader import Reader, Reads

@@ -3,11 +3,11 @@
 import posixpath
 import re
 
-from ..base.dockerfile import stages
-from ..base.entries import FILE, Entry, is_file
 from ..base.problems import refused
 from ..base.reading import MIB, lookup
-from ..base.values import Plan
+from ..images.dockerfile import stages
+from ..model.entries import FILE, Entry, is_file
+from ..model.plan import Plan
 
 
 def add_verifier_image(plan: Plan, reason: str, image: str) -> str:

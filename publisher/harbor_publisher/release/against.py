@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..base.entries import copies, require_plain
-from ..base.names import MANIFEST, ROOT_FILES, ROOT_FOLDERS
 from ..base.problems import Problem, collecting, raise_any
 from ..base.reading import MAX_DATA, decode, lookup, parse_toml, read_bytes
-from ..base.values import Diff, Difference
+from ..model.changes import Diff, Difference
+from ..model.entries import copies, require_plain
+from ..model.layout import MANIFEST, ROOT_FILES, ROOT_FOLDERS
 from ..options import Options
 from ..source.covered import covered
 from ..source.discover import discover

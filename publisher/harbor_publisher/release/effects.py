@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from stat import S_ISREG, S_IXUSR
 from typing import Any
 
-from ..base.entries import Entries, key_of, sha256_of
 from ..base.names import to_text
 from ..base.reading import MAX_DATA, MIB, lookup
-from ..base.schema import is_separate, steps_of, unknown_keys
 from ..base.toml_edit import key_text, with_values
 from ..base.toml_lines import KeyPath
+from ..model.entries import Entries, key_of, sha256_of
+from ..model.schema import is_separate, steps_of, unknown_keys
 
 EFFECTS = ("rerun", "regrade", "reuse")
 """In the order of the part of a version that each bumps."""

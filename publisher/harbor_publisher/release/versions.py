@@ -5,12 +5,14 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..base.entries import Entry, hashed, sha256_of
 from ..base.names import to_text
 from ..base.problems import Problem, refused
 from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import with_values
-from ..base.values import Built, Diff, Difference, Plan
+from ..model.changes import Diff, Difference
+from ..model.entries import Entry, hashed, sha256_of
+from ..model.plan import Plan
+from ..model.summary import Summary
 from ..source.reader import Reads
 from .effects import EFFECTS, VERSION, can_regrade, effect_of, items_of, parts_of, worth_naming
 from .lock_file import Released, Version, dataset_line, read_lock, version_of, write_lock
@@ -62,7 +64,7 @@ class Release:
     def __init__(
         self,
         lock: Mapping[str, str],
-        built: Mapping[str, Built],
+        built: Mapping[str, Summary],
         root: str,
         given: tuple[Any, str, int],
     ) -> None:
@@ -87,7 +89,7 @@ class Release:
         if self.diff.tasks or dataset != self._lock.get("dataset"):
             write_lock(path, (self._lines[id] for id in sorted(self._lines, key=to_text)), dataset)
 
-    def _advance(self, built: Mapping[str, Built]) -> Iterator[Difference]:
+    def _advance(self, built: Mapping[str, Summary]) -> Iterator[Difference]:
         for id in sorted(self._lines.keys() | built.keys()):
             line = self._lines.get(id)
             if id in built and built[id].lock_line == line:

@@ -3,8 +3,8 @@
 import os
 
 from ..base.listing import Listing, walk
-from ..base.names import ROOT_FILES, ROOT_FOLDERS, is_leftover, rendered_name
 from ..base.problems import os_errors
+from ..model.layout import ROOT_FILES, ROOT_FOLDERS, is_leftover, rendered_name
 
 _NEEDED = ROOT_FOLDERS | {"instruction.md", "task_data.json", "task.toml"}
 _OTHER_ROWS = {f"tasks.{suffix}" for suffix in ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ..base.codes import WARNINGS
 from ..base.diagnostics import count, relative
-from ..base.names import MANIFEST
 from ..base.problems import Problem, collecting, os_errors, refused
+from ..model.layout import MANIFEST
 from ..options import Options
 from .rows import ROW_FOLDERS, ROWS_FILE, Row, find_rows
 from .search import config_in, has, is_task, search

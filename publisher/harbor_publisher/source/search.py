@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 
 from ..base.ignores import matcher
-from ..base.names import MARKER
 from ..base.problems import Problem, collecting, os_errors
+from ..model.layout import MARKER
 from ..options import Options
 from .rows import ROWS_FILE
 

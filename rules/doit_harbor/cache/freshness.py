@@ -7,9 +7,9 @@ from importlib import metadata
 from pathlib import Path
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.entries import FOLDER, content_digest, content_of, copies, key_of
 from harbor_publisher.base.listing import look
 from harbor_publisher.base.problems import Refused
+from harbor_publisher.model.entries import FOLDER, content_digest, content_of, copies, key_of
 from harbor_publisher.pipeline import Installed, Judges, Output, Reader, Result, TaskSource
 
 from .records import Record

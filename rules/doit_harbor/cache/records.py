@@ -8,7 +8,7 @@ import sys
 from typing import Any, NamedTuple, Protocol
 
 from harbor_publisher.base.problems import Problem
-from harbor_publisher.base.values import Built
+from harbor_publisher.model.summary import Summary
 
 from .signature import Signature
 
@@ -38,7 +38,7 @@ class Record(NamedTuple):
     others: dict[str, int]
     """The timeless hash of each other input."""
     facts: dict[str, str]
-    built: Built
+    built: Summary
     folder: Signature
     """Of the built folder, which is in the stage or else in the output."""
     verdicts: list[str]
@@ -59,7 +59,7 @@ def recall(store: Store, target: str) -> Record | None:
             Signature.restored(own),
             others,
             facts,
-            Built._make([*fields, tuple(map(Problem._make, warnings))]),
+            Summary._make([*fields, tuple(map(Problem._make, warnings))]),
             Signature.restored(folder),
             verdicts,
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harbor_publisher.base.diagnostics import Cause, printable, relative
-from harbor_publisher.base.values import Change
+from harbor_publisher.model.changes import Change
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})

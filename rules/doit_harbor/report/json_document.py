@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from harbor_publisher.base.diagnostics import Cause, rejoined, relative
-from harbor_publisher.base.values import Change, Tally
+from harbor_publisher.model.changes import Change
+from harbor_publisher.model.summary import Tally
 
 from .outcome import Outcome
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from harbor_publisher.base.diagnostics import count, printable
-from harbor_publisher.base.values import Diff, Difference
+from harbor_publisher.model.changes import Diff, Difference
 
 _EFFECTS = {
     "rerun": "Rerun: old results do not hold",

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from harbor_publisher.base.problems import Problem
-from harbor_publisher.base.values import Built, Change, Diff, Tally
+from harbor_publisher.model.changes import Change, Diff
+from harbor_publisher.model.summary import Summary, Tally
 
 
 @dataclass
@@ -13,7 +14,7 @@ class Outcome:
     output: str
     strict: bool
     tasks: int = 0
-    passed: dict[str, Built] = field(default_factory=dict)
+    passed: dict[str, Summary] = field(default_factory=dict)
     built: list[str] = field(default_factory=list)
     """Those of `passed` that were not up to date."""
     failed_tasks: set[str] = field(default_factory=set)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harbor_publisher.base.diagnostics import Cause, count, place, printable, relative
-from harbor_publisher.base.values import Tally
+from harbor_publisher.model.summary import Tally
 from harbor_publisher.pipeline import INSTALL_HINT
 
 from . import notes

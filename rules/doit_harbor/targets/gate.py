@@ -1,9 +1,9 @@
 """`_gate:<name>`: every task has passed, and so has the dataset as a whole."""
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.entries import key_of, sha256_of
-from harbor_publisher.base.names import MANIFEST
 from harbor_publisher.base.problems import Refused, collecting, raise_any
+from harbor_publisher.model.entries import key_of, sha256_of
+from harbor_publisher.model.layout import MANIFEST
 
 from ..cache.records import KEY, save
 from ..run import Share

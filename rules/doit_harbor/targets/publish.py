@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import relative
 from harbor_publisher.base.problems import raise_any
-from harbor_publisher.base.values import Change
+from harbor_publisher.model.changes import Change
 
 from ..cache.records import save
 from ..cache.twins import Twins

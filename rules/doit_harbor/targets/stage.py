@@ -8,7 +8,7 @@ from typing import Any
 
 from harbor_publisher.base.filesystem import remove
 from harbor_publisher.base.problems import os_errors, raise_any, refused
-from harbor_publisher.base.values import Change
+from harbor_publisher.model.changes import Change
 from harbor_publisher.pipeline import Builder, TaskSource, shared_digests
 
 from ..cache.freshness import Freshness

@@ -3,7 +3,8 @@
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import count
 from harbor_publisher.base.problems import Problem, raise_any
-from harbor_publisher.base.values import Built, Change
+from harbor_publisher.model.changes import Change
+from harbor_publisher.model.summary import Summary
 from harbor_publisher.pipeline import TaskSource
 
 from ..run import Share
@@ -41,10 +42,10 @@ def _pending(share: Share) -> list[Change]:
     raise_any(share.faults)
     # Not the share's own, which must not have looked at anything before it holds the lock.
     freshness = share.look_anew()
-    current: dict[str, Built] = {}
+    current: dict[str, Summary] = {}
     reader, harbor = freshness.reader, share.run.installed
 
-    def compare_task(task: TaskSource) -> tuple[Built, Change | None]:
+    def compare_task(task: TaskSource) -> tuple[Summary, Change | None]:
         share.show("comparing", len(current), share.outcome.tasks)
         record, folder = share.recall(task.id), f"{share.output.path}/{task.id}"
         if record and not freshness.why(task, record, folder):

@@ -3,8 +3,9 @@
 import os
 import re
 
-from .problems import Problem
-from .values import Finding, Plan
+from ..base.problems import Problem
+from .plan import Plan
+from .summary import Finding
 
 _OUR_FRAME = re.compile(
     r'^( *)File "(?:[^"]*/run_verifier\.py|<frozen [^"]*)".*\n(?:\1 .*\n)*', re.M

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .reading import lookup
-from .toml_lines import KeyPath
+from ..base.reading import lookup
+from ..base.toml_lines import KeyPath
 
 _NETWORK = "network_mode allowed_hosts"
 _TABLES = {

@@ -1,14 +1,14 @@
-"""The values that the steps of a publish hand to each other."""
+"""A task's plan: every published path, with its bytes or the file that has them."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 from stat import S_ISREG
-from typing import Any, NamedTuple
+from typing import Any
 
+from ..base.problems import Problem
+from ..base.reading import lookup
+from ..base.toml_lines import lines_of
 from .entries import Entries, Entry
-from .problems import Problem
-from .reading import lookup
-from .toml_lines import lines_of
 
 
 @dataclass
@@ -69,81 +69,3 @@ class Plan:
                 if key[:length] in lines:
                     return path, lines[key[:length]]
         return self.entries["task.toml"].origin, 1
-
-
-class Built(NamedTuple):
-    """What the dataset as a whole needs to know of a task that passed."""
-
-    name: str
-    digest: str
-    """Of every published path, mode and byte."""
-    play_digest: str
-    """Of all that can change how it plays, and so the same in every clone."""
-    hub_digest: str
-    fields_digest: str
-    """Of its task_data.json, if it has one."""
-    shim: bool
-    answer: bool
-    solvable: bool
-    steps: int
-    wrong: dict[str, str]
-    """The digest of each wrong answer."""
-    lock_line: str
-    warnings: tuple[Problem, ...]
-
-
-class Finding(NamedTuple):
-    """A judge's warning at a published path, so that it holds for any task of that content."""
-
-    code: str
-    path: str
-    line: int
-    """0 if it is not known."""
-    message: str
-
-
-class Change(NamedTuple):
-    """What a publish does to one entry at the output's root."""
-
-    action: str
-    """add, change or remove"""
-    entry: str
-    reason: str
-    path: str
-    line: int = 1
-    files: tuple[str, ...] = ()
-    """Those of a task that differ."""
-
-    def of_row(self, path: str, line: int) -> "Change":
-        return self._replace(reason="its row changed", path=path, line=line)
-
-
-class Difference(NamedTuple):
-    """What a change of one task means for its old results."""
-
-    task: str
-    effect: str
-    """reuse, regrade, rerun, added or removed"""
-    old: str | None
-    new: str | None
-    changed: list[str]
-
-
-class Diff(NamedTuple):
-    tasks: list[Difference]
-    old: str | None
-    """The dataset's version."""
-    new: str | None
-
-
-class Tally(NamedTuple):
-    """How the tasks fared in trials, or in grading."""
-
-    played: int
-    passed: int
-    """In this run or an earlier one."""
-    failed: int
-    not_played: dict[str, int]
-    """By reason."""
-    earlier: int
-    """How many of `passed` were not played in this run."""

@@ -5,9 +5,9 @@ import os
 from stat import S_IFDIR, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 from typing import NamedTuple
 
-from .listing import Listing
-from .problems import Problem, os_errors, raise_any
-from .reading import read_bytes, too_large
+from ..base.listing import Listing
+from ..base.problems import Problem, os_errors, raise_any
+from ..base.reading import read_bytes, too_large
 
 FOLDER = S_IFDIR | 0o755
 FILE = S_IFREG | 0o644
