@@ -6,13 +6,15 @@ from importlib.util import resolve_name
 
 import pytest
 
+from doit_harbor.graph import RULES
 from support import PROJECT
 
 # Each may import only what comes before it, and nothing else in its own group.
 ORDER = [
     *(["base"], ["model"], ["options"], ["source"], ["images", "release"], ["plan"]),
-    *(["checks", "harbor", "output", "grade"], ["pipeline"], ["gym"], [""]),
+    *(["checks", "harbor", "output"], ["pipeline"], ["proof", "gym"], [""]),
 ]
+OPEN_TO_THE_RULES = ("base", "model", "options", "images", "release", "proof")
 RANK = {name: rank for rank, group in enumerate(ORDER) for name in group}
 DOCUMENTED = {"doit", "doit.exceptions", "doit.reporter"}
 FILES = {
@@ -56,14 +58,10 @@ def test_the_publisher_imports_only_upwards():
             assert same or RANK[folder(other)] < RANK[folder(module)], (module, other)
 
 
-def test_the_rules_use_four_parts_of_the_publisher():
+def test_the_rules_reach_the_rest_of_the_publisher_through_its_pipeline():
     for module in within("doit_harbor"):
         for other in within("harbor_publisher", imports(module)):
-            allowed = other == "harbor_publisher.pipeline" or folder(other) in (
-                "base",
-                "model",
-                "options",
-            )
+            allowed = other == "harbor_publisher.pipeline" or folder(other) in OPEN_TO_THE_RULES
             assert allowed, (module, other)
 
 
@@ -88,6 +86,14 @@ def test_no_target_imports_another():
 def test_the_report_knows_nothing_of_a_run():
     for module in within("doit_harbor.report"):
         assert {folder(other) for other in within("doit_harbor", imports(module))} <= {"report"}
+
+
+def test_the_engine_knows_no_rule_by_its_name():
+    names = {rule.name for rule in RULES}
+    for module in within("doit_harbor.engine"):
+        nodes = ast.walk(ast.parse(FILES[module].read_bytes()))
+        texts = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
+        assert not {text.partition(":")[0] for text in texts} & names, module
 
 
 def test_there_is_no_circle():

@@ -10,11 +10,9 @@ from pathlib import Path
 from . import pipeline
 from .base.diagnostics import causes, count, printable, render
 from .base.names import inside
-from .base.problems import Problem, PublishError, Refused, collecting, raise_any, refused
+from .base.problems import Problem, PublishError, Refused, collecting, refused
 from .harbor.loader import INSTALL_HINT, load_harbor
-from .model.changes import Change
 from .model.layout import MANIFEST
-from .model.summary import Summary
 from .options import Options
 from .plan.manifest import Manifest
 
@@ -76,27 +74,20 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
     if inside(options.output, source.folder):
         raise refused("bad-output", options.output, "the output is inside the source")
     harbor = load_harbor()
-    pipeline.lock(source, options, held, keep_work=False)
-    validation = pipeline.Validation(source, options, held)
+    pipeline.hold_output(source, options, held, "publish_harbor", keep_work=False)
     judges = pipeline.Judges(source, options, pipeline.installed())
     builder = pipeline.Builder(pipeline.open_reader(source, options), judges)
-    built: dict[str, Summary] = {}
-    staged: dict[str, Change] = {}
-    problems = list(source.problems)
-    warnings: list[Problem] = []
-    for task in source.tasks.values():
-        with collecting(problems):
-            raise_any(validation.problems(task.id))
-            result = builder.build(task)
-            raise_any(validation.problems(task.id, result.built.fields_digest))
-            built[task.id] = result.built
-            warnings += map(task.own, result.built.warnings)
-            if result.change:
-                staged[task.id] = result.change
+    findings: list[Problem] = []
+
+    def build(task: pipeline.TaskSource) -> pipeline.Compared:
+        done = builder.build(task)
+        findings.extend(map(task.own, done.findings))
+        return done.summary, done.change
+
+    (built, root, problems, warnings), staged = pipeline.judge_all(source, builder.reader, build)
     with collecting(problems):
-        root = pipeline.judge_dataset(source, built, builder.reader)
         pipeline.check_manifest(harbor, root)
-    if any(problem.code != "harbor-refused" for problem in problems):
+    if not root or any(problem.code != "harbor-refused" for problem in problems):
         raise Refused(*problems)
     if not problems:
         pipeline.Commit(pipeline.Output(options.output), built, staged, root.entries).move()
@@ -107,7 +98,7 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
     report.harbor_check = {p.task or MANIFEST: p.message for p in problems} if harbor else None
     report.harbor_note = harbor.version if harbor else INSTALL_HINT
     report.dataset_toml_note = root.note
-    found = causes([*root.warnings, *warnings])
+    found = causes([*root.warnings, *warnings, *findings])
     report.warnings = ["\n".join(render([cause], os.getcwd())) for cause in found]
     return report
 

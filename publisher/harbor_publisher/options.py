@@ -12,6 +12,22 @@ class SharedLayer(NamedTuple):
     select: tuple[str, ...] | None = None
 
 
+_OF_THE_WHOLE = frozenset(
+    [
+        "output",
+        "exclude",
+        "extra_files",
+        "sync_digests",
+        "select",
+        "manifest",
+        "lint",
+        "checks",
+        "lock",
+        "other_locks",
+    ]
+)
+
+
 class Options(NamedTuple):
     """All of it is in the key of a task's record, so a new setting can never be missed."""
 
@@ -30,7 +46,14 @@ class Options(NamedTuple):
     lint: bool = False
     checks: tuple[str, ...] = ()
     lock: str = ""
+    other_locks: tuple[str, ...] = ()
+    """Those of the other datasets in dodo.py."""
     verifier_image: str = ""
+
+    @property
+    def shaping(self) -> tuple[object, ...]:
+        """The settings that are left when those that change no task's files are taken out."""
+        return tuple(value for name, value in self._asdict().items() if name not in _OF_THE_WHOLE)
 
     @property
     def base(self) -> str:
@@ -48,9 +71,4 @@ class TrialOptions(NamedTuple):
     reward_key: str | None
     exclude: tuple[str, ...]
     sample: int | None
-
-
-def reward_in(rewards: dict[str, Any], key: str | None) -> float | None:
-    """The one that counts: under `key`, else "reward" or the only one."""
-    value = rewards.get(key or (next(iter(rewards)) if len(rewards) == 1 else "reward"))
-    return value if isinstance(value, int | float) and value == value else None
+    repeat: int

@@ -8,8 +8,8 @@ from typing import Any
 from harbor_publisher.base.processes import cores
 
 from .declare import Dataset, Shared, Trials
+from .engine.creator import harbor_rules
 from .engine.reporter import Reporter
-from .engine.tasks import harbor_rules
 
 __all__ = ["DOIT_CONFIG", "Dataset", "Shared", "Trials", "harbor_rules"]
 

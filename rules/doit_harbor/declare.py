@@ -19,6 +19,7 @@ from harbor_publisher.model.layout import is_covered
 from .engine.errors import InvalidDodoFile
 
 _PACKAGE = os.path.dirname(__file__)
+_OCCASIONS = ("publish", "release", "request")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str | None:
@@ -91,12 +92,18 @@ class Trials(_Declaration):
     """Shell-style patterns for the ids of tasks not to play."""
     sample: int | None = None
     """Play only this many rows of each template."""
+    repeat: int = 1
+    """Play each case this many times. All must agree."""
+    on: str = "publish"
+    """What waits for them: each "publish", only a "release", or nothing, for "request"."""
 
     def __post_init__(self) -> None:
         self._require("environment", _is_text, "a name or an import path")
         self._require("environment_args", _is_arguments, "a dict of JSON values by name")
         for name in ("concurrency", "sample"):
             self._require(name, lambda n: n is None or (type(n) is int and n > 0), "1 or more")
+        self._require("repeat", lambda n: type(n) is int and n > 0, "1 or more")
+        self._require("on", lambda on: on in _OCCASIONS, " or ".join(map(repr, _OCCASIONS)))
         self._require("retries", lambda n: type(n) is int and n >= 0, "0 or more")
         self._require("reward", lambda n: type(n) in (int, float) and math.isfinite(n), "a number")
         self._require("reward_key", lambda key: key is None or _is_text(key), "a string")

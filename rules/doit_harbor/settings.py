@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from harbor_publisher.base.names import to_file_name
 from harbor_publisher.options import Options, SharedLayer, TrialOptions
 
 from .declare import Dataset, Shared, Trials
 from .variables import Variables
+
+_OF_THE_RULES = ("name", "strict", "silence", "after", "trials")
+"""Settings that change no task. Any other must be a field of `Options`, or no dodo.py loads."""
 
 
 def options_of(
@@ -21,30 +25,37 @@ def options_of(
         parent, name = os.path.split(os.path.abspath(at(shared.path)))
         path = os.path.join(os.path.realpath(parent), name)
         into = to_file_name(shared.into or "").removesuffix("/")
-        return SharedLayer(path, into, _patterns(shared.select))
+        return SharedLayer(path, into, None if shared.select is None else tuple(shared.select))
 
-    return Options(
+    def lock(one: Dataset) -> str:
+        return os.path.realpath(at(one.lock)) if one.lock else ""
+
+    settings = {name: value for name, value in vars(dataset).items() if name not in _OF_THE_RULES}
+    settings.update(
+        dodo=dodo,
         source=at(variables.source or dataset.source),
         output=os.path.realpath(at(variables.output or dataset.output)),
-        dodo=dodo,
-        exclude=tuple(dataset.exclude),
-        extra_files=tuple(dataset.extra_files),
-        sync_digests=dataset.sync_digests,
         shared=tuple(map(layer, dataset.shared)),
         all_layers=tuple(layer(shared).path for one in every for shared in one.shared),
-        select=_patterns(dataset.select),
         manifest=os.path.abspath(at(dataset.manifest)) if dataset.manifest else "",
-        lock=os.path.realpath(at(dataset.lock)) if dataset.lock else "",
+        lock=lock(dataset),
+        other_locks=tuple(sorted({*map(lock, every)} - {"", lock(dataset)}))
+        if dataset.lock
+        else (),
         verifier_image=dataset.verifier_image or "",
-        lint=dataset.lint,
-        checks=tuple(dataset.checks),
     )
+    return Options(**settings)
 
 
-def trial_options(trials: Trials | None) -> TrialOptions:
-    given = TrialOptions(**vars(trials or Trials()))
-    return given._replace(environment_args=dict(given.environment_args), reward=float(given.reward))
-
-
-def _patterns(select: Sequence[str] | None) -> tuple[str, ...] | None:
-    return None if select is None else tuple(select)
+def trial_options(trials: Trials | None, variables: Variables) -> TrialOptions:
+    settings: dict[str, Any] = dict(vars(trials or Trials()))
+    del settings["on"]
+    if variables.environment not in (None, settings["environment"]):
+        # The arguments were for the declared environment, and another would refuse them.
+        settings.update(environment=variables.environment, environment_args={})
+    settings.update(
+        environment_args=dict(settings["environment_args"]),
+        reward=float(settings["reward"]),
+        repeat=variables.repeat or settings["repeat"],
+    )
+    return TrialOptions(**settings)

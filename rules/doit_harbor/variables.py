@@ -2,87 +2,115 @@
 
 import os
 import re
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
 
-from harbor_publisher.base.names import inside
 from harbor_publisher.base.problems import Problem
 
 from .declare import suggestion
+from .users_code import variables_read
 
-_YIELDING = ("only", "workspace", "against")
-"""A dodo.py that reads one of these keeps it for itself."""
-NAMES = ("source", "output", "strict", "format", *_YIELDING)
 FORMATS = ("text", "json", "github", "markdown")
-_OURS = ("doit_harbor", "harbor_publisher")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
+def _path(text: str) -> str:
+    """A shell leaves the ~ in `output=~/x` alone, unless it is bash."""
+    return os.path.expanduser(text)
+
+
+def _patterns(text: str) -> list[str]:
+    return [pattern for pattern in text.split(",") if pattern]
+
+
+def _number(text: str) -> int | None:
+    return int(text) if re.fullmatch("[1-9][0-9]{0,5}", text) else None
+
+
+def _shard(text: str) -> tuple[int, int] | None:
+    number, _, shards = map(_number, text.partition("/"))
+    return (number, shards) if number and shards and number <= shards else None
+
+
+class Variable(NamedTuple):
+    form: str
+    help: str
+    parse: Callable[[str], Any]
+    """Gives None for a wrong value."""
+    anywhere: bool = False
+    """Whether it is let pass in a run of which no command takes it."""
+
+
+OF_EVERY_COMMAND = {
+    "strict": Variable("1|0", "whether warnings fail the build", lambda t: _FLAGS.get(t.lower())),
+    "format": Variable("|".join(FORMATS), "how to report", lambda t: t if t in FORMATS else None),
+    "source": Variable("DIR", "in place of the Dataset's", _path),
+    "output": Variable("DIR", "in place of the Dataset's", _path),
+}
+OF_SOME_COMMANDS = {
+    "only": Variable("a,b*", "just the tasks with these ids or paths", _patterns, anywhere=True),
+    "workspace": Variable("DIR", "grade this folder; needs only=", _path, anywhere=True),
+    "against": Variable("DIR|REVISION", "compare with this, not the lock", _path, anywhere=True),
+    "reuse": Variable("a,b*", "declare that these tasks' old results hold", _patterns),
+    "repeat": Variable("3", "play each case this many times", _number),
+    "environment": Variable("podman", "in place of the declared one", str),
+    "shard": Variable("3/8", "play the third of eight parts", _shard),
+    "passes": Variable("DIR", "read verdicts from this folder, and add to it", _path),
+}
+"""A dodo.py that reads one of these keeps it for itself."""
+VARIABLES = OF_SOME_COMMANDS | OF_EVERY_COMMAND
+
+
 class Variables(NamedTuple):
-    source: str | None
-    output: str | None
-    strict: bool | None
-    format: str
-    only: list[str]
-    workspace: str | None
-    against: str | None
-    problems: list[Problem]
+    given: dict[str, str]
+    """All on the command line."""
+    ours: frozenset[str]
+    source: str | None = None
+    output: str | None = None
+    strict: bool | None = None
+    format: str = "text"
+    only: list[str] = []  # noqa: RUF012
+    workspace: str | None = None
+    against: str | None = None
+    reuse: list[str] = []  # noqa: RUF012
+    repeat: int | None = None
+    environment: str | None = None
+    shard: tuple[int, int] | None = None
+    passes: str | None = None
 
 
 def read_variables(given: dict[str, str], dodo: str, datasets: int) -> Variables:
-    """Faults become problems, not exceptions, so that the user's own tasks still run."""
-    base = os.path.dirname(dodo)
-    given = {
-        name: value
-        for name, value in given.items()
-        if not (name in _YIELDING and any(b"get_var" in code for code in _naming(name, base)))
-    }
-    problems = [
-        Problem("bad-variable", dodo, m, help=cure) for m, cure in _faults(given, base, datasets)
-    ]
-
-    def path(name: str) -> str | None:
-        # A shell leaves the ~ in `output=~/x` alone, unless it is bash.
-        return os.path.expanduser(given[name]) if given.get(name) else None
-
-    return Variables(
-        source=path("source") if datasets == 1 else None,
-        output=path("output") if datasets == 1 else None,
-        strict=_FLAGS.get(given.get("strict", "").lower()),
-        format=given["format"] if given.get("format") in FORMATS else "text",
-        only=[pattern for pattern in given.get("only", "").split(",") if pattern],
-        workspace=path("workspace"),
-        against=path("against"),
-        problems=problems,
-    )
+    """A wrong value counts as none here, so that the user's own tasks still run."""
+    ours = given.keys() & VARIABLES.keys()
+    if ours & OF_SOME_COMMANDS.keys():
+        ours -= OF_SOME_COMMANDS.keys() & (variables_read(os.path.dirname(dodo)) or ())
+    usable = ours if datasets == 1 else ours - {"source", "output"}
+    values = {name: VARIABLES[name].parse(given[name]) for name in usable if given[name]}
+    return Variables(given, frozenset(ours), **{k: v for k, v in values.items() if v is not None})
 
 
-def _faults(given: dict[str, str], base: str, datasets: int) -> Iterator[tuple[str, str]]:
-    for name, value in sorted(given.items()):
-        if name not in NAMES:
-            if (meant := suggestion(name, NAMES)) and not _naming(name, base):
-                yield f"nothing reads the variable {name}=", f"use {meant}="
-        elif name == "strict" and value.lower() not in _FLAGS:
-            yield f"strict={value} is neither on nor off", "use strict=1 or strict=0"
-        elif name == "format" and value not in FORMATS:
-            yield f"format={value} is no format", f"use format={'|'.join(FORMATS)}"
-        elif not value.strip(","):
-            yield f"{name}= is empty", f"give it a value, or leave {name}= out"
+def wrong_variables(variables: Variables, dodo: str, datasets: int) -> Iterator[Problem]:
+    def fault(message: str, cure: str) -> Problem:
+        return Problem("bad-variable", dodo, message, help=cure)
+
+    for name, text in sorted(variables.given.items()):
+        if name not in VARIABLES:
+            theirs, meant = variables_read(os.path.dirname(dodo)), suggestion(name, VARIABLES)
+            if theirs is None or (meant and name not in theirs):
+                cure = f"use {meant}=" if meant else "`doit help <command>` lists its variables"
+                yield fault(f"nothing reads the variable {name}=", cure)
+        elif name not in variables.ours:
+            continue
+        elif not text.strip(","):
+            yield fault(f"{name}= is empty", f"give it a value, or leave {name}= out")
+        elif VARIABLES[name].parse(text) is None:
+            yield fault(f"{name}={text} is no value of it", f"use {name}={VARIABLES[name].form}")
         elif name in ("source", "output") and datasets > 1:
             cure = "change the Dataset in dodo.py; `doit publish:<name>` picks one"
-            yield f"{name}= is for one dataset, but {datasets} are declared", cure
+            yield fault(f"{name}= is for one dataset, but {datasets} are declared", cure)
 
 
-def _naming(name: str, folder: str) -> list[bytes]:
-    """The code of dodo.py and of the modules in its folder, where that has `name` in quotes."""
-    quoted = re.compile(b"[\"']" + re.escape(os.fsencode(name)) + b"[\"']")
-    modules = [m for key, m in sys.modules.items() if key.partition(".")[0] not in _OURS]
-    files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
-    own = [
-        file for file in files if file and inside(file, folder) and "/site-packages/" not in file
-    ]
-    return list(
-        filter(quoted.search, (Path(file).read_bytes() for file in own if os.path.isfile(file)))
-    )
+def untaken(variables: Variables, taken: Collection[str]) -> list[str]:
+    """Those that were given, and that no command of the run takes."""
+    names = variables.ours & OF_SOME_COMMANDS.keys()
+    return sorted(name for name in names if name not in taken and not VARIABLES[name].anywhere)

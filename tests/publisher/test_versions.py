@@ -14,6 +14,7 @@ from harbor_publisher import pipeline
 from harbor_publisher.model.entries import content_of, git_digest
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task, summarize
+from harbor_publisher.plan.root import plan_root
 from support import task, write
 
 AGENT, GRADER, NOBODY = "agent", "grader", "nobody"
@@ -61,7 +62,7 @@ def release(top, state):
     built = {
         id: summarize(p, content_of(p.entries), pipeline.Installed(None)) for id, p in plans.items()
     }
-    pipeline.judge_dataset(source, built, reader).release.record(options.lock)
+    plan_root(source, built, reader).release.record(options.lock)
     if plan := plans.get(state["id"]):
         version = tomllib.loads(plan.entries["task.toml"].data.decode())["task"]["version"]
         return plan.name, version, git_digest(content_of(plan.entries))

@@ -1,6 +1,5 @@
 """A re-publish does work for what changed, and no judge is asked twice: counted, not timed."""
 
-import json
 import os
 import shutil
 import sqlite3
@@ -106,13 +105,11 @@ def test_old_verdicts_and_records_are_pruned(repo):
         repo.add({"kept": task(), f"a{turn}": task({"README.md": str(turn)})})
         repo.ok(before=few)
     with closing(sqlite3.connect(repo.path / ".doit.db.harbor")) as db:
-        state = {
-            name.decode(): json.loads(data)
-            for name, data in db.execute("select name, data from tasks")
-        }
-    assert sorted(name for name in state if name.startswith("stage:")) == [
+        targets = sorted(name.decode() for (name,) in db.execute("select name from tasks"))
+        [[verdicts]] = db.execute("select count(*) from verdicts")
+    assert [name for name in targets if name.startswith("stage:")] == [
         "stage:src/a7",
         "stage:src/kept",
     ]
-    assert len(state["check:src"]["harbor-2:"]) == 2 + 1 + 2 * 2
+    assert verdicts == 2 + 1 + 2 * 2
     assert work(repo.clone())[0] == []

@@ -116,7 +116,7 @@ MUTANTS = {
     ),
     "the declaration": (FRESHNESS, "key_of(reader.options, judges.key)", "''"),
     "the covered files": (FRESHNESS, "if record.own_input and not", "if False and not"),
-    "the model": ("doit_harbor/targets/gate.py", "if found := share", "if found := [] and share"),
+    "the model": ("harbor_publisher/pipeline/gate.py", "if faults := v", "if faults := [] and v"),
     "the ctime": ("harbor_publisher/base/listing.py", '"st_ctime_ns", ', ""),
     "the folders' times": (SIGNATURE, "_hash(folders) in signature.folders and ", ""),
     "the root's files": (

@@ -106,7 +106,7 @@ def test_a_task_with_no_name(repo):
     repo.add({"a": task()})
     assert repo.ok("release").codes == ["unversioned-task"]
     repo.add({"a/README.md": ""})
-    assert diff(repo) == [("a", "reuse", None, None, ["README.md"])]
+    assert diff(repo) == [("a", "rerun", None, None, ["README.md"])]
 
 
 DAMAGE = {
@@ -116,7 +116,7 @@ DAMAGE = {
     "twice": lambda lines: [*lines[:2], *lines[1:]],
     "half a line": lambda lines: [lines[0], lines[1][:40] + "\n", *lines[2:]],
     "version": lambda lines: [line.replace("1.0.0", "1.0") for line in lines],
-    "newer": lambda lines: ['{"format": 2}\n', *lines[1:]],
+    "newer": lambda lines: ['{"format": 3}\n', *lines[1:]],
 }
 
 

@@ -55,17 +55,23 @@ ERRORS = {
     # Releases
     "bad-lock": "restore it from git; after a merge, keep each line with the higher version",
     "bad-version": 'write it as version = "1.2.3", or leave it to the lock',
+    "version-clash": "give the tasks different names, or both datasets a lock and the same layers",
+    "bad-revision": "compare with another revision, or with a folder that you have built",
     "no-lock": 'set Dataset(lock="harbor.lock"), and commit that file after each release',
     # Trials
     "oracle-failed": "mend the solution or the verifier, so that the solution passes",
     "nop-passed": "make the verifier fail a workspace in which nothing was done",
     "wrong-passed": "make the verifier refuse that answer",
+    "wrong-unplayed": "mend the script; if it is meant to fail, end it with `exit 0`",
     "no-reward": "make the verifier write a reward whatever the agent did",
     "environment-failed": "mend the task's environment/; for a flaky one, set Trials(retries=...)",
     "trials-unavailable": "make `harbor run` work with this environment, then run again",
 }
 
 WARNINGS = {
+    "flaky": "mend the task; or, to clear it, pass `doit -a trial only=<id> repeat=5`",
+    "bad-passes": "delete the file, or get it again; what it held is played again",
+    "misleading-version": "give both sides one lock, or set the version in task.toml by hand",
     "no-environment": "add environment/Dockerfile, or set [environment].docker_image",
     "crlf-script": "save it with LF line ends; `*.sh text eol=lf` in .gitattributes keeps them",
     "stale-digest": "set Dataset(sync_digests=True) to publish the right digests",

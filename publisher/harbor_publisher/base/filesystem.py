@@ -44,6 +44,24 @@ def sync(folder: str) -> None:
         raise OSError(code, os.strerror(code), folder)
 
 
+def replace_file(path: str, text: str) -> None:
+    """Write a file in one step, and on disk. One that exists keeps its mode."""
+    folder, name = os.path.split(path)
+    scratch = f"{folder}/.{name}.{os.urandom(4).hex()}"
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with open(scratch, "x", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if os.path.exists(path):
+            shutil.copymode(path, scratch)
+        os.replace(scratch, path)
+    finally:
+        with suppress(OSError):
+            os.unlink(scratch)
+
+
 def grain_ns(ctime_ns: int) -> int:
     """How far apart two changes must be to get different times, on the file system of this one."""
     return 20_000_000 if ctime_ns % 1_000_000_000 else 2_000_000_000

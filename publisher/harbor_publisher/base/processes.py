@@ -2,11 +2,18 @@
 
 import os
 import signal
+import subprocess
 import sys
+import tempfile
 import threading
 import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
 
 _PR_SET_PDEATHSIG = 1
+_TAIL = 16_384
 
 
 def cores() -> int:
@@ -30,3 +37,38 @@ def die_with(parent: int) -> None:
             os._exit(1)
     else:
         threading.Thread(target=watch, daemon=True).start()
+
+
+def run_tied(command: Sequence[str], **options: Any) -> tuple[int, str]:
+    """Run a program; return its status and the end of what it printed, however much that was.
+
+    Neither it nor what it starts outlives this call or this process, even after `kill -9`: a
+    shell leads their process group, and kills that as soon as its stdin closes.
+    """
+    guard = ["/bin/sh", "-c", "read line; kill -9 0"]
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(guard, stdin=subprocess.PIPE, process_group=0) as leader,
+    ):
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        done = subprocess.run(command, process_group=leader.pid, check=False, **streams | options)
+        return done.returncode, _end_of(log)
+
+
+def tail(log: Path) -> str:
+    """The end of a log; nothing if it cannot be read."""
+    with suppress(OSError), log.open("rb") as file:
+        return _end_of(file)
+    return ""
+
+
+def last_lines(log: str) -> list[str]:
+    """The last traceback, or else the last few lines."""
+    lines = [line[:300] for line in log.splitlines() if line.strip()][-30:]
+    starts = [at for at, line in enumerate(lines) if line.startswith("Traceback")]
+    return lines[starts[-1] :] if starts else lines[-5:]
+
+
+def _end_of(file: IO[bytes]) -> str:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
+    return file.read(_TAIL).decode(errors="replace")

@@ -2,10 +2,10 @@
 
 import os
 import shlex
-import subprocess
 
 from ..base.listing import look
 from ..base.problems import Problem, Refused, refused
+from ..base.processes import run_tied
 from ..model.entries import Content, content_of, copies, file_digest, key_of
 from ..model.places import in_source
 from ..model.plan import Plan
@@ -25,16 +25,9 @@ class HouseRule:
 
     def require(self, plan: Plan, content: Content, folder: str, own: str) -> None:
         """`folder` holds `content`, and is no one else's; `own` is the task's in the source."""
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "HARBOR_TELEMETRY": "off"}
         try:
-            done = subprocess.run(
-                [*self._words, folder],
-                cwd=self._base,
-                env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "HARBOR_TELEMETRY": "off"},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                check=False,
-            )
+            status, log = run_tied([*self._words, folder], cwd=self._base, env=env)
         except OSError as error:
             message = f"`{self._command}` cannot be started: {error.strerror}"
             cure = (
@@ -43,9 +36,9 @@ class HouseRule:
             raise refused("check-failed", self._base, message, help=cure) from None
         if content_of(copies(folder, look(folder))) != content:
             raise refused("check-wrote", "", f"`{self._command}` changed the task's folder")
-        if done.returncode:
-            said = "\n".join(done.stdout.decode(errors="replace").splitlines()[-_MOST_LINES:])
+        if status:
+            said = "\n".join(log.splitlines()[-_MOST_LINES:])
             for spelling in (folder, os.path.relpath(folder, self._base)):
                 said = in_source(said, plan, spelling, own, self._base)
-            message = f"`{self._command}` failed with status {done.returncode}"
+            message = f"`{self._command}` failed with status {status}"
             raise Refused(Problem("check-failed", "", message, detail=said))

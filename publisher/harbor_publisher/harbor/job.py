@@ -6,62 +6,71 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..base.names import to_file_name
 from ..base.problems import Problem, Refused, os_errors
+from ..base.processes import tail
 from ..options import TrialOptions
 from . import launcher
-from .results import TrialResult, tail
+from .results import TrialResult
 
 
 class Job:
-    def __init__(self, folder: str, agent: str, tasks: Iterable[str], import_path: str) -> None:
-        """`folder` does not exist yet. No two of the `tasks` folders have one name."""
-        self.folder, self._agent, self._import_path = Path(folder), agent, import_path
-        self._log, self._links = Path(f"{folder}.log"), Path(f"{folder}-tasks")
-        self._tasks = {os.path.basename(task): task for task in tasks}
+    def __init__(self, folder: str, agent: str, tasks: list[str], import_path: str) -> None:
+        """`folder` does not exist yet. Each of the `tasks` folders is played as often as named."""
+        self._folder, self._agent, self._import_path = Path(folder), agent, import_path
+        self.log, self._links = Path(f"{folder}.log"), Path(f"{folder}-tasks")
+        self._tasks = {f"{number:07}": task for number, task in enumerate(tasks)}
+        """By the name of its link."""
+        self._read: set[str] = set()
 
-    def run(self, options: TrialOptions, show: Callable[[int, int], None]) -> bool:
-        """Returns whether Harbor ended well. `show` gets the finished and broken trials."""
-        with os_errors("write-failed", str(self.folder)):
+    def run(self, options: TrialOptions, tick: Callable[[], None]) -> bool:
+        """Returns whether Harbor ended well. `tick` is called all the while."""
+        with os_errors("write-failed", str(self._folder)):
             self._links.mkdir()
             for name, folder in self._tasks.items():
                 (self._links / name).symlink_to(folder)
         arguments = ["run", *_arguments(options), "--quiet", "--yes"]
         arguments += ["--path", str(self._links), "--agent", self._agent]
-        arguments += ["--jobs-dir", str(self.folder.parent), "--job-name", self.folder.name]
-        return self._launch(arguments, self._log, lambda: show(*self._finished()))
+        arguments += ["--jobs-dir", str(self._folder.parent), "--job-name", self._folder.name]
+        return self._launch(arguments, self.log, tick)
 
     def culprits(self, options: TrialOptions) -> dict[str, str]:
         """Harbor's error for each task whose trial it cannot create. One ends the whole job."""
-        found = Path(f"{self.folder}-culprits.json")
+        found = Path(f"{self._folder}-culprits.json")
         environment = json.dumps([options.environment, options.environment_args])
         arguments = ["probe", str(self._links), self._agent, environment, str(found)]
-        if not self._launch(arguments, Path(f"{self.folder}-probe.log"), lambda: None):
+        if not self._launch(arguments, Path(f"{self._folder}-probe.log"), lambda: None):
             return {}
         errors: dict[str, str] = json.loads(found.read_bytes())
-        return {self._tasks[to_file_name(name)]: error for name, error in errors.items()}
+        return {self._tasks[name]: error for name, error in errors.items()}
 
-    def results(self) -> dict[str, TrialResult]:
-        """By the task's folder. A trial that was cancelled or cut short has none."""
-        found = {}
-        for file in self.folder.glob("*/result.json"):
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                trial = TrialResult(file.parent, json.loads(file.read_bytes()))
-                if not trial.cancelled:
-                    found[self._tasks[trial.task_id]] = trial
-        return found
+    def new_results(self, with_errors: bool) -> Iterator[tuple[str, TrialResult]]:
+        """The trials that have ended since the last call, each with its task's folder."""
+        names = os.listdir(self._folder) if self._folder.is_dir() else []
+        for name in sorted(set(names) - self._read):
+            try:
+                data = json.loads((self._folder / name / "result.json").read_bytes())
+                trial = TrialResult(self._folder / name, data)
+                task = self._tasks[os.path.basename(data["config"]["task"]["path"])]
+                errors = [kind for _, kind, _ in trial.errors()]
+            except (OSError, ValueError, KeyError, TypeError):
+                continue  # It is still running, or was cut short.
+            if "CancelledError" not in errors and (with_errors or not errors):
+                self._read.add(name)
+                yield task, trial
 
     def require_started(self, source: str) -> None:
         """One refusal for a job that played nothing, as when Docker is stopped."""
-        if next(self.folder.glob("*/result.json"), None):
+        if next(self._folder.glob("*/result.json"), None):
             return
         # Harbor draws boxes around its errors.
-        lines = [re.sub("[\u2500-\u257f]", "", line).strip() for line in tail(self._log, 30)]
-        detail = "\n".join([*[line for line in lines if line][-4:], f"log: {self._log}"])
+        lines = [
+            re.sub("[\u2500-\u257f]", "", line).strip() for line in tail(self.log).splitlines()
+        ]
+        detail = "\n".join([*[line for line in lines if line][-4:], f"log: {self.log}"])
         raise Refused(Problem("trials-unavailable", source, "Harbor ran no trial", detail=detail))
 
     def _launch(self, arguments: list[str], log: Path, tick: Callable[[], None]) -> bool:
@@ -83,18 +92,12 @@ class Job:
             while harbor.returncode is None:
                 tick()
                 with suppress(subprocess.TimeoutExpired):
-                    harbor.wait(0.5)
+                    harbor.wait(0.1)
         finally:
             harbor.stdin.close()
             if harbor.returncode is None:
                 _wait_for_clean_up(harbor)
         return harbor.returncode == 0
-
-    def _finished(self) -> tuple[int, int]:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            stats = json.loads((self.folder / "result.json").read_bytes())["stats"]
-            return int(stats["n_completed_trials"]), int(stats["n_errored_trials"])
-        return 0, 0
 
 
 def _wait_for_clean_up(harbor: subprocess.Popen[bytes]) -> None:

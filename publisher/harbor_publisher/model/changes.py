@@ -15,9 +15,6 @@ class Change(NamedTuple):
     files: tuple[str, ...] = ()
     """Those of a task that differ."""
 
-    def of_row(self, path: str, line: int) -> "Change":
-        return self._replace(reason="its row changed", path=path, line=line)
-
 
 class Difference(NamedTuple):
     """What a change of one task means for its old results."""
@@ -28,6 +25,8 @@ class Difference(NamedTuple):
     old: str | None
     new: str | None
     changed: list[str]
+    declared: bool = False
+    """Whether it is a reuse only on the author's word."""
 
 
 class Diff(NamedTuple):
@@ -35,3 +34,4 @@ class Diff(NamedTuple):
     old: str | None
     """The dataset's version."""
     new: str | None
+    note: str = ""

@@ -33,6 +33,14 @@ class Plan:
     """The paths that the author did not write."""
     wrong: dict[str, Entries] = field(default_factory=dict)
     """Each wrong answer, as the solution/ that it stands in for. None is published."""
+    workspace: str = ""
+    """The folder that a Python verifier grades."""
+    bases: dict[str, str] = field(default_factory=dict)
+    """The digest of each base image that it uses, by part."""
+    version: str | None = None
+    """The one that was computed, if the dataset has a lock."""
+    effect: str = ""
+    """Of what has changed since the last release."""
     lock_line: str = ""
     """What a release would record of the task."""
     before_version: Entry | None = None

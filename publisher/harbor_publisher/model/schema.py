@@ -1,11 +1,13 @@
-"""The keys of task.toml that Harbor knows. A test compares them with its model."""
+"""How Harbor reads a task.toml. A test compares the keys with its model."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..base.reading import lookup
 from ..base.toml_lines import KeyPath
 
+_VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
 _NETWORK = "network_mode allowed_hosts"
 _TABLES = {
     "root": "schema_version version task metadata verifier agent environment solution source"
@@ -47,3 +49,31 @@ def is_separate(config: dict[str, Any], otherwise: bool = False) -> bool:
     if mode := lookup(config, "verifier", "environment_mode"):
         return bool(mode == "separate")
     return otherwise or lookup(config, "verifier", "environment") is not None
+
+
+def host_variables(config: dict[str, Any]) -> dict[str, str | None]:
+    """The default of each variable that the task takes from this machine; None if it needs it."""
+    tables = [config.get(name) for name in ("environment", "verifier", "solution")]
+    tables.append(lookup(config, "verifier", "environment"))
+    variables: dict[str, str | None] = {}
+    for value in (value for table in tables for value in _env_of(table).values()):
+        if (found := _VARIABLE.fullmatch(value)) and variables.get(found[1], "") is not None:
+            variables[found[1]] = found[2]
+    return variables
+
+
+def verifiers_environment(config: dict[str, Any], host: Mapping[str, str]) -> dict[str, str]:
+    """A [verifier.environment] replaces [environment], and inherits nothing of it."""
+    own = lookup(config, "verifier", "environment")
+    env = _env_of(config.get("environment") if own is None else own) | _env_of(
+        config.get("verifier")
+    )
+    for name, value in env.items():
+        if found := _VARIABLE.fullmatch(value):
+            env[name] = host.get(found[1], found[2] or "")
+    return env
+
+
+def _env_of(table: object) -> dict[str, str]:
+    env = lookup(table, "env")
+    return {name: str(value) for name, value in env.items()} if isinstance(env, dict) else {}

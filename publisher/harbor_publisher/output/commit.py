@@ -2,18 +2,20 @@
 
 import errno
 import os
+import shutil
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import compress
 from stat import S_IMODE
 
-from ..base.filesystem import exchange, grain_ns, in_threads, link_tree, sync
+from ..base.filesystem import exchange, grain_ns, in_threads, link_tree, remove, sync
 from ..base.problems import os_errors, refused
 from ..model.entries import FOLDER, Entries, content_of
 from ..model.layout import MARKER
+from .compare import names_in
 from .place import Output, owned, survey
-from .work import discard, recover
+from .work import discard, recover, rescue
 from .write import write_into
 
 
@@ -26,10 +28,13 @@ def commit(
     hard links. The old output is then at `tree`. If this raises, the output is as it was.
     """
     with os_errors("write-failed", output.path):
+        rescue(output)
         _keep_only(output, tree, ready)
         _write_root(root, tree)
         true_links = in_threads(lambda name: link_tree(linked[name], f"{tree}/{name}"), linked)
         _settle(tree)
+        if set(os.listdir(tree)) != {*ready, *linked, *root}:
+            raise refused("changed-while-read", tree, "the next output changed during the commit")
         owned(output)  # Last: linking takes a while, and someone may have left a file meanwhile.
         try:
             _swap(output, tree)
@@ -81,13 +86,25 @@ def tidy(output: Output, kept: Collection[str], staged: Collection[str] | None) 
         if staged and not os.path.lexists(output.spare):
             os.rename(output.stage, output.spare)
         elif staged is not None:
+            rescue(output)
             try:
-                _keep_only(output, output.spare, kept)
+                _keep_only(output, output.spare, {*kept, MARKER})
             except PermissionError:  # Another user's folder at its top cannot even be moved.
                 discard(output, output.spare)
             for name in staged:
                 os.rename(f"{output.stage}/{name}", f"{output.spare}/{name}")
+        if staged is not None:  # So that its twins are known as ours, even if the output is lost.
+            remove(f"{output.spare}/{MARKER}")
+            shutil.copyfile(f"{output.path}/{MARKER}", f"{output.spare}/{MARKER}")
         discard(output, output.stage)
+
+
+def unstage_others(output: Output, tasks: Collection[str]) -> None:
+    """Remove what an earlier run staged of tasks that are gone, and their twins."""
+    for name in names_in(output.stage).difference(tasks):
+        if not os.path.lexists(f"{output.path}/{name}"):
+            discard(output, f"{output.spare}/{name}")
+        discard(output, f"{output.stage}/{name}")
 
 
 def unpublish(output: Output) -> list[str]:

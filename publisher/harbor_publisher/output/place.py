@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..base.names import inside, to_file_name, to_text
-from ..base.problems import Problem, os_errors, raise_any, refused
+from ..base.problems import Problem, collecting, os_errors, raise_any, refused
 from ..base.reading import MAX_RENDERED, lookup, read_bytes
 from ..model.entries import FILE, Entry
 from ..model.layout import MARKER, ROOT_FILES, ROOT_FOLDERS
@@ -48,12 +48,16 @@ class Output(NamedTuple):
 
     @property
     def left(self) -> str:
-        """Holds what was in an old output, and this user cannot delete."""
+        """Holds what was in an old output, and is someone's work or cannot be deleted."""
         return f"{self.work}/left"
 
     @property
+    def previews(self) -> str:
+        return f"{self.work}/preview"
+
+    @property
     def brief(self) -> str:
-        """Tells the workers of a run about its dataset, for as long as it holds the lock."""
+        """Tells the workers of a run about its dataset, for as long as it holds the output."""
         return f"{self.work}/brief"
 
     def jobs(self, source: str) -> str:
@@ -140,6 +144,13 @@ def owned(output: Output) -> set[str]:
         ]
     )
     return written
+
+
+def marked_in(tree: str) -> set[str]:
+    """The names that the marker in a folder lists; none if it has no sound one."""
+    with collecting([]):
+        return _marked(f"{tree}/{MARKER}")
+    return set()
 
 
 def _marked(path: str) -> set[str]:

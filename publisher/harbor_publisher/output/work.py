@@ -1,4 +1,4 @@
-"""The hidden folder beside an output: its lock, and recovery from a run that died."""
+"""The hidden folder beside an output: one run at a time, and recovery from a run that died."""
 
 import errno
 import fcntl
@@ -12,23 +12,34 @@ from pathlib import Path
 from ..base.diagnostics import printable
 from ..base.filesystem import remove, remove_large
 from ..base.problems import os_errors, refused
-from .place import Output
+from ..model.layout import MARKER
+from .compare import names_in
+from .place import Output, is_junk, marked_in
 
-_IGNORE_ALL = b"# doit-harbor's work folder. Deleting it costs only time.\n*\n"
+_IGNORE_ALL = b"# doit-harbor's work folder. Deleting it costs only time, unless it has left/.\n*\n"
 
 
-def acquire(output: Output) -> tuple[int, bool]:
-    """Lock the output and make it whole. Returns the lock's descriptor, and whether it waited."""
+def make_work_folder(output: Output) -> None:
+    os.makedirs(output.work, exist_ok=True)
+    ignore = Path(output.work, ".gitignore")
+    if not ignore.is_file() or ignore.read_bytes() != _IGNORE_ALL:
+        remove(str(ignore))
+        ignore.write_bytes(_IGNORE_ALL)
+
+
+def acquire(output: Output, command: str) -> tuple[int, bool]:
+    """Take the output's mutex and make the output whole. Returns a descriptor, and if it waited."""
     with os_errors("write-failed", output.work):
-        descriptor, waited = _lock(output)
+        descriptor, waited = _take_mutex(output)
         try:
-            ignore = Path(output.work, ".gitignore")
-            if not ignore.is_file() or ignore.read_bytes() != _IGNORE_ALL:
-                remove(str(ignore))
-                ignore.write_bytes(_IGNORE_ALL)
+            os.ftruncate(descriptor, 0)
+            with suppress(OSError):  # It only tells a run that waits what for.
+                os.write(descriptor, os.fsencode(f"`{command}` (process {os.getpid()})"))
+            make_work_folder(output)
             for folder in (output.stage, output.spare):
                 if os.path.islink(folder) or not os.path.isdir(folder):
                     remove(folder)
+            rescue(output)
             recover(output)
         except BaseException:
             os.close(descriptor)
@@ -40,23 +51,27 @@ def release(output: Output, descriptor: int) -> None:
     with suppress(OSError):
         if os.path.lexists(output.brief):
             os.unlink(output.brief)
+        os.ftruncate(descriptor, 0)
     os.close(descriptor)
 
 
 @contextmanager
-def borrowed(output: Output) -> Iterator[None]:
-    """Hold the lock, and leave no work folder behind, nor a parent that was made for it."""
+def borrowed(output: Output, command: str) -> Iterator[None]:
+    """Hold the mutex, and leave no work folder behind, nor a parent that was made for it."""
     made = [parent for parent in Path(output.work).parents if not parent.exists()]
-    descriptor, _ = acquire(output)
+    descriptor, _ = acquire(output, command)
     try:
         yield
     finally:
         with suppress(OSError):
+            rescue(output)
             recover(output)
             discard(output, output.stage)
             discard(output, output.spare)
-            for name in ("trials", "stamp", "stamp.next", "brief", "left", ".gitignore", "lock"):
+            for name in ("trials", "stamp", "stamp.next", "brief", "lock"):
                 remove_large(f"{output.work}/{name}")
+            if os.listdir(output.work) == [".gitignore"]:
+                remove(f"{output.work}/.gitignore")
             for folder in (Path(output.work), *made):
                 os.rmdir(folder)
         os.close(descriptor)
@@ -67,10 +82,29 @@ def discard(output: Output, path: str) -> None:
     try:
         remove_large(path)
     except PermissionError:
-        os.makedirs(output.left, exist_ok=True)
-        os.rename(path, aside := f"{output.left}/{os.urandom(4).hex()}")
-        note = f"note: left {aside}: it holds files of an old output that you cannot delete"
-        print(printable(note), file=sys.stderr, flush=True)
+        set_aside(output, path, "it holds files of an old output that you cannot delete")
+
+
+def set_aside(output: Output, path: str, why: str = "no publish wrote it") -> None:
+    folder = f"{output.left}/{os.urandom(4).hex()}"
+    os.makedirs(folder)
+    os.rename(path, aside := f"{folder}/{os.path.basename(path)}")
+    print(printable(f"note: left {aside}: {why}"), file=sys.stderr, flush=True)
+
+
+def rescue(output: Output) -> None:
+    """Set aside someone's work in a folder that was once the output.
+
+    A shell that stands in the output stays in that folder when it is swapped, and writes there.
+    """
+    was_output = [tree for tree in (output.stage, output.previous) if marked_in(tree)]
+    for tree in (output.spare, *was_output):
+        names = names_in(tree) - marked_in(tree)
+        if names and tree == output.spare:  # It gets the twin of each task that is staged.
+            names -= marked_in(output.path) | names_in(output.stage)
+        for name in sorted(names - {MARKER}):
+            if not is_junk(f"{tree}/{name}"):
+                set_aside(output, f"{tree}/{name}")
 
 
 def recover(output: Output) -> None:
@@ -91,7 +125,7 @@ def folds(output: Output, names: list[str]) -> bool:
         return len(os.listdir(at)) < len(names)
 
 
-def _lock(output: Output) -> tuple[int, bool]:
+def _take_mutex(output: Output) -> tuple[int, bool]:
     """Take a `lockf` lock: the kernel frees it on any death, and workers do not inherit it."""
     path, waited = f"{output.work}/lock", False
     while True:
@@ -104,7 +138,9 @@ def _lock(output: Output) -> tuple[int, bool]:
             try:
                 fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except (BlockingIOError, PermissionError):
-                waiting = f"waiting for another run that is publishing to {output.path}"
+                holder = os.fsdecode(os.pread(descriptor, 500, 0))
+                waiting = f"waiting for another run that holds {output.path}"
+                waiting += f": {holder}" if holder else ""
                 print(printable(waiting), file=sys.stderr, flush=True)
                 waited = True
                 fcntl.lockf(descriptor, fcntl.LOCK_EX)

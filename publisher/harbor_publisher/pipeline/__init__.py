@@ -1,6 +1,6 @@
 """The steps of a publish, each written once. Gym's interface and the doit rules both use these.
 
-discover -> preflight -> build each task -> judge the dataset -> play -> commit
+discover -> preflight -> build each task -> judge the dataset -> commit
 """
 
 from ..checks.task_data import Validation
@@ -8,32 +8,36 @@ from ..harbor.loader import INSTALL_HINT, Harbor, Installed, installed, load_har
 from ..output.compare import names_in
 from ..output.place import Output
 from ..plan.root import Root
-from ..release.against import diff_against
+from ..plan.task import name_of
+from ..release.versions import is_misleading
 from ..source.discover import Source, TaskSource, discover, narrowed
 from ..source.reader import Reader, Reads, observe
-from .dataset import check_manifest, hub_name, judge_dataset, lock, open_reader, preflight
-from .grading import Grading
+from ..source.selection import Selection
+from .dataset import check_manifest, hold_output, hub_name, open_reader, preflight
+from .describe import describe
+from .gate import Compared, Judged, judge_all, judge_dataset
 from .judges import Judges
+from .preview import preview
 from .publish import Commit, clean
 from .status import compare_task, status
-from .task import Builder, Passed, Result, describe, shared_digests
-from .trials import Playing
+from .task import Build, Builder, Checked, owned_by, plan_and_summarize, shared_digests
 
 __all__ = [
     "INSTALL_HINT",
+    "Build",
     "Builder",
+    "Checked",
     "Commit",
-    "Grading",
+    "Compared",
     "Harbor",
     "Installed",
+    "Judged",
     "Judges",
     "Output",
-    "Passed",
-    "Playing",
     "Reader",
     "Reads",
-    "Result",
     "Root",
+    "Selection",
     "Source",
     "TaskSource",
     "Validation",
@@ -41,18 +45,23 @@ __all__ = [
     "clean",
     "compare_task",
     "describe",
-    "diff_against",
     "discover",
+    "hold_output",
     "hub_name",
     "installed",
+    "is_misleading",
+    "judge_all",
     "judge_dataset",
     "load_harbor",
-    "lock",
+    "name_of",
     "names_in",
     "narrowed",
     "observe",
     "open_reader",
+    "owned_by",
+    "plan_and_summarize",
     "preflight",
+    "preview",
     "shared_digests",
     "status",
 ]

@@ -1,20 +1,19 @@
 """The dataset as a whole: what must hold before any task is built, and after all of them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection
 from contextlib import ExitStack
 
 from ..base.names import inside
 from ..base.problems import collecting, raise_any, refused
 from ..base.reading import lookup
 from ..harbor.loader import Harbor
-from ..model.layout import MANIFEST, MARKER, ROOT_FOLDERS
-from ..model.summary import Summary
+from ..model.layout import MANIFEST, ROOT_FOLDERS
 from ..options import Options, SharedLayer
-from ..output.place import Output, check_movable, check_place, marker, owned
+from ..output.place import Output, check_movable, check_place, owned
 from ..output.work import acquire, borrowed, folds, release
-from ..plan.root import Root, alike_ids, plan_root, read_manifest
-from ..release.lock_file import read_lock
+from ..plan.root import Root, alike_ids, read_manifest
+from ..release.versions import version_facts
 from ..source.discover import Source, clash
 from ..source.reader import Reader
 
@@ -49,16 +48,18 @@ def _check_layer(layer: SharedLayer, output: str) -> None:
         raise refused("bad-output", output, "the output overlaps a shared layer")
 
 
-def lock(source: Source, options: Options, held: ExitStack, keep_work: bool = True) -> bool:
+def hold_output(
+    source: Source, options: Options, held: ExitStack, command: str, keep_work: bool = True
+) -> bool:
     """Make the output this run's for as long as `held`. Returns whether it had to wait."""
     preflight(source, options)
     output, waited = Output(options.output), False
     check_movable(output)
     if keep_work:
-        descriptor, waited = acquire(output)
+        descriptor, waited = acquire(output, command)
         held.callback(release, output, descriptor)
     else:
-        held.enter_context(borrowed(output))
+        held.enter_context(borrowed(output, command))
     owned(output)
     message = "ids differ only in case or Unicode form, which the output's file system folds"
     folded = [same for same in alike_ids(source) if folds(output, [task.id for task in same])]
@@ -66,15 +67,12 @@ def lock(source: Source, options: Options, held: ExitStack, keep_work: bool = Tr
     return waited
 
 
-def open_reader(source: Source, options: Options) -> Reader:
-    return Reader(options, source.root, read_lock(options.lock))
-
-
-def judge_dataset(source: Source, built: Mapping[str, Summary], reader: Reader) -> Root:
-    """The plan for the output's root, given the tasks that passed."""
-    root = plan_root(source, built, reader)
-    root.entries[MARKER] = marker([*source.tasks, *root.entries])
-    return root
+def open_reader(source: Source, options: Options, declared: Collection[str] = ()) -> Reader:
+    """`declared` has the ids whose change the author calls a reuse."""
+    reader = Reader(options, source.root)
+    if options.lock:
+        reader.facts = version_facts(reader, declared)
+    return reader
 
 
 def hub_name(source: Source, options: Options) -> str | None:
@@ -86,9 +84,9 @@ def hub_name(source: Source, options: Options) -> str | None:
     return name
 
 
-def check_manifest(harbor: Harbor | None, root: Root) -> None:
+def check_manifest(harbor: Harbor | None, root: Root | None) -> None:
     """Refuse the published manifest if Harbor does not read it."""
-    if harbor and root.manifest and MANIFEST in root.entries:
+    if harbor and root and root.manifest and MANIFEST in root.entries:
         data = root.entries[MANIFEST].data or b""
         if complaint := harbor.check_manifest(data.decode()):
             line = root.manifest.line(*complaint.key)

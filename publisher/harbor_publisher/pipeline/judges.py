@@ -14,7 +14,7 @@ from ..base.reading import lookup
 from ..checks.house import HouseRule
 from ..harbor import lint
 from ..harbor.loader import Harbor, Installed, load_harbor
-from ..model.entries import Content, content_digest, key_of
+from ..model.entries import FILE, FOLDER, SCRIPT, Content, content_digest, key_of
 from ..model.places import placed
 from ..model.plan import Plan
 from ..model.summary import Finding
@@ -42,11 +42,13 @@ class Judges:
 
     def may_write(self, task: TaskSource, content: Callable[[], Content]) -> bool:
         """Whether a house rule will run, which must never be given the published folder."""
-        digest = _judged_digest(content()) if self._rules else ""
-        return any(key_of(rule.key, task.id, digest) not in self.known for rule in self._rules)
+        keys = self._rules_keys(task, content()) if self._rules else []
+        return any(key not in self.known for key in keys)
 
-    def judge(self, task: TaskSource, plan: Plan, content: Content, folder: str) -> dict[str, Any]:
-        """The verdicts on the task, whose warnings go in its plan. A failure is refused."""
+    def judge(
+        self, task: TaskSource, plan: Plan, content: Content, folder: str
+    ) -> tuple[list[Problem], dict[str, Any]]:
+        """The judges' warnings of the task, and their verdicts. A failure is refused."""
         digest = _judged_digest(content)
         verdicts: dict[str, Any] = {}
 
@@ -61,17 +63,23 @@ class Judges:
             with collecting(problems):
                 key = key_of(self.installed, self._lint_key, digest)
                 ask(key, partial(lint.lint, plan, folder, self._lint))
-        for rule in self._rules:
+        for rule, key in zip(self._rules, self._rules_keys(task, content), strict=True):
             if not any(problem.code == "check-wrote" for problem in problems):
                 with collecting(problems):
-                    key = key_of(rule.key, task.id, digest)
                     ask(key, partial(rule.require, plan, content, folder, task.folder))
         raise_any(problems)
-        for finding in (Finding(*found) for findings in verdicts.values() for found in findings):
-            plan.problems.append(
-                placed(finding, plan, "" if finding.code in WARNINGS else _LINT_CURE)
-            )
-        return verdicts
+        findings = (Finding(*found) for findings in verdicts.values() for found in findings)
+        warnings = [placed(f, plan, "" if f.code in WARNINGS else _LINT_CURE) for f in findings]
+        return warnings, verdicts
+
+    def _rules_keys(self, task: TaskSource, content: Content) -> list[str]:
+        """A house rule may look at any mode bit, so each unusual mode is in its key."""
+        if not self._rules:
+            return []
+        modes = [(path, mode) for path, (mode, _) in sorted(content.items())]
+        unusual = [(path, mode) for path, mode in modes if mode not in (FILE, SCRIPT, FOLDER)]
+        digest = _judged_digest(content)
+        return [key_of(rule.key, task.id, digest, *unusual) for rule in self._rules]
 
     def _load(self, plan: Plan, folder: str) -> list[Finding]:
         assert self._harbor
@@ -84,6 +92,6 @@ class Judges:
 
 
 def _judged_digest(content: Content) -> str:
-    """Without the mode bits that a umask decides."""
+    """Without the mode bits that a umask decides, at which Harbor does not look."""
     modes = {path: (S_IFMT(mode) | mode & S_IXUSR, sha) for path, (mode, sha) in content.items()}
     return content_digest(modes)

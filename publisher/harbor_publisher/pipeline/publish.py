@@ -13,10 +13,11 @@ from ..model.entries import Entries, content_digest, content_of, file_digest
 from ..model.layout import MARKER
 from ..model.summary import Summary
 from ..options import Options
-from ..output.commit import commit, commit_one, drop_stuck_spare, tidy, unpublish
+from ..output.commit import commit, commit_one, drop_stuck_spare, tidy, unpublish, unstage_others
 from ..output.compare import root_changes
 from ..output.place import Output, check_place
 from ..output.work import borrowed, discard
+from .preview import remove_previews
 
 
 class Cache(Protocol):
@@ -58,14 +59,15 @@ class Commit:
         with os_errors("write-failed", output.work):
             if self._restamp:  # Now, so that a full disk stops the publish.
                 Path(f"{output.stamp}.next").write_bytes(self._stamp)
+            unstage_others(output, staged)
             if not self._all:
                 discard(output, output.stage)
                 return []
         if cache:
             for name in staged:
                 cache.verify(name)
-        first, *others = self._all
-        alone = not others and first.action == "change" and first.entry != "."
+        first = self._all[0]
+        alone = len(self._all) == 1 and first.action == "change" and first.entry != "."
         if alone and commit_one(output, first.entry, self._root):
             tidy(output, (), None)
             return []
@@ -104,7 +106,8 @@ def clean(options: Options, dry_run: bool) -> Iterator[tuple[str, str]]:
     found = [path for path in (output.path, jobs, output.work) if os.path.isdir(path)]
     yield from (("removing {}", path) for path in found)
     if found and not dry_run:
-        with borrowed(output), os_errors("write-failed", output.work):
+        with borrowed(output, "doit clean"), os_errors("write-failed", output.work):
             remove_large(jobs)
+            remove_previews(output)
             kept = unpublish(output)
         yield from (("kept {}, which no publish wrote", name) for name in kept)

@@ -4,21 +4,23 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
-from stat import S_ISREG
+from stat import S_ISDIR
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
 from ..base.filesystem import link_tree
 from ..base.listing import Listing, look
-from ..base.problems import Refused, collecting, os_errors, raise_any, refused
+from ..base.problems import Problem, Refused, collecting, os_errors, raise_any
+from ..base.reading import lookup
 from ..checks import CHECKS
 from ..checks.files import has_solution
 from ..harbor.loader import Installed
 from ..model.changes import Change
-from ..model.entries import Content, content_digest, content_of, git_digest, hashed, key_of
+from ..model.entries import Content, content_digest, content_of, hashed, key_of
+from ..model.parts import VERSION
 from ..model.plan import Plan
-from ..model.schema import steps_of
-from ..model.summary import Summary
+from ..model.schema import host_variables, steps_of
+from ..model.summary import Summary, views_of
 from ..output.compare import differences
 from ..output.place import Output
 from ..output.work import discard
@@ -27,48 +29,44 @@ from ..plan.layer import large_digests
 from ..plan.layers import shared_inputs
 from ..plan.packaging import hub_digest
 from ..plan.task import plan_task
-from ..release.versions import unversioned
 from ..source.discover import Source, TaskSource
 from ..source.reader import Reader, Reads
 from .judges import Judges
 
 
-class Result(NamedTuple):
+class Build(NamedTuple):
     """A task that was built and passed."""
 
-    built: Summary
+    summary: Summary
+    findings: list[Problem]
+    """The judges' warnings. Those of our own checks are in the summary."""
+    verdicts: dict[str, Any]
     reads: Reads
     listing: Listing
     """Of its folder: in the stage if there is a `change`, and else in the output."""
     written: bool
-    has_twin: bool
+    twin: Listing
+    """The folders of its twin as they were made; empty if it has none."""
     change: Change | None
-    verdicts: dict[str, Any]
 
 
-class Passed(NamedTuple):
-    """The tasks that were built and checked in this run."""
+class Checked(NamedTuple):
+    """The tasks of a dataset, or of a part of one, that have passed its checks."""
 
     source: Source
     reader: Reader
-    built: Mapping[str, Summary]
+    summaries: Mapping[str, Summary]
     folder: Callable[[str], str]
     is_intact: Callable[[str], bool]
-    show: Callable[[str, int, int, int], None]
-    """Takes what is being done, how much of how much, and how much has failed."""
+    """Whether a task's built folder still holds what passed."""
 
     def plan(self, task_id: str) -> Plan:
         """The task's plan, made again: it must be the one that was built."""
-        task = self.source.tasks[task_id]
-        with owned_by(task):
-            plan, _ = read_task(self.reader, task)
-            plan.entries = hashed(plan.entries)
-            now, built = (
-                summarize(plan, content_of(plan.entries), Installed(None)),
-                self.built[task_id],
-            )
-            if (now.digest, now.wrong) != (built.digest, built.wrong):
-                raise refused("changed-while-read", "", "the task changed during the build")
+        task, built = self.source.tasks[task_id], self.summaries[task_id]
+        plan, now = plan_and_summarize(self.reader, Installed(None), task)
+        if (now.digest, now.views) != (built.digest, built.views):
+            message = "the task changed during the build"
+            raise Refused(task.own(Problem("changed-while-read", "", message)))
         return plan
 
 
@@ -80,7 +78,7 @@ class Builder:
         self.reader, self._judges, self._twins = reader, judges, twins
         self._output = Output(reader.options.output)
 
-    def build(self, task: TaskSource) -> Result:
+    def build(self, task: TaskSource) -> Build:
         """Nothing is written if the output, or else the stage, holds just this task already."""
         published, staged = f"{self._output.path}/{task.id}", f"{self._output.stage}/{task.id}"
         with owned_by(task):
@@ -96,20 +94,22 @@ class Builder:
                 content = write_folder(plan.entries, staged)
             else:
                 content = content_of(plan.entries)
-            built = summarize(plan, content, self._judges.installed)
+            summary = summarize(plan, content, self._judges.installed)
             reads.require_unchanged()
+
             written = bool(change) and not in_stage_already
-            has_twin = written and self._twins and self._make_twin(task.id)
-            listing = look(staged) if written else in_stage if change else in_output
+            listing, twin = in_stage if change else in_output, {}
+            if written:
+                is_linked = self._twins and self._make_twin(task.id)
+                listing = look(staged)
+                twin = self._twins_folders(task.id, listing) if is_linked else {}
             try:
-                verdicts = self._judges.judge(
-                    task, plan, content, staged if needs_stage else published
-                )
+                folder = staged if needs_stage else published
+                findings, verdicts = self._judges.judge(task, plan, content, folder)
             finally:
                 if not change:
                     self._unstage(staged)
-            built = built._replace(warnings=tuple(plan.problems))
-            return Result(built, reads, listing, written, has_twin, change, verdicts)
+            return Build(summary, findings, verdicts, reads, listing, written, twin, change)
 
     def _make_twin(self, task_id: str) -> bool:
         output = self._output
@@ -118,6 +118,13 @@ class Builder:
             discard(output, f"{output.spare}/{task_id}")
             return link_tree(f"{output.stage}/{task_id}", f"{output.spare}/{task_id}")
         return False
+
+    def _twins_folders(self, task_id: str, listing: Listing) -> Listing:
+        """Taken before any judge runs, so that what happens to the twin meanwhile is seen."""
+        folders = [path for path, status in listing.items() if S_ISDIR(status.st_mode)]
+        with suppress(OSError):
+            return {path: os.lstat(f"{self._output.spare}/{task_id}/{path}") for path in folders}
+        return {}
 
     def _unstage(self, folder: str) -> None:
         with os_errors("write-failed", folder):
@@ -146,19 +153,28 @@ def read_task(reader: Reader, task: TaskSource) -> tuple[Plan, Reads]:
     return plan, reads
 
 
+def plan_and_summarize(reader: Reader, harbor: Installed, task: TaskSource) -> tuple[Plan, Summary]:
+    """Without writing the task, or asking a judge."""
+    with owned_by(task):
+        plan, _ = read_task(reader, task)
+        plan.entries = hashed(plan.entries)
+        return plan, summarize(plan, content_of(plan.entries), harbor)
+
+
 def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
     return Summary(
         name=plan.name,
+        version=plan.version or str(lookup(plan.config, *VERSION) or ""),
         digest=content_digest(content),
-        play_digest=git_digest(content | {"task.toml": unversioned(plan)})[:32],
-        lock_line=plan.lock_line,
         hub_digest=hub_digest(plan.entries, content, harbor.knows_harborignore),
         fields_digest=key_of(plan.fields) if plan.fields_file else "",
         shim=plan.verifier is not None,
         answer="solution/solve.sh" in plan.generated,
-        solvable=has_solution(plan.entries),
         steps=len(steps_of(plan.config)),
-        wrong={name: git_digest(content_of(files))[:16] for name, files in plan.wrong.items()},
+        views=views_of(plan, content, has_solution(plan.entries)),
+        variables=tuple(host_variables(plan.config)) if plan.verifier else (),
+        lock_line=plan.lock_line,
+        effect=plan.effect,
         warnings=tuple(plan.problems),
     )
 
@@ -184,25 +200,6 @@ def change_of(
     if len(paths) > 1:
         reason += f"; also {', '.join(paths[1:])}"
     return Change("change", task.id, reason, *place, tuple(filter(None, paths)))
-
-
-def describe(reader: Reader, task: TaskSource) -> dict[str, Any]:
-    """Where each file is from, for `doit info`. A broken one shows what was read of it."""
-    reads = Reads(reader, task)
-    found: dict[str, Any] = {}
-    with collecting([]):
-        plan = plan_task(reads)
-        origins = {
-            path: os.path.relpath(entry.origin) if entry.origin else "generated"
-            for path, entry in plan.entries.items()
-            if S_ISREG(entry.mode)
-        }
-        origins["task.toml"] = ", ".join(os.path.relpath(path) for path, _ in plan.config_files)
-        found["files"] = origins
-    found.setdefault("files", list(map(os.path.relpath, reads.files())))
-    if task.row:
-        found["row"] = f"{os.path.relpath(task.place[0])}:{task.place[1]}"
-    return found | {"output": os.path.relpath(f"{reader.options.output}/{task.id}")}
 
 
 @contextmanager

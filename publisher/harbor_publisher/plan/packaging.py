@@ -23,18 +23,27 @@ def hub_digest(entries: Entries, content: Content, harborignore: bool) -> str:
     files = [path for path in entries if path != ".gitignore" and S_ISREG(entries[path].mode)]
     if gitignore := rules_in(entries, ".gitignore"):
         files = [path for path in files if not gitignore.lists(path)]
-    if harborignore and any(path.endswith(f"/{HARBORIGNORE}") for path in entries):
-        folders = {
-            path.removesuffix(HARBORIGNORE): rules
-            for path in entries
-            if path.endswith(f"/{HARBORIGNORE}")
-            and _HARBORIGNORE_SCOPE.match(path)
-            and (rules := rules_in(entries, path))
-        }
-        files = [path for path in files if not _harbor_ignores(path, folders)]
+    if harborignore and (ignored := harbor_ignored(entries)):
+        files = [path for path in files if path not in ignored]
     hashes = sorted((to_text(path), content[path][1]) for path in files)
     text = "".join(f"{path}\0{sha256}\n" for path, sha256 in hashes)
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def harbor_ignored(entries: Entries) -> set[str]:
+    """The files and folders that a .harborignore keeps from containers and packages."""
+    folders = {
+        path.removesuffix(HARBORIGNORE): rules
+        for path in entries
+        if path.endswith(f"/{HARBORIGNORE}")
+        and _HARBORIGNORE_SCOPE.match(path)
+        and (rules := rules_in(entries, path))
+    }
+    return {
+        path
+        for path, entry in (entries.items() if folders else ())
+        if _harbor_ignores(path if S_ISREG(entry.mode) else f"{path}/", folders)
+    }
 
 
 def _harbor_ignores(path: str, folders: dict[str, Rules]) -> bool:

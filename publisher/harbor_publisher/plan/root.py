@@ -14,7 +14,7 @@ from ..model.entries import FILE, Entries, Entry, content_of, git_digest, hashed
 from ..model.layout import MANIFEST, MARKER
 from ..model.summary import Summary
 from ..options import Options
-from ..release.versions import Release
+from ..release.versions import Release, lock_of
 from ..source.discover import Source, TaskSource, clash
 from ..source.reader import Reader
 from .manifest import Manifest
@@ -79,13 +79,14 @@ def _versioned(
     manifest: Manifest | None, files: Entries, built: Mapping[str, Summary], reader: Reader
 ) -> Release:
     """Write the dataset's version into the manifest. Synced pins follow from the tasks."""
+    lock = lock_of(reader)
     key, kept = ("dataset", "version"), git_digest(content_of(files))
     if not (manifest and manifest.published):
-        return Release(reader.facts, built, key_of(kept), (None, "", 1))
+        return Release(lock, built, key_of(kept), (None, "", 1))
     text = with_values(manifest.text, {key: "0"})
     root = key_of(kept, text, reader.options.sync_digests, sorted(manifest.dropped))
     given = lookup(manifest.data, *key), manifest.path, manifest.line(*key)
-    release = Release(reader.facts, built, root, given)
+    release = Release(lock, built, root, given)
     manifest.text = with_values(manifest.text, {key: release.version})
     return release
 

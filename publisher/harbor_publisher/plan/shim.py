@@ -36,6 +36,7 @@ def add_shim(plan: Plan, reads: Reads) -> None:
     plan.entries.setdefault("tests", Entry(FOLDER, ""))
     if reason := separate_verifier_mode(plan.config):
         workdir = add_verifier_image(plan, reason, reads.options.verifier_image)
+    plan.workspace = workdir
     if is_file(plan.entries, "tests/verifier.py"):
         plan.generate(shim("verifier.py", workdir, plan.fields, plan.fields_file))
     else:

@@ -1,73 +1,136 @@
-"""A diff with any folder of Harbor tasks. It needs no lock, and names each file and key."""
+"""A diff of two sets of tasks. It needs no lock, and names each file and key."""
 
 import os
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from ..base.problems import Problem, collecting, raise_any
 from ..base.reading import MAX_DATA, decode, lookup, parse_toml, read_bytes
-from ..model.changes import Diff, Difference
-from ..model.entries import copies, require_plain
+from ..model.changes import Difference
+from ..model.entries import Entries, copies, require_plain
 from ..model.layout import MANIFEST, ROOT_FILES, ROOT_FOLDERS
+from ..model.parts import VERSION, Sight
+from ..model.plan import Plan
 from ..options import Options
 from ..source.covered import covered
 from ..source.discover import discover
-from .effects import VERSION, Items, can_regrade, effect_of, items_of, worth_naming
+from .effects import (
+    EFFECTS,
+    FIRST_LOCK,
+    Items,
+    effect_of,
+    effect_of_versions,
+    items_of,
+    worth_naming,
+)
 
 _PUBLISHED = (ROOT_FILES | ROOT_FOLDERS) - {"task_data.json", "wrong"}
+_HARBOR_WILL = {"reuse": "keep", "regrade": "regrade", "rerun": "rerun"}
 
 
-def diff_against(
-    other: str, ids: Iterable[str], folder: Callable[[str], str], version: str | None
-) -> Diff:
-    """`folder` gives each of our built tasks, and `version` is our dataset's."""
-    theirs = discover(Options(other, ""))
-    problems: list[Problem] = list(theirs.problems)
-    ours, found = set(ids), []
-    for id in sorted(ours | theirs.tasks.keys()):
+class Snapshot(NamedTuple):
+    """One side's task."""
+
+    name: str
+    version: str | None
+    items: Items
+    sight: Sight
+
+    @classmethod
+    def of(cls, entries: Entries, config: dict[str, Any], bases: Mapping[str, str]) -> "Snapshot":
+        name, version = lookup(config, "task", "name") or "", lookup(config, *VERSION)
+        items, sight = items_of(entries, config, bases), Sight.of(entries, config)
+        return cls(str(name), None if version is None else str(version), items, sight)
+
+
+class Side(NamedTuple):
+    """What ours is compared with."""
+
+    tasks: dict[str, Snapshot | None]
+    """None for a task that does not build."""
+    version: str | None
+
+
+def read_side(folder: str) -> Side:
+    """Of any folder of Harbor tasks."""
+    source = discover(Options(folder, ""))
+    problems = list(source.problems)
+    tasks: dict[str, Snapshot | None] = {}
+    for id, task in source.tasks.items():
         with collecting(problems):
-            if id not in theirs.tasks:
-                found.append(Difference(id, "added", None, _version(_config(folder(id))), []))
-            elif id not in ours:
-                found.append(
-                    Difference(id, "removed", _version(_config(theirs.tasks[id].folder)), None, [])
-                )
-            elif difference := _compare(id, theirs.tasks[id].folder, folder(id)):
-                found.append(difference)
+            tasks[id] = read_snapshot(task.folder)
     raise_any(problems)
-    manifest = _toml(f"{other}/{MANIFEST}") if os.path.isfile(f"{other}/{MANIFEST}") else {}
-    old = lookup(manifest, "dataset", "version")
-    return Diff(found, old and str(old), version)
+    manifest = _toml(f"{folder}/{MANIFEST}") if os.path.isfile(f"{folder}/{MANIFEST}") else {}
+    version = lookup(manifest, "dataset", "version")
+    return Side(tasks, None if version is None else str(version))
 
 
-def _compare(id: str, old_folder: str, new_folder: str) -> Difference | None:
-    old, new = _config(old_folder), _config(new_folder)
-    changed = {
-        item for item, _ in _items(old_folder, old).items() ^ _items(new_folder, new).items()
-    }
-    names, versions = worth_naming(name for _, name in changed), (_version(old), _version(new))
-    if not changed and all(versions) and versions[0] != versions[1]:
-        names = ["task.toml: task.version"]
-    effect = effect_of((part for part, _ in changed), can_regrade(old) and can_regrade(new))
-    return Difference(id, effect, *versions, names) if names else None
+def snapshot_of(plan: Plan) -> Snapshot:
+    snapshot = Snapshot.of(plan.entries, plan.config, plan.bases)
+    return snapshot._replace(version=plan.version or snapshot.version)
 
 
-def _items(folder: str, config: dict[str, Any]) -> Items:
-    listing = {
-        p: status for p, status in covered(folder).items() if p.partition("/")[0] in _PUBLISHED
-    }
+def read_snapshot(folder: str) -> Snapshot:
+    found = covered(folder).items()
+    listing = {path: status for path, status in found if path.partition("/")[0] in _PUBLISHED}
     require_plain(entries := copies(folder, listing))
-    return items_of(entries, config)
+    return Snapshot.of(entries, _toml(f"{folder}/task.toml"), {})
 
 
-def _config(folder: str) -> dict[str, Any]:
-    return _toml(f"{folder}/task.toml")
+def compare(
+    theirs: Side, ids: Collection[str], ours: Callable[[str], Snapshot], declared: Collection[str]
+) -> Iterator[Difference]:
+    """`declared` has the ids whose change the author calls a reuse."""
+    for id in sorted({*ids, *theirs.tasks}):
+        old = theirs.tasks.get(id)
+        if id not in ids:
+            yield Difference(id, "removed", old.version if old else None, None, [])
+        elif id not in theirs.tasks:
+            yield Difference(id, "added", None, ours(id).version, [])
+        elif old is None:
+            yield Difference(id, "rerun", None, None, ["it did not build before"])
+        elif difference := _compare(id, old, ours(id), id in declared):
+            yield difference
+
+
+def note_of(differences: list[Difference]) -> str:
+    is_first = any(not one.old and one.new and one.effect in EFFECTS for one in differences)
+    return FIRST_LOCK if is_first else ""
+
+
+def misleading_versions(differences: list[Difference], theirs: Side) -> Iterator[Problem]:
+    """Where Harbor, which goes by versions, would do other than the diff, which goes by content."""
+    for task, effect, old, new, *_ in differences:
+        before = theirs.tasks.get(task)
+        if effect not in EFFECTS or not before or not before.name:
+            continue
+        if old and old == new:
+            message = "two contents have one version, so `harbor run --diff` aborts the whole job"
+        elif (harbors := effect_of_versions(old, new) if old and new else "rerun") != effect:
+            message = (
+                f"the change is a {effect}, but by the versions"
+                f" `harbor run --diff` will {_HARBOR_WILL[harbors]} the old results"
+            )
+        else:
+            continue
+        yield Problem("misleading-version", "", message, task=task)
+
+
+def _compare(id: str, old: Snapshot, new: Snapshot, declared: bool) -> Difference | None:
+    changed = {item for item, _ in old.items.items() ^ new.items.items()}
+    names = worth_naming(name for _, name in changed)
+    if not changed and old.version == new.version:
+        return None
+    effect = effect_of({part for part, _ in changed}, new.sight, old.sight.separate) or "reuse"
+    difference = Difference(
+        id, effect, old.version, new.version, names or ["task.toml: task.version"]
+    )
+    if not new.name or old.name != new.name:
+        return difference._replace(effect="rerun")
+    if declared and effect != "reuse":
+        return difference._replace(effect="reuse", declared=True)
+    return difference
 
 
 def _toml(path: str) -> dict[str, Any]:
     return parse_toml(decode(read_bytes(path, MAX_DATA), path), path)
-
-
-def _version(config: dict[str, Any]) -> str | None:
-    version = lookup(config, *VERSION)
-    return None if version is None else str(version)

@@ -1,23 +1,27 @@
 """The lock file: the last release, as one JSON object a line.
 
 The first line has the format and the last one the dataset, so a file that is cut short is seen.
+Each line that a later release changes gets a seal: a digest of that whole release. If git merges
+two releases, no seal fits the result. A lock with a seal has format 2.
 """
 
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..base.names import to_file_name
+from ..base.filesystem import replace_file
+from ..base.names import to_file_name, to_text
 from ..base.problems import os_errors, refused
 from ..base.reading import MIB, decode, read_bytes
+from ..model.entries import key_of
 
-FORMAT = 1
+FORMAT = 2
 _MAX_LOCK = 256 * MIB
 _VERSION = re.compile(r"(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})")
+_DROPPED_PART = "what docker-compose.yaml reaches"
+"""Locks of doit-harbor 0.2 may have it. It only repeats the other parts."""
 
 Version = tuple[int, ...]
 
@@ -48,20 +52,44 @@ class Released(NamedTuple):
         return self.was | ({self.name: self.version} if self.version else {})
 
 
+class Lock(NamedTuple):
+    lines: dict[str, str]
+    """Of each task, by id, without its seal."""
+    seals: dict[str, str]
+    """By id; the dataset's line has the id ""."""
+    highest: dict[str, str]
+    """The highest version that each name has had."""
+    version: str | None = None
+    """Of the dataset; None before the first release."""
+    root: str = ""
+    """A digest of the files at the output's root."""
+
+    @property
+    def seal(self) -> str:
+        return key_of(self.version, self.root, sorted(self.lines.values()))[:12]
+
+    @property
+    def is_merged(self) -> bool:
+        return bool(self.seals) and self.seal not in self.seals.values()
+
+
 def version_of(text: object) -> Version | None:
     found = _VERSION.fullmatch(text) if isinstance(text, str) else None
     return tuple(map(int, found.groups())) if found else None
 
 
-def read_lock(path: str) -> dict[str, str]:
-    """As facts: "task:<id>" and "dataset" give a line, and "name:<name>" its highest version."""
+def higher(one: str, other: str) -> str:
+    return max(one, other, key=lambda text: version_of(text) or ())
+
+
+def read_lock(path: str) -> Lock:
+    lock = Lock({}, {}, {})
     if not path or not os.path.lexists(path):
-        return {}
+        return lock
     if not os.path.isfile(path):
         raise refused("bad-lock", path, "the lock is not a regular file")
     text = decode(read_bytes(path, _MAX_LOCK), path)
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    facts: dict[str, str] = {}
     for index, (number, line) in enumerate(lines):
         try:
             if line.startswith(("<<<<<<<", "=======", ">>>>>>>", "|||||||")):
@@ -69,35 +97,25 @@ def read_lock(path: str) -> dict[str, str]:
             if index == 0:
                 _check_format(json.loads(line)["format"], path)
             else:
-                _add(facts, json.loads(line))
+                lock = _with_line(lock, json.loads(line))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-            cause = (
-                str(error) if type(error) is ValueError else "the line is not as a release wrote it"
-            )
+            is_ours = type(error) is ValueError
+            cause = str(error) if is_ours else "the line is not as a release wrote it"
             raise refused("bad-lock", path, f"the lock is damaged: {cause}", number) from None
-    if "dataset" not in facts:
+    if lock.version is None:
         raise refused("bad-lock", path, "the lock is damaged: its end is missing", len(lines) or 1)
-    return facts
+    return lock
 
 
-def write_lock(path: str, tasks: Iterable[str], dataset: str) -> None:
-    """In one step. The caller has the lock of the output, so no other release is running."""
-    text = "\n".join([json.dumps({"format": FORMAT}), *tasks, dataset, ""])
-    folder, name = os.path.split(path)
-    scratch = f"{folder}/.{name}.{os.urandom(4).hex()}"
-    try:
-        with os_errors("write-failed", path):
-            os.makedirs(folder, exist_ok=True)
-            with open(scratch, "x", encoding="ascii") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            if os.path.exists(path):
-                shutil.copymode(path, scratch)
-            os.replace(scratch, path)
-    finally:
-        with suppress(OSError):
-            os.unlink(scratch)
+def write_lock(path: str, lock: Lock) -> None:
+    def sealed(id: str, line: str) -> str:
+        return json.dumps(json.loads(line) | {"seal": lock.seals[id]}) if id in lock.seals else line
+
+    lines = [json.dumps({"format": FORMAT if lock.seals else 1})]
+    lines += [sealed(id, lock.lines[id]) for id in sorted(lock.lines, key=to_text)]
+    lines.append(sealed("", json.dumps({"dataset": lock.version, "root": lock.root})))
+    with os_errors("write-failed", path):
+        replace_file(path, "".join(f"{line}\n" for line in lines))
 
 
 def _check_format(number: int, path: str) -> None:
@@ -106,28 +124,38 @@ def _check_format(number: int, path: str) -> None:
         raise refused("bad-lock", path, message, help="upgrade doit-harbor")
 
 
-def _add(facts: dict[str, str], item: dict[str, Any]) -> None:
+def _with_line(lock: Lock, item: dict[str, Any]) -> Lock:
+    seal = item.pop("seal", None)
     if "dataset" in item:
-        key, line = "dataset", dataset_line(item["dataset"], item["root"])
-        versions = [item["dataset"]]
+        if lock.version:
+            raise ValueError("dataset is in it twice")
+        _require_versions([item["dataset"]])
+        id, lock = "", lock._replace(version=item["dataset"], root=item["root"])
     else:
-        task = Released(**item)
-        key, line = f"task:{to_file_name(task.task)}", task.line
-        versions = list(task.versions_by_name.values())
-        texts = [task.name, *task.parts.values()]
-        if not all(isinstance(text, str) for text in texts) or bool(task.name) != bool(
-            task.version
-        ):
-            raise TypeError
+        id = _add_task(lock, Released(**item))
+    if seal:
+        lock.seals[id] = seal
+    return lock
+
+
+def _add_task(lock: Lock, task: Released) -> str:
+    task.parts.pop(_DROPPED_PART, None)
+    if not all(isinstance(text, str) for text in (task.name, *task.parts.values())):
+        raise TypeError
+    if bool(task.name) != bool(task.version):
+        raise TypeError
+    _require_versions(task.versions_by_name.values())
+    id = to_file_name(task.task)
+    if id in lock.lines:
+        raise ValueError(f"task {id} is in it twice")
+    lock.lines[id] = task.line
+    for name, version in task.versions_by_name.items():
+        lock.highest[name] = (
+            higher(lock.highest[name], version) if name in lock.highest else version
+        )
+    return id
+
+
+def _require_versions(versions: Iterable[object]) -> None:
     if not all(map(version_of, versions)):
         raise ValueError("a version is not three numbers")
-    if key in facts:
-        raise ValueError(f"{key.replace(':', ' ', 1)} is in it twice")
-    facts[key] = line
-    for name, version in task.versions_by_name.items() if key != "dataset" else ():
-        known = facts.get(f"name:{name}", version)
-        facts[f"name:{name}"] = max(known, version, key=lambda text: version_of(text) or ())
-
-
-def dataset_line(version: str, root: str) -> str:
-    return json.dumps({"dataset": version, "root": root})

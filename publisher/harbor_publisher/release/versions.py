@@ -1,8 +1,10 @@
-"""The version of each task and of the dataset. They follow from the source and the lock alone."""
+"""The version of each task and of the dataset. They follow from the source and the locks alone.
 
-import hashlib
-import json
-from collections.abc import Iterator, Mapping
+Harbor knows a task by its name, so a name has one line of versions over all locks of a dodo.py.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from ..base.names import to_text
@@ -10,14 +12,42 @@ from ..base.problems import Problem, refused
 from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import with_values
 from ..model.changes import Diff, Difference
-from ..model.entries import Entry, hashed, sha256_of
+from ..model.entries import Entry, hashed
+from ..model.parts import VERSION, Sight
 from ..model.plan import Plan
 from ..model.summary import Summary
-from ..source.reader import Reads
-from .effects import EFFECTS, VERSION, can_regrade, effect_of, items_of, parts_of, worth_naming
-from .lock_file import Released, Version, dataset_line, read_lock, version_of, write_lock
+from ..source.reader import Reader, Reads
+from .effects import (
+    DECLARED,
+    FIRST_LOCK,
+    effect_of,
+    effect_of_versions,
+    items_of,
+    parts_of,
+    worth_naming,
+)
+from .lock_file import Lock, Released, Version, higher, read_lock, version_of, write_lock
 
 _FIRST = (1, 0, 0)
+MERGED = "the lock was merged from two releases, so this third content gets a version of its own"
+
+
+def lock_of(reader: Reader) -> Lock:
+    return reader.once("lock", partial(read_lock, reader.options.lock))
+
+
+def version_facts(reader: Reader, declared: Collection[str]) -> dict[str, str]:
+    """What `add_version` reads. `declared` has the ids whose change the author calls a reuse."""
+    own = lock_of(reader)
+    facts = {f"task:{id}": line for id, line in own.lines.items()}
+    facts |= {f"name:{name}": version for name, version in own.highest.items()}
+    facts |= {f"reuse:{id}": DECLARED for id in declared}
+    for lock in map(read_lock, reader.options.other_locks):
+        for id, line in lock.lines.items():
+            facts[f"elsewhere:{id}"] = facts.get(f"elsewhere:{id}", "") + f"{line}\n"
+        for name, version in lock.highest.items():
+            facts[f"name:{name}"] = higher(facts.get(f"name:{name}", version), version)
+    return facts
 
 
 def add_version(plan: Plan, reads: Reads) -> None:
@@ -25,23 +55,18 @@ def add_version(plan: Plan, reads: Reads) -> None:
     if not reads.options.lock:
         return
     plan.entries = hashed(plan.entries)
-    line = reads.fact(f"task:{reads.task.id}")
-    old = Released.of(line) if line else None
-    parts = parts_of(items_of(plan.entries, plan.config))
-    was = {} if old is None else old.was if old.name == plan.name else old.versions_by_name
-    new = Released(to_text(reads.task.id), None, plan.name, can_regrade(plan.config), parts, was)
-    toml = plan.entries["task.toml"]
+    sight, toml = Sight.of(plan.entries, plan.config), plan.entries["task.toml"]
+    parts = parts_of(items_of(plan.entries, plan.config, plan.bases))
+    new = Released(to_text(reads.task.id), None, plan.name, sight.separate, parts, {})
+    old = None
+    if line := reads.fact(f"task:{reads.task.id}"):
+        old = Released.of(line)
+        new = new._replace(was=old.was if old.name == new.name else old.versions_by_name)
+        plan.effect = _effect(old, new, sight, reads)
     if plan.name:
-        candidates = [_given(lookup(plan.config, *VERSION), *plan.where(*VERSION))]
-        if old and old.version:
-            candidates.append(_bumped(old.version, _effect(old, new)))
-        # Harbor knows a task by its name, which another id may have had.
-        if not (old and old.parts and old.name == plan.name):
-            used = reads.fact(f"name:{plan.name}")
-            candidates += [_bumped(used, "rerun")] if used else []
-        new = new._replace(version=_text(max(candidates)))
+        new = new._replace(version=_text(max(_least_versions(plan, reads, old, new, sight))))
         text = with_values(toml.read(MAX_DATA).decode(), {VERSION: new.version})
-        plan.before_version = toml
+        plan.version, plan.before_version = new.version, toml
         plan.entries["task.toml"] = Entry(toml.mode, toml.origin, text.encode(), toml.size)
     else:
         message = "the task has no [task].name, so it has no version, and Harbor always reruns it"
@@ -49,91 +74,117 @@ def add_version(plan: Plan, reads: Reads) -> None:
     plan.lock_line = new.line
 
 
-def unversioned(plan: Plan) -> tuple[int, str]:
-    """The mode and digest of task.toml without a version, which decides nothing in a trial."""
-    toml = plan.before_version or plan.entries["task.toml"]
-    if lookup(plan.config, *VERSION) is None:
-        return toml.mode, sha256_of(toml)
-    text = with_values(toml.read(MAX_DATA).decode(), {VERSION: None})
-    return toml.mode, hashlib.sha256(text.encode()).hexdigest()
+def _least_versions(
+    plan: Plan, reads: Reads, old: Released | None, new: Released, sight: Sight
+) -> Iterator[Version]:
+    """The task's version is none lower than any of these."""
+    yield _given(lookup(plan.config, *VERSION), *plan.where(*VERSION))
+    if old and old.version and old.name != new.name:
+        yield _bumped(old.version, "rerun")
+    if not (highest := reads.fact(f"name:{new.name}")):
+        return
+    lines = [old, *map(Released.of, reads.fact(f"elsewhere:{reads.task.id}").splitlines())]
+    latest = [
+        line
+        for line in lines
+        if line and line.parts and line.name == new.name and line.version == highest
+    ]
+    for line in latest:
+        yield _bumped(highest, _effect(line, new, sight, reads))
+    if not latest:  # It was removed, or another id has had the name.
+        yield _bumped(highest, "rerun")
+
+
+def _effect(old: Released, new: Released, sight: Sight, reads: Reads) -> str:
+    effect = effect_of(_changed(old, new), sight, old.separate)
+    if effect and not (old.parts and new.name and old.name == new.name):
+        return "rerun"
+    if effect in ("regrade", "rerun") and reads.fact(f"reuse:{reads.task.id}"):
+        return DECLARED
+    return effect
 
 
 class Release:
     """What releasing the dataset as it is now would change."""
 
     def __init__(
-        self,
-        lock: Mapping[str, str],
-        built: Mapping[str, Summary],
-        root: str,
-        given: tuple[Any, str, int],
+        self, lock: Lock, tasks: Mapping[str, Summary], root: str, given: tuple[Any, str, int]
     ) -> None:
         """`root` is a digest of the root's files; `given` the source's version and its place."""
-        self._lock, self._root = lock, root
-        self._lines = {key[5:]: line for key, line in lock.items() if key.startswith("task:")}
-        changes = list(self._advance(built))
-        last = json.loads(lock.get("dataset", "{}"))
-        candidates = [_given(*given)]
-        if last:
-            effects = {change.effect for change in changes} | (
-                {"reuse"} if last["root"] != root else set()
-            )
-            candidates += [_bumped(last["dataset"], effect) for effect in (None, *effects)]
-        self.version = _text(max(candidates))
-        self.diff = Diff(changes, last.get("dataset"), self.version)
+        self._before, lines = lock, dict(lock.lines)
+        changes = []
+        for id in sorted(lines.keys() | tasks.keys()):
+            if id in tasks and tasks[id].lock_line == lines.get(id):
+                continue
+            old = Released.of(lines[id]) if id in lines else None
+            if id in tasks:
+                lines[id] = tasks[id].lock_line
+                changes.append(_difference(id, old, tasks[id]))
+            elif old and old.parts:
+                lines[id] = old._replace(parts={}).line
+                changes.append(Difference(id, "removed", old.version, None, []))
+
+        effects = {"", *(change.effect for change in changes)}
+        if lock.root != root:
+            effects.add("reuse")
+        note = "" if lock.version else FIRST_LOCK
+        if lock.is_merged:
+            effects.add("rerun")
+            note = MERGED
+        least = [_bumped(lock.version, effect) for effect in effects if lock.version]
+        self.version = _text(max([_given(*given), *least]))
+        self.diff = Diff(changes, lock.version, self.version, note)
+        self._after = lock._replace(lines=lines, version=self.version, root=root)
 
     def record(self, path: str) -> None:
-        if read_lock(path) != self._lock:
+        before, after = self._before, self._after
+        if read_lock(path) != before:
             raise refused("changed-while-read", path, "the lock changed during the build")
-        dataset = dataset_line(self.version, self._root)
-        if self.diff.tasks or dataset != self._lock.get("dataset"):
-            write_lock(path, (self._lines[id] for id in sorted(self._lines, key=to_text)), dataset)
-
-    def _advance(self, built: Mapping[str, Summary]) -> Iterator[Difference]:
-        for id in sorted(self._lines.keys() | built.keys()):
-            line = self._lines.get(id)
-            if id in built and built[id].lock_line == line:
-                continue
-            old = Released.of(line) if line else None
-            if id in built:
-                self._lines[id] = built[id].lock_line
-                yield _difference(id, old, Released.of(built[id].lock_line))
-            elif old and old.parts:
-                self._lines[id] = old._replace(parts={}).line
-                yield Difference(id, "removed", old.version, None, [])
+        if after == before:
+            return
+        seals = {id: seal for id, seal in before.seals.items() if id}
+        if before.version:
+            changed = [change.task for change in self.diff.tasks] or [""]
+            seals |= dict.fromkeys(changed, after.seal)
+        write_lock(path, after._replace(seals=seals))
 
 
-def _difference(id: str, old: Released | None, new: Released) -> Difference:
+def is_misleading(one: Summary, other: Summary) -> bool:
+    """Whether two datasets' tasks of one name give one version to two contents, now or later."""
+    if one.lock_line and other.lock_line:
+        return Released.of(one.lock_line).parts != Released.of(other.lock_line).parts
+    computed, written = (one, other) if one.lock_line else (other, one)
+    version = version_of(written.version)
+    is_taken = version is not None and _FIRST <= version <= (version_of(computed.version) or ())
+    return is_taken and one.hub_digest != other.hub_digest
+
+
+def _difference(id: str, old: Released | None, task: Summary) -> Difference:
+    new = Released.of(task.lock_line)
     if old is None or not old.parts:
         return Difference(id, "added", None, new.version, [])
-    changed, effect = worth_naming(_changed(old, new)), _effect(old, new) or "reuse"
-    if (
-        old.version
-        and new.version
-        and new.version != _text(_bumped(old.version, _effect(old, new)))
-    ):
-        # The source has asked for a higher version, and that is what Harbor goes by.
-        pairs = zip(EFFECTS, old.version.split("."), new.version.split("."), strict=True)
-        effect = next((name for name, one, other in pairs if one != other), effect)
+    changed, effect = worth_naming(_changed(old, new)), task.effect
+    if old.version and new.version and new.version != _text(_bumped(old.version, effect)):
+        # The source or another lock has set the version, and that is what Harbor goes by.
+        effect = effect_of_versions(old.version, new.version)
         changed.append("task.toml (version)")
-    return Difference(id, effect, old.version, new.version, changed)
+    if effect == DECLARED:
+        return Difference(id, "reuse", old.version, new.version, changed, declared=True)
+    return Difference(id, effect or "reuse", old.version, new.version, changed)
 
 
 def _changed(old: Released, new: Released) -> set[str]:
     return {part for part, _ in old.parts.items() ^ new.parts.items()}
 
 
-def _effect(old: Released, new: Released) -> str | None:
-    changed = _changed(old, new)
-    return effect_of(changed, old.separate and new.separate) if changed else None
-
-
-def _bumped(text: str, effect: str | None) -> Version:
-    version = version_of(text) or _FIRST
-    if effect is None:
-        return version
-    at = EFFECTS.index(effect) if effect in EFFECTS else 0
-    return (*version[:at], version[at] + 1, 0, 0)[:3]
+def _bumped(text: str, effect: str) -> Version:
+    """A task that is added or removed counts as a rerun."""
+    major, minor, patch = version_of(text) or _FIRST
+    if not effect:
+        return major, minor, patch
+    if effect in ("reuse", DECLARED):
+        return major, minor, patch + 1
+    return (major, minor + 1, 0) if effect == "regrade" else (major + 1, 0, 0)
 
 
 def _given(value: Any, path: str, line: int) -> Version:
@@ -141,9 +192,8 @@ def _given(value: Any, path: str, line: int) -> Version:
     if value is None:
         return _FIRST
     if not (version := version_of(value)):
-        raise refused(
-            "bad-version", path, f"with a lock, the version {value!r} must be three numbers", line
-        )
+        message = f"with a lock, the version {value!r} must be three numbers"
+        raise refused("bad-version", path, message, line)
     return max(version, _FIRST)
 
 

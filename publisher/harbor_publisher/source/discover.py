@@ -1,7 +1,7 @@
 """Find a source's tasks. This reads folder names and rows, and no task's files."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..base.codes import WARNINGS
@@ -68,6 +68,8 @@ class Source(NamedTuple):
     unselected: list[TaskSource]
     manifest: str | None
     """Where dataset.toml would be; a single task publishes none."""
+    is_part: bool = False
+    """Whether `tasks` are only some of the dataset's, for this run."""
 
     def problems_of(self, task_id: str) -> list[Problem]:
         return [problem for problem in self.problems if problem.task == task_id]
@@ -124,8 +126,7 @@ def _select(
         taken = tuple(at for at, layer in enumerate(layers) if layer.takes(task.id, paths))
         (selected if own.takes(task.id, paths) else others).append(task._replace(layers=taken))
     for problem in [problem for problem in problems if problem.task]:
-        path = os.path.dirname(problem.path)[len(source) + 1 :]
-        if not own.takes(problem.task, [path, os.path.join(path, problem.task)]):
+        if not own.takes(problem.task, _paths_of(problem, source)):
             problems.remove(problem)
     for selection in (own, *layers):
         if unmatched := selection.unmatched():
@@ -135,16 +136,21 @@ def _select(
     return selected, others
 
 
-def narrowed(source: Source, patterns: Sequence[str]) -> tuple[Source, list[str]]:
-    """Only the tasks that match, with their problems; and the patterns that match none."""
-    selection = Selection(patterns)
+def narrowed(source: Source, selection: Selection) -> Source:
+    """Only the tasks that match, and the problems that may hide one."""
     tasks = {
         id: task
         for id, task in source.tasks.items()
         if selection.takes(id, task.paths(source.folder))
     }
-    problems = [p for p in source.problems if p.task and selection.takes(p.task, ())]
-    return source._replace(tasks=tasks, problems=problems), selection.unmatched()
+    problems = [p for p in source.problems if selection.takes(p.task, _paths_of(p, source.folder))]
+    return source._replace(tasks=tasks, problems=problems, is_part=True)
+
+
+def _paths_of(problem: Problem, source: str) -> list[str]:
+    """What a pattern with a / is matched with. A broken row may not even have an id."""
+    path = os.path.dirname(problem.path)[len(source) + 1 :]
+    return [path, os.path.join(path, problem.task)]
 
 
 def clash(code: str, message: str, tasks: list[TaskSource], root: str) -> Problem:

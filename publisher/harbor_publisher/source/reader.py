@@ -5,9 +5,9 @@ Each look is noted as an input: a kind and a path. A task is fresh while its inp
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from stat import S_ISDIR
+from stat import S_ISDIR, S_ISLNK
 from typing import Any, TypeVar
 
 from ..base.listing import Listing, identity
@@ -44,9 +44,9 @@ def observe(input: str) -> Listing:
 class Reader:
     """One look at a dataset. What tasks share is read once, so it must not outlive a run."""
 
-    def __init__(self, options: Options, root: str, facts: Mapping[str, str] = {}) -> None:
+    def __init__(self, options: Options, root: str) -> None:
         self.options, self.root = options, root
-        self.facts = facts
+        self.facts: dict[str, str] = {}
         """Texts from a file that each task needs only a line of, such as the lock."""
         self.since_ns = time.time_ns()
         self.digests: dict[tuple[str, object], str] = {}
@@ -99,6 +99,9 @@ class Reads:
     def require_unchanged(self) -> None:
         """Refuse a task whose files have changed since: what was read may be half of each."""
         for path, before in self.files().items():
-            now = _one_file(path)
-            if not now or identity(now[""]) != identity(before):
+            try:
+                now = identity(os.stat(path, follow_symlinks=not S_ISLNK(before.st_mode)))
+            except OSError:
+                now = None
+            if now != identity(before):
                 raise refused("changed-while-read", path, "the file changed during the build")

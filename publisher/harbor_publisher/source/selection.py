@@ -2,27 +2,29 @@
 
 import fnmatch
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..base.names import to_text
 
 
 class Selection:
-    def __init__(self, patterns: Sequence[str] | None) -> None:
+    def __init__(
+        self, patterns: Sequence[str] | None, synonyms: Callable[[str], list[str]] = lambda _: []
+    ) -> None:
         """None takes every task; so does a list that starts with `!`, but for what it drops."""
         self._patterns = patterns or ()
         self._default = patterns is None or any(first[0] == "!" for first in self._patterns[:1])
         self._matched: set[int] = set()
         self._ids: dict[str, list[int]] = {}
         self._globs: list[tuple[int, bool, re.Pattern[str]]] = []
-        for index, pattern in enumerate(self._patterns):
-            pattern = pattern.removeprefix("!")
-            self._ids.setdefault(pattern, []).append(index)
-            if re.search(r"[*?[/]", pattern):
-                glob = pattern.removeprefix("./").lstrip("/") + (
-                    "*" if pattern.endswith("/") else ""
-                )
-                self._globs.append((index, "/" in pattern, re.compile(fnmatch.translate(glob))))
+        for index, given in enumerate(self._patterns):
+            given = given.removeprefix("!")
+            for pattern in (given, *synonyms(given)):
+                self._ids.setdefault(pattern, []).append(index)
+                if re.search(r"[*?[/]", pattern):
+                    glob = pattern.removeprefix("./").lstrip("/")
+                    glob += "*" if pattern.endswith("/") else ""
+                    self._globs.append((index, "/" in pattern, re.compile(fnmatch.translate(glob))))
 
     def takes(self, task_id: str, paths: Sequence[str]) -> bool:
         """`paths` are from the source: the task's folder, or a row's template and a name in it."""

@@ -1,47 +1,46 @@
-"""A doit backend that survives `kill -9`, corruption and a second run beside it.
+"""The state's file: a doit backend, and the verdicts. It survives `kill -9` and a second run.
 
-It reads everything at once and writes in one short transaction at the end, so no lock is held
-in between. State is only a cache: what cannot be read or written costs time and nothing else.
+Everything is read at once and written in short transactions, so no lock is held in between. State
+is only a cache: what cannot be read or written costs time and nothing else.
 """
 
 import os
 import sqlite3
 import sys
 import zlib
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import Any
 
 from harbor_publisher.base.diagnostics import printable
 
-_SCHEMA = "create table if not exists tasks (name blob primary key, data blob, crc integer)"
+_SCHEMA = (
+    "create table if not exists tasks (name blob primary key, data blob, crc integer)",
+    "create table if not exists verdicts (name blob, data blob, crc integer, unique (name, data))",
+)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def state_file(dep_file: str) -> str:
+    """A name of its own, so that another backend's file is never taken for a damaged one."""
+    return os.path.abspath(f"{dep_file}.harbor")
 
 
 class Backend:
     desc = "doit-harbor's: SQLite, safe under crashes and concurrent runs"
 
     def __init__(self, name: str, codec: Any, *, module_name: str | None = None) -> None:
-        # A name of its own, so that another backend's file is never taken for a damaged one.
-        self.name = os.path.abspath(f"{name}.harbor")
+        self.name = state_file(name)
         self._codec = codec
         self._changed: dict[str, dict[str, Any]] = {}
+        self._forgets_all = False
         self.reload()
 
     def reload(self) -> None:
         """See what other runs have saved."""
-        self._saved: dict[str, bytes] = {}
+        self._saved = dict(_read(self.name, "tasks"))
         # doit asks several things of one task in a row, and decoded rows are big.
         self._last: tuple[str | None, dict[str, Any]] = None, {}
-        if not os.path.exists(self.name):
-            return
-        try:
-            with closing(self._connect()) as db:
-                for name, data, crc in db.execute("select name, data, crc from tasks"):
-                    if zlib.crc32(data, zlib.crc32(name)) == crc:
-                        self._saved[name.decode(errors="surrogatepass")] = data
-        except (sqlite3.Error, TypeError, ValueError, MemoryError) as error:
-            self._saved = {}
-            self._discard_if_damaged(error)
 
     def get(self, task_id: str, key: str) -> Any:
         if task_id in self._changed:
@@ -70,31 +69,98 @@ class Backend:
             self._changed[task_id] = {}
 
     def remove_all(self) -> None:
-        self._changed = {task_id: {} for task_id in self._saved}
+        self._changed, self._forgets_all = {task_id: {} for task_id in self._saved}, True
 
     def dump(self) -> None:
         if not self._changed:
             return
-        try:
-            with closing(self._connect()) as db, db:
-                db.execute(_SCHEMA)
-                for task_id, values in self._changed.items():
-                    name = task_id.encode(errors="surrogatepass")
-                    if values:
-                        data = self._codec.encode(values).encode()
-                        row = name, data, zlib.crc32(data, zlib.crc32(name))
-                        db.execute("insert or replace into tasks values (?, ?, ?)", row)
-                    else:
-                        db.execute("delete from tasks where name = ?", (name,))
-        except sqlite3.Error as error:
-            self._discard_if_damaged(error)
-            note = f"note: {self.name} was not saved, so the next run repeats work: {error}"
-            print(printable(note), file=sys.stderr)
+        rows, gone = [], []
+        for task_id, values in self._changed.items():
+            self._saved.pop(task_id, None)
+            if values:
+                self._saved[task_id] = data = self._codec.encode(values).encode()
+                rows.append(_row(task_id, data))
+            else:
+                gone.append((_encoded(task_id),))
+        changes: dict[str, list[Any]] = {
+            "replace into tasks values (?, ?, ?)": rows,
+            "delete from tasks where name = ?": gone,
+            "delete from verdicts": [()] if self._forgets_all else [],
+        }
+        if _write(self.name, changes):
+            self._changed, self._last = {}, (None, {})
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(os.fsencode(self.name), timeout=60)
 
-    def _discard_if_damaged(self, error: Exception) -> None:
-        if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGED:
-            with suppress(OSError):
-                os.unlink(self.name)
+def read_verdicts(file: str, command: str) -> dict[str, list[bytes]]:
+    """By target, the oldest first."""
+    found: dict[str, list[bytes]] = {}
+    for target, data in _read(file, "verdicts", f"{command}:"):
+        found.setdefault(target, []).append(data)
+    return found
+
+
+def change_verdicts(
+    file: str, added: Iterable[tuple[str, bytes]], removed: Iterable[tuple[str, bytes]]
+) -> None:
+    gone = [(_encoded(target), data) for target, data in removed]
+    changes: dict[str, list[Any]] = {
+        "replace into verdicts values (?, ?, ?)": [_row(*row) for row in added],
+        "delete from verdicts where name = ? and data = ?": gone,
+    }
+    _write(file, changes)
+
+
+def _read(file: str, table: str, prefix: str = "") -> list[tuple[str, bytes]]:
+    """The sound rows whose names start with `prefix`."""
+    if not os.path.exists(file):
+        return []
+    query = f"select name, data, crc from {table} where +name >= ? and +name < ? order by rowid"
+    try:
+        with closing(_connect(file)) as db:
+            if not db.execute("select 1 from sqlite_master where name = ?", (table,)).fetchone():
+                return []
+            return [
+                (name.decode(errors="surrogatepass"), data)
+                for name, data, crc in db.execute(
+                    query, (prefix.encode(), prefix.encode() + b"\xff")
+                )
+                if zlib.crc32(data, zlib.crc32(name)) == crc
+            ]
+    except (sqlite3.Error, TypeError, ValueError, MemoryError) as error:
+        _discard_if_damaged(file, error)
+        return []
+
+
+def _write(file: str, changes: dict[str, list[Any]]) -> bool:
+    """Run each statement for each of its rows, in one transaction. Returns whether that worked."""
+    try:
+        with closing(_connect(file)) as db, db:
+            db.execute("begin immediate")
+            for statement in _SCHEMA:
+                db.execute(statement)
+            for statement, rows in changes.items():
+                db.executemany(statement, rows)
+    except sqlite3.Error as error:
+        _discard_if_damaged(file, error)
+        note = f"note: {file} was not saved, so the next run repeats work: {error}"
+        print(printable(note), file=sys.stderr)
+        return False
+    return True
+
+
+def _row(name: str, data: bytes) -> tuple[bytes, bytes, int]:
+    return _encoded(name), data, zlib.crc32(data, zlib.crc32(_encoded(name)))
+
+
+def _encoded(name: str) -> bytes:
+    return name.encode(errors="surrogatepass")
+
+
+def _connect(file: str) -> sqlite3.Connection:
+    return sqlite3.connect(os.fsencode(file), timeout=60)
+
+
+def _discard_if_damaged(file: str, error: Exception) -> None:
+    if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGED:
+        with suppress(OSError):
+            os.unlink(file)

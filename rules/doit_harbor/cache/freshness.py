@@ -1,6 +1,8 @@
 """Whether a task's record still holds. It knows inputs only as the passes declared them."""
 
 import hashlib
+import os
+import shutil
 import sys
 from functools import partial
 from importlib import metadata
@@ -10,15 +12,16 @@ from harbor_publisher import pipeline
 from harbor_publisher.base.listing import look
 from harbor_publisher.base.problems import Refused
 from harbor_publisher.model.entries import FOLDER, content_digest, content_of, copies, key_of
-from harbor_publisher.pipeline import Installed, Judges, Output, Reader, Result, TaskSource
+from harbor_publisher.pipeline import Build, Installed, Judges, Reader, TaskSource
 
 from .records import Record
-from .signature import Signature, folders_hash, holds, renew, sign
+from .signature import Signature, holds, renew, sign
 
 
 def tools_digest(harbor: Installed) -> str:
     """Of the code that decides every result."""
     digest = hashlib.sha256(repr((sys.version, harbor)).encode())
+    digest.update(os.fsencode(shutil.which("bash") or ""))  # Without it, no script is parsed.
     for library in ("pathspec", "pydantic", "tomlkit"):
         digest.update(metadata.version(library).encode())
     for package in (Path(pipeline.__file__).parents[1], Path(__file__).parents[1]):
@@ -35,12 +38,11 @@ class Freshness:
         self._settings = key_of(reader.options, judges.key)
         self._hashes: dict[str, int] = {}
 
-    def record(self, result: Result) -> Record:
-        reads, since = result.reads, self.reader.since_ns
-        folder = sign(result.listing, None if result.written else since)
-        if result.has_twin:
-            twin = f"{Output(reads.options.output).spare}/{reads.task.id}"
-            folder = folder._replace(folders=(*folder.folders, folders_hash(twin, folder)))
+    def record(self, build: Build) -> Record:
+        reads, since = build.reads, self.reader.since_ns
+        folder = sign(build.listing, None if build.written else since)
+        if build.twin:
+            folder = folder._replace(folders=(*folder.folders, *sign(build.twin, None).folders))
         return Record(
             self.tools,
             self._settings,
@@ -49,9 +51,10 @@ class Freshness:
             sign(reads.own[1], since),
             {input: self._hash(input) for input in reads.others},
             {name: self._fact(name) for name in reads.facts},
-            result.built,
+            build.summary,
+            tuple(build.findings),
             folder,
-            list(result.verdicts),
+            list(build.verdicts),
         )
 
     def why(self, task: TaskSource, record: Record, folder: str) -> str | None:
@@ -71,7 +74,7 @@ class Freshness:
             lister = partial(pipeline.observe, record.own_input)
             path = record.own_input.partition(":")[2]
             own = renew(path, record.own, lister, self.reader.since_ns)
-        if own and (built := self.built_folder(record.built.digest, record.folder, folder)):
+        if own and (built := self.built_folder(record.summary.digest, record.folder, folder)):
             return record._replace(own=own, folder=built)
         return None
 

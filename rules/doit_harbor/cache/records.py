@@ -8,14 +8,16 @@ import sys
 from typing import Any, NamedTuple, Protocol
 
 from harbor_publisher.base.problems import Problem
+from harbor_publisher.model.changes import Change
 from harbor_publisher.model.summary import Summary
+from harbor_publisher.pipeline import TaskSource
 
 from .signature import Signature
 
-KEY = "harbor-2:"
+KEY = "harbor-3:"
 """Of all that these rules keep in a target's row. The number is the format's version."""
-OLD_KEY = "harbor-1:"
-"""Its records name the code that made them, so only its trial passes are of use."""
+OLD_KEYS = ("harbor-2:", "harbor-1:")
+"""Their records name the code that made them, so only their passes are of use."""
 
 
 class Store(Protocol):
@@ -38,7 +40,8 @@ class Record(NamedTuple):
     others: dict[str, int]
     """The timeless hash of each other input."""
     facts: dict[str, str]
-    built: Summary
+    summary: Summary
+    findings: tuple[Problem, ...]
     folder: Signature
     """Of the built folder, which is in the stage or else in the output."""
     verdicts: list[str]
@@ -47,10 +50,10 @@ class Record(NamedTuple):
 
 def recall(store: Store, target: str) -> Record | None:
     try:
-        tools, settings, origin, own_input, own, others, facts, built, folder, verdicts = store.get(
-            target, KEY
+        tools, settings, origin, own_input, own, others, facts, summary, findings, folder, keys = (
+            store.get(target, KEY)
         )
-        *fields, warnings = built
+        *fields, warnings = summary
         return Record(
             sys.intern(tools),
             sys.intern(settings),
@@ -60,8 +63,9 @@ def recall(store: Store, target: str) -> Record | None:
             others,
             facts,
             Summary._make([*fields, tuple(map(Problem._make, warnings))]),
+            tuple(map(Problem._make, findings)),
             Signature.restored(folder),
-            verdicts,
+            keys,
         )
     except (TypeError, ValueError):
         return None
@@ -69,5 +73,13 @@ def recall(store: Store, target: str) -> Record | None:
 
 def save(store: Store, target: str, value: object) -> None:
     store.set(target, KEY, value)
-    if store.get(target, OLD_KEY):
-        store.set(target, OLD_KEY, None)
+    for key in OLD_KEYS:
+        if store.get(target, key):
+            store.set(target, key, None)
+
+
+def blaming_row(change: Change, task: TaskSource, before: Record | None) -> Change:
+    """If the task's row has changed since the record, that is the cause to name."""
+    if task.row and before and before.origin != task.key and change.action == "change":
+        return change._replace(reason="its row changed", path=task.place[0], line=task.place[1])
+    return change

@@ -40,6 +40,13 @@ class Signature(NamedTuple):
         paths = os.fsencode(f"{self.file_paths}\0{self.folder_paths}")
         return hash((self.files, zlib.crc32(paths))) if self.files else 0
 
+    def with_twin_of(self, before: "Signature") -> "Signature":
+        """A built folder whose files are the same ones as before still has the twin that it had."""
+        if not self.timeless or self.timeless != before.timeless:
+            return self
+        both = list(dict.fromkeys([*self.folders, *before.folders]))
+        return self._replace(folders=tuple(both[:2]))
+
 
 def sign(listing: Listing, since_ns: int | None) -> Signature:
     """Sign a listing that was made after `since_ns`, and before any of its files was read.
@@ -64,12 +71,15 @@ def sign(listing: Listing, since_ns: int | None) -> Signature:
 
 def holds(folder: str, signature: Signature) -> bool:
     folders, files = restat(folder, signature.folder_paths, signature.file_paths)
+    if not folders:
+        return False
     return _hash(folders) in signature.folders and _files_hash(files, folders) == signature.files
 
 
-def folders_hash(folder: str, signature: Signature) -> int:
-    """If it is among the signature's, `folder` still has the same files, by inode."""
-    return _hash(restat(folder, signature.folder_paths)[0])
+def folders_hash(folder: str, signature: Signature) -> int | None:
+    """If it is among the signature's, `folder` still has the same files. None if one is gone."""
+    [folders] = restat(folder, signature.folder_paths)
+    return _hash(folders) if folders else None
 
 
 def restat(folder: str, *lists: str) -> list[list[os.stat_result]]:

@@ -1,31 +1,45 @@
 """The spare is a cache: a twin in it is used only if its signature proves it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from harbor_publisher.base.listing import look
 from harbor_publisher.base.problems import refused
-from harbor_publisher.pipeline import Output, Passed
+from harbor_publisher.pipeline import Checked, Output
 
-from .signature import Signature, folders_hash, linked_hash, sign
+from .signature import Signature, folders_hash, holds, linked_hash, sign
+
+
+class _Before(NamedTuple):
+    """A built folder, just before the commit."""
+
+    files: int
+    folders: int | None
+    has_twin: bool
 
 
 class Twins:
     """Answers the commit from the signatures, and brings them up to date after it."""
 
-    def __init__(self, passed: Passed, signatures: Mapping[str, Signature]) -> None:
-        self._passed, self._signatures = passed, signatures
-        self._output = Output(passed.reader.options.output)
-        self._before: dict[str, tuple[int, int, bool]] = {}
+    def __init__(self, checked: Checked, signature_of: Callable[[str], Signature]) -> None:
+        self._checked, self._signature_of = checked, signature_of
+        self._output = Output(checked.reader.options.output)
+        self._before: dict[str, _Before] = {}
 
     def verify(self, name: str) -> None:
-        folder, signature = self._passed.folder(name), self._signatures[name]
-        hashes = linked_hash(folder, signature), folders_hash(folder, signature)
-        self._before[name] = *hashes, self.has_twin(name)
-        if not self._passed.is_intact(name):
+        folder, signature = self._checked.folder(name), self._signature_of(name)
+        files, folders = linked_hash(folder, signature), folders_hash(folder, signature)
+        # A new twin may have changed within the clock's grain, so its files are looked at too.
+        self._before[name] = _Before(
+            files, folders, holds(f"{self._output.spare}/{name}", signature)
+        )
+        if not self._checked.is_intact(name):
             raise refused("changed-while-read", folder, "the folder changed after it was checked")
 
     def has_twin(self, name: str) -> bool:
-        signature = self._signatures[name]
+        if name in self._before and not self._before[name].has_twin:
+            return False
+        signature = self._signature_of(name)
         return folders_hash(f"{self._output.spare}/{name}", signature) in signature.folders
 
     def sign_anew(
@@ -34,13 +48,21 @@ class Twins:
         """Moving and linking change ctimes, and the next run would read those tasks again."""
         output = self._output
         for name in moved:
-            signature = self._signatures[name]
-            trees = [output.path, output.spare] if self._before[name][2] else [output.path]
-            folders = tuple(folders_hash(f"{tree}/{name}", signature) for tree in trees)
-            if set(folders) != set(signature.folders):
-                yield name, signature._replace(folders=folders)
+            signature = self._signature_of(name)
+            trees = [output.path, output.spare] if self._before[name].has_twin else [output.path]
+            hashes = [folders_hash(f"{tree}/{name}", signature) for tree in trees]
+            if set(hashes) != set(signature.folders):
+                yield name, signature._replace(folders=tuple(filter(None, hashes)))
         for name in relinked:
-            folder, (files, old_folders, _) = f"{output.path}/{name}", self._before[name]
+            folder, before, old = (
+                f"{output.path}/{name}",
+                self._before[name],
+                self._signature_of(name),
+            )
             new = sign(look(folder), None)
-            if new[:2] == self._signatures[name][:2] and linked_hash(folder, new) == files:
-                yield name, new._replace(folders=(*new.folders, old_folders))
+            has_same_paths = (new.file_paths, new.folder_paths) == (
+                old.file_paths,
+                old.folder_paths,
+            )
+            if has_same_paths and before.folders and linked_hash(folder, new) == before.files:
+                yield name, new._replace(folders=(*new.folders, before.folders))

@@ -1,41 +1,121 @@
-"""What judges have said, by a digest of the judge and of what it judged.
+"""The verdicts of one command, each a record of its own in the state's file.
 
-A key holds no path or time, so it serves every clone, branch and dataset. Each dataset keeps its
-own in the row of one command, and so `doit forget trial` drops the passes of trials.
+A record is held by the targets that use it, such as `trial:full`. Each of those has a mark in
+doit's own row, so a target with records and no mark is one that `doit forget` has named. Its passes
+are then dropped for every dataset, since they are passes of the content.
 """
 
+import json
+import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from .records import KEY, OLD_KEY, Store, save
+from harbor_publisher.proof.verdicts import FAILED, OLD_RUN, PASSED, Ledger, Verdict
+
+from .database import Backend, change_verdicts, read_verdicts
+from .records import KEY, OLD_KEYS, Store, save
 
 _OLD = 4000
-"""Kept at least beyond those in use, so that going back to another branch repeats little."""
+"""Keys kept at least beyond those in use, so that going back to another branch repeats little."""
+_SAVE_SECONDS = 1
 
 
 class Verdicts:
-    def __init__(self, store: Store, targets: Iterable[str]) -> None:
-        self._store = store
-        self._rows = {target: self._load(target) for target in targets}
-        self.known: dict[str, Any] = {}
-        """The findings of each pass, over all datasets. A judge adds to it, and takes out."""
-        for row in self._rows.values():
-            self.known |= row
+    def __init__(self, store: Store, file: str, command: str, targets: list[str]) -> None:
+        self._store, self._file, self._command, self._targets = store, file, command, targets
+        self.ledger = Ledger()
+        self._held: dict[str, dict[str, list[Verdict]]] = {}
+        """By target and key, the oldest first."""
+        self._added: list[tuple[str, Verdict]] = []
+        self._removed: list[tuple[str, Verdict]] = []
+        self._saved_at = time.monotonic()
+        self.read()
 
-    def keep(self, target: str, in_use: Collection[str], whole: bool) -> None:
-        """Save a dataset's verdicts. Old ones are pruned only if `in_use` is the `whole` of it."""
-        old = [key for key in self._rows[target] if key not in in_use]
-        if whole:
-            old = old[-(_OLD + 2 * len(in_use)) :]
-        for name, row in self._rows.items():
-            keys = [*old, *in_use] if name == target else row
-            kept = {key: self.known[key] for key in keys if key in self.known}
-            if kept != row:
-                self._rows[name] = kept
-                save(self._store, name, kept)
+    def read(self) -> None:
+        """This changes nothing in the state until the next `save`."""
+        self._held = {}
+        for target, texts in read_verdicts(self._file, self._command).items():
+            held = self._held[target] = {}
+            for verdict in map(Verdict._make, json.loads(b"[%s]" % b",".join(texts))):
+                held.setdefault(verdict.key, []).append(verdict)
+            self.ledger.merge(verdict for found in held.values() for verdict in found)
+        if self._unmarked() and isinstance(self._store, Backend):
+            self._store.reload()  # A run beside this one may have only just made the mark.
+        for target in self._unmarked():
+            self.ledger.drop(self._held[target])
+        for target in self._targets:
+            self.ledger.merge(old := list(self._old_passes(target)))
+            self._hold(target, old)
 
-    def _load(self, target: str) -> dict[str, Any]:
-        if isinstance(row := self._store.get(target, KEY), dict):
-            return row
-        old = self._store.get(target, OLD_KEY)
-        return dict.fromkeys(old.split()) if isinstance(old, str) else {}
+    def add(self, target: str, verdict: Verdict, at_once: bool = False) -> None:
+        """What is cheap to reach again is saved together with others, within a second."""
+        self._hold(target, [verdict])
+        if at_once or time.monotonic() > self._saved_at + _SAVE_SECONDS:
+            self.save()
+
+    def findings(self) -> dict[str, Any]:
+        """Of each pass, for a kind of judge whose failures are not kept."""
+        return {key: known[0].note for key, known in self.ledger.by_key.items()}
+
+    def add_findings(self, target: str, findings: dict[str, Any]) -> None:
+        for key, found in findings.items():
+            if key not in self.ledger.by_key:
+                self.add(target, self.ledger.add(key, PASSED, note=found))
+
+    def use(self, target: str, keys: Collection[str], whole: bool) -> None:
+        """The target holds these. If they are the `whole` of what it uses, old ones are pruned."""
+        known = self.ledger.by_key
+        held = self._held.setdefault(target, {})
+        for key in keys:
+            if len(known.get(key, ())) != len(held.get(key, ())):
+                self._hold(target, known.get(key, ()))
+        old = [key for key in held if key not in keys] if whole else []
+        for key in old[: -(_OLD + 2 * len(keys))]:
+            self._removed += [(target, verdict) for verdict in held.pop(key)]
+
+    def save(self) -> None:
+        self._let_go_of_dropped()
+        for target in {target for target, _ in self._added}:
+            if not self._store.get(target, KEY):
+                save(self._store, target, True)
+                if isinstance(self._store, Backend):
+                    self._store.dump()
+        if self._added or self._removed:
+            change_verdicts(self._file, _rows(self._added), _rows(self._removed))
+        self._added, self._removed, self._saved_at = [], [], time.monotonic()
+
+    def _hold(self, target: str, verdicts: Iterable[Verdict]) -> None:
+        for verdict in verdicts:
+            held = self._held.setdefault(target, {}).setdefault(verdict.key, [])
+            if verdict not in held:
+                held.append(verdict)
+                self._added.append((target, verdict))
+
+    def _let_go_of_dropped(self) -> None:
+        for key in self.ledger.dropped:
+            kept = self.ledger.by_key.get(key, [])
+            for target, held in self._held.items():
+                if found := held.pop(key, None):
+                    self._removed += [(target, verdict) for verdict in found if verdict not in kept]
+                    held[key] = [verdict for verdict in found if verdict in kept]
+        self.ledger.dropped.clear()
+
+    def _unmarked(self) -> list[str]:
+        return [
+            target
+            for target, held in self._held.items()
+            if not self._store.get(target, KEY)
+            and any(verdict.result != FAILED for found in held.values() for verdict in found)
+        ]
+
+    def _old_passes(self, target: str) -> Iterable[Verdict]:
+        """Earlier formats kept them in the target's row: as a dict, and before that as words."""
+        for key in OLD_KEYS:
+            row = self._store.get(target, key)
+            passes = dict.fromkeys(row.split()) if isinstance(row, str) else row
+            for old, note in passes.items() if isinstance(passes, dict) else ():
+                yield Verdict(old, OLD_RUN, 0, PASSED, note=note or [])
+
+
+def _rows(verdicts: list[tuple[str, Verdict]]) -> list[tuple[str, bytes]]:
+    return [(target, json.dumps(verdict).encode()) for target, verdict in verdicts]

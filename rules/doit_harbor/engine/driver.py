@@ -1,8 +1,11 @@
-"""One run, as doit drives it: its start, each target's check and action, and its end."""
+"""One run, as doit drives it: its start, each target's check and action, and its end.
+
+It reads the rows of the rule table, and knows no rule by its name.
+"""
 
 import gc
 import inspect
-import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,34 +16,37 @@ import doit
 from doit.exceptions import TaskFailed
 
 from harbor_publisher.base.diagnostics import printable
-from harbor_publisher.base.problems import Problem, Refused
+from harbor_publisher.base.problems import Problem, Refused, raise_any
 
-from ..graph import DESPITE_FAILURES, FOLLOWS, ONLY_BY_NAME, RULES, Rule, misuses
+from ..graph import RULES
 from ..report.streams import take_streams
 from ..report.write import write_report
-from ..run import Run, Share, Work
+from ..rule import AFTER, Fresh, Rule, Work
+from ..run import Command, DatasetRun, Run
+from ..usage import misuses
 from .host import Graph
 
 
-class Step(NamedTuple):
-    """A target. One with no rule only gathers others."""
+class Target(NamedTuple):
+    """One with no rule only gathers others."""
 
     rule: Rule | None
-    share: Share | None
+    dataset: DatasetRun | None
     task_dep: list[str]
     task_id: str = ""
 
-    @property
-    def arguments(self) -> tuple[Any, ...]:
-        return (self.share, self.task_id) if self.task_id else (self.share,)
+    def arguments(self, with_values: bool = False) -> list[Any]:
+        assert self.rule and self.dataset
+        values = [self.dataset.values.get(need) for need in self.rule.needs if with_values]
+        return [self.dataset, *values, *([self.task_id] if self.task_id else [])]
 
 
 class Driver:
     def __init__(self, run: Run) -> None:
         # A run makes many objects that live to its end, so frequent collections find nothing.
         gc.set_threshold(50_000)
-        self.run, self.shares = run, run.shares
-        self.steps: dict[str, Step] = {}
+        self.run = run
+        self.targets: dict[str, Target] = {}
         self.uptodate = _UpToDate(self._why)
         self._running = False
         self._skipped: dict[str, list[str]] = {}
@@ -48,7 +54,10 @@ class Driver:
         self._out: Any = None
 
     def owns(self, name: str) -> bool:
-        return name in self.steps
+        return name in self.targets
+
+    def is_of_one_task(self, name: str) -> bool:
+        return name in self.targets and bool(self.targets[name].task_id)
 
     def make_room(self) -> None:
         self.run.progress.clear()
@@ -58,130 +67,177 @@ class Driver:
         self._arrange(graph)
         self._running = True
         with ExitStack() as held:
-            if self.run.wanted:
-                self._out = take_streams(self.run.variables.format in ("json", "markdown"), held)
+            if self.run.command.wanted:
+                is_document = self.run.variables.format in ("json", "markdown")
+                self._out = take_streams(is_document or self._prints(), held)
             yield
 
     def _arrange(self, graph: Graph) -> None:
-        run = self.run
-        for name, step in self.steps.items():
+        for name, target in self.targets.items():
             if not graph.task_dep(name):  # `doit -s` has dropped it, but no check may be skipped.
-                graph.task_dep(name).extend(step.task_dep)
-        if self.shares[0].target("_gate") in graph.selected:  # No task was named: doit runs all.
-            unasked = {name for name in self.steps if name.partition(":")[0] in ONLY_BY_NAME}
-            graph.selected[:] = [name for name in graph.selected if name not in unasked]
-        else:
-            run.named = set(graph.selected)
+                graph.task_dep(name).extend(target.task_dep)
+        named = frozenset(graph.selected)
+        if len(named) >= len(self.targets) and named >= self.targets.keys():  # doit runs all.
+            unasked = {rule.name for rule in RULES if rule.by_name}
+            ours = {name for name in self.targets if name.partition(":")[0] in unasked}
+            graph.selected[:] = [name for name in graph.selected if name not in ours]
+            named = frozenset()
         order = graph.reached_from(graph.selected)
-        run.wanted, run.forced = {name for name in order if self.owns(name)}, graph.forced
-        run.would_run = lambda target: {
-            name: graph.would_run(name)
-            for name in graph.reached_from([target])
-            if not self.owns(name)
-        }
-        for share in self.shares:
-            share.faults += misuses(share)
-            for kind, earlier in FOLLOWS.items():
-                one, other = share.target(kind), share.target(earlier)
-                if {one, other} <= run.wanted and order.index(other) < order.index(one):
-                    graph.task_dep(one).append(other)
+        self.run.command = Command(
+            line=shlex.join(["doit", *sys.argv[1:]]),
+            named=named,
+            wanted=frozenset(filter(self.owns, order)),
+            forced=graph.forced,
+            would_run=partial(self._would_run, graph),
+        )
+        for dataset in self.run.datasets:
+            dataset.faults += misuses(dataset)
+            for rule in (rule for rule in RULES if dataset.wants(rule.name)):
+                name = dataset.target(rule.name)
+                if dataset.faults and AFTER in rule.waits:
+                    graph.task_dep(name).clear()  # It is going to fail, so no generator need run.
+                for earlier in map(dataset.target, filter(dataset.wants, rule.follows)):
+                    if order.index(earlier) < order.index(name):
+                        graph.task_dep(name).append(earlier)
+
+    def _would_run(self, graph: Graph, names: list[str]) -> dict[str, bool | None]:
+        theirs = (name for name in graph.reached_from(names) if not self.owns(name))
+        return {name: graph.would_run(name) for name in theirs}
+
+    def _prints(self) -> bool:
+        printing = [rule.name for rule in RULES if rule.prints]
+        return any(dataset.wants(name) for dataset in self.run.datasets for name in printing)
 
     def arrive(self, name: str, ignored: list[str]) -> bool:
         """doit has come to a target. Returns whether it runs even if one that it needs failed."""
+        rule, dataset, _, task_id = self.targets[name]
         if ignored:
             self._skipped[name] = ignored
-        rule = self.steps[name].rule
-        return rule is not None and rule.name in DESPITE_FAILURES
+        if dataset and task_id:
+            outcome = dataset.outcome
+            failed = len(outcome.failed_tasks)
+            dataset.show("building", len(outcome.passed) + failed, outcome.tasks, failed)
+        return rule is not None and rule.despite_failures
 
     def _why(self, name: str) -> str | None:
-        step = self.steps[name]
-        if not step.rule:
-            reasons = () if self._running else map(self._why, step.task_dep)
+        """Why a target must run; None if it is up to date."""
+        target = self.targets[name]
+        if not target.rule:
+            reasons = () if self._running else map(self._why, target.task_dep)
             return next(filter(None, reasons), None)
-        ask = step.rule.check if self._running else step.rule.explain
-        if self._running and (not ask or name in self._skipped):
-            return "it always runs"
         try:
-            return ask(*step.arguments) if ask else None
+            return self._check(name) if self._running else _explain(target)
         except Refused as refusal:
             return refusal.problems[0].message
 
+    def _check(self, name: str) -> str | None:
+        target = self.targets[name]
+        assert target.rule
+        if not target.rule.fresh or name in self._skipped or self.run.command.forced:
+            return "it always runs"
+        answer = target.rule.fresh(*target.arguments(with_values=True))
+        if not isinstance(answer, Fresh):
+            return answer
+        _keep(target, answer.value)
+        return None
+
     def act(self, task: Any) -> Any:
-        step = self.steps[task.name]
-        assert step.rule and step.share
+        target = self.targets[task.name]
+        rule, dataset = target.rule, target.dataset
+        assert rule and dataset
         try:
+            raise_any(dataset.faults)
             if skipped := self._skipped.get(task.name):
                 message = f"doit skipped {skipped[0]}, so the dataset has not been checked"
-                raise Refused(Problem("ignored", step.share.source.folder, message))
-            result = step.rule.action(*step.arguments) if step.rule.action else None
+                raise Refused(Problem("ignored", dataset.outcome.source, message))
+            value = rule.action(*target.arguments(with_values=True)) if rule.action else None
         except Refused as refusal:
-            return self._refuse(step, refusal.problems)
-        if isinstance(result, Work):
-            self._work[task.name] = result
+            return _refuse(target, refusal.problems)
+        if isinstance(value, Work):
+            self._work[task.name] = value
             return None
-        step.share.outcome.reached.add(step.rule.name)
-        return result
+        _keep(target, value)
+        return value if isinstance(value, dict) else None  # doit saves a dict for `result_dep`.
 
     def take_work(self, name: str) -> Callable[[], Any] | None:
         return partial(_attempt, self._work[name].call) if name in self._work else None
 
-    def receive(self, name: str, value: Any) -> Any:
+    def receive(self, name: str, result: Any) -> Any:
         work = self._work.pop(name)
-        if isinstance(value, Refused):
-            return self._refuse(self.steps[name], value.problems)
-        return work.then(value)
-
-    def _refuse(self, step: Step, problems: list[Problem]) -> Any:
-        assert step.share
-        step.share.outcome.problems += problems
-        if step.task_id:
-            step.share.outcome.failed_tasks.add(step.task_id)
-        return TaskFailed(ascii(problems[0].message)[1:-1] if problems else "see the report")
+        if isinstance(result, Refused):
+            return _refuse(self.targets[name], result.problems)
+        return _keep(self.targets[name], work.then(result))
 
     def note_failure(self, name: str) -> None:
-        if (step := self.steps.get(name)) and step.share:
-            step.share.outcome.failed = True
+        if (target := self.targets.get(name)) and target.dataset:
+            target.dataset.outcome.failed = True
 
     def end(self, ok: bool) -> bool:
-        """Save the state, let go of the locks, and report. Returns whether all went well."""
+        """Save the state, let go of the outputs, and report. Returns whether all went well."""
         if self._out is None:
             return True
         run, cut_short = self.run, sys.exception() is not None
         run.progress.clear()
-        with ExitStack() as held:
-            for share in self.shares:
-                held.push(share.held)
-            for share in self.shares:
-                share.saving.close()
+        with run.held:
+            run.save_verdicts()
             doit.Globals.dep_manager.close()
-        asked = {self.steps[name].share for name in run.wanted}
-        shares = [share for share in self.shares if share in asked]
-        for share in shares:
-            if share.wants("_source") and not ok:
-                self._account_for_stop(share)
-        ok = ok and not cut_short and all(share.outcome.ok for share in shares)
+        asked = {self.targets[name].dataset for name in run.command.wanted}
+        datasets = [dataset for dataset in run.datasets if dataset in asked]
+        for dataset in datasets:
+            dataset.outcome.reached = set(dataset.values)
+            if not ok:
+                _account_for_stop(dataset)
+        ok = ok and not cut_short and all(dataset.outcome.ok for dataset in datasets)
         write_report(
-            [share.outcome for share in shares],
+            [dataset.outcome for dataset in datasets],
             run.variables.format,
             self._out,
             ok=ok,
             cut_short=cut_short,
+            prints=self._prints(),
             harbor=run.installed.version,
-            base=doit.get_initial_workdir() or os.getcwd(),
+            base=run.workdir,
         )
         if self._out.error and not isinstance(self._out.error, BrokenPipeError):
             print(f"error: the report was not written: {self._out.error.strerror}", file=sys.stderr)
             return False
         return ok
 
-    def _account_for_stop(self, share: Share) -> None:
-        """Without `continue`, doit stops at the first failure, and tells no other target."""
-        outcome = share.outcome
-        if any(share.wants(rule.name) and rule.name not in outcome.reached for rule in RULES):
-            outcome.failed = True
-        if share.dataset.after and "_source" not in outcome.reached and not outcome.problems:
-            message = f"a task that makes the source failed: after={list(share.dataset.after)}"
-            outcome.problems.append(Problem("after-failed", share.source.folder, message))
+
+def _explain(target: Target) -> str | None:
+    assert target.rule and target.dataset
+    raise_any(target.dataset.faults)
+    return target.rule.explain(*target.arguments()) if target.rule.explain else None
+
+
+def _keep(target: Target, value: Any) -> None:
+    rule, dataset, _, task_id = target
+    assert rule and dataset
+    if not task_id:
+        dataset.values[rule.name] = value
+    elif value is not None:
+        dataset.values.setdefault(rule.name, {})[task_id] = value
+        if rule.tell:
+            rule.tell(dataset, task_id, value)
+
+
+def _refuse(target: Target, problems: list[Problem]) -> Any:
+    assert target.dataset
+    target.dataset.outcome.problems += problems
+    if target.task_id:
+        target.dataset.outcome.fail(target.task_id)
+    return TaskFailed(ascii(problems[0].message)[1:-1] if problems else "see the report")
+
+
+def _account_for_stop(dataset: DatasetRun) -> None:
+    """Without `continue`, doit stops at the first failure, and tells no other target."""
+    outcome, after = dataset.outcome, list(dataset.declared.after)
+    wanted = [rule for rule in RULES if dataset.wants(rule.name) and not rule.finds]
+    unreached = [rule for rule in wanted if rule.name not in dataset.values]
+    outcome.failed |= bool(unreached)
+    if after and not outcome.problems and any(AFTER in rule.waits for rule in unreached):
+        message = f"a task that makes the source failed: after={after}"
+        outcome.problems.append(Problem("after-failed", outcome.source, message))
 
 
 class _UpToDate:

@@ -22,6 +22,7 @@ from doit.task import DelayedLoader, Task
 
 from harbor_publisher.base.processes import die_with
 
+from ..cache import database
 from ..cache.records import Store
 from .signals import stopping_cleanly
 
@@ -78,6 +79,7 @@ class Guest(Protocol):
     """Our side of a run."""
 
     def owns(self, name: str) -> bool: ...
+    def is_of_one_task(self, name: str) -> bool: ...
     def running(self, graph: Graph) -> AbstractContextManager[object]: ...
     def arrive(self, name: str, ignored: list[str]) -> bool: ...
     def take_work(self, name: str) -> Callable[[], Any] | None: ...
@@ -100,6 +102,11 @@ def guest() -> Guest | None:
 def store() -> Store:
     backend: Store = Globals.dep_manager.backend
     return backend
+
+
+def state_file() -> str:
+    """Verdicts are kept in our backend's file, whichever backend doit uses."""
+    return database.state_file(Globals.dep_manager.name.removesuffix(".harbor"))
 
 
 def is_ignored(name: str) -> bool:
@@ -134,10 +141,12 @@ def make_task(task: dict[str, Any]) -> Any:
 
     `subtask_of`: doit would make one group for each prefix, the private ones too. `later`: a
     creator that waits for the `task_dep`; `create_after` would hide every stage from `doit list`.
-    `clean`: doit prints a clean action's repr, and exits with 0 if it fails.
+    `clean`: doit prints a clean action's repr, and exits with 0 if it fails. `doc`: doit would keep
+    only its first line.
     """
     later, clean = task.pop("later", None), task.pop("clean", None)
     made = Task(**task, loader=later and DelayedLoader(later))
+    made.doc = task.get("doc", "")
     if clean:
         made.clean = clean
     return made
@@ -186,7 +195,7 @@ class _Serial(runner.Runner):
         return super().finish()
 
     def select_task(self, node: Any, tasks_dict: Any) -> bool:
-        """Run our actions here, in the main process: only it has the lock and the state."""
+        """Run our actions here, in the main process: only it holds the output and the state."""
         name = node.task.name
         if not (self._guest and self._guest.owns(name)):
             return bool(super().select_task(node, tasks_dict))
@@ -312,7 +321,7 @@ class _Processes(_Serial, runner.MRunner):
         super().execute_task_subprocess(*args)
 
     def finish(self) -> Any:
-        """No worker may write after the lock is given up."""
+        """No worker may write after the output is let go."""
         for worker in self._workers():
             worker.kill()
             worker.join()

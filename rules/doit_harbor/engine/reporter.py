@@ -25,7 +25,8 @@ class Reporter(ConsoleReporter):
             super().skip_uptodate(task)
 
     def skip_ignore(self, task: Any) -> None:
-        if not (_is_ours(task) and task.name.startswith("stage:")):
+        guest = host.guest()
+        if not (guest and guest.is_of_one_task(task.name)):
             super().skip_ignore(task)
 
     def add_failure(self, task: Any, fail: Any) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from harbor_publisher.base.diagnostics import Cause, rejoined, relative
-from harbor_publisher.model.changes import Change
-from harbor_publisher.model.summary import Tally
+from harbor_publisher.model.changes import Change, Difference
+from harbor_publisher.proof.proving import Tally
 
 from .outcome import Outcome
 
@@ -23,12 +23,10 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
     built = sorted(outcome.built)
     of_commands = {
         "grades": outcome.grades and _tally(outcome.grades, "graded"),
+        "played": outcome.trials and outcome.trials.run,
+        "folders": outcome.folders,
         "rewards": outcome.rewards,
-        "diff": outcome.diff
-        and [
-            {"task": d.task, "effect": d.effect, "from": d.old, "to": d.new, "changed": d.changed}
-            for d in outcome.diff.tasks
-        ],
+        "diff": outcome.diff and list(map(_difference, outcome.diff.tasks)),
         "versions": outcome.diff and {"from": outcome.diff.old, "to": outcome.diff.new},
     }
     return {
@@ -45,10 +43,19 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
         "published": outcome.published,
         "changes": [_change(c, base) for c in outcome.changes],
         "trials": outcome.trials and _tally(outcome.trials, "played"),
-        "notes": outcome.notes,
+        "notes": [*outcome.remarks, *outcome.notes, *_diffs_note(outcome)],
         "diagnostics": [_diagnostic(cause, base) for cause in found],
         **{name: value for name, value in of_commands.items() if value is not None},
     }
+
+
+def _diffs_note(outcome: Outcome) -> list[str]:
+    return [outcome.diff.note] if outcome.diff and outcome.diff.note else []
+
+
+def _difference(one: Difference) -> dict[str, Any]:
+    fields = {"task": one.task, "effect": one.effect, "from": one.old, "to": one.new}
+    return fields | {"changed": one.changed} | ({"declared": True} if one.declared else {})
 
 
 def _change(change: Change, base: str) -> dict[str, Any]:
@@ -58,8 +65,8 @@ def _change(change: Change, base: str) -> dict[str, Any]:
 
 
 def _tally(tally: Tally, verb: str) -> dict[str, Any]:
-    counts = {verb: tally.played, "passed": tally.passed, "failed": tally.failed}
-    return counts | {f"not_{verb}": tally.not_played}
+    counts = {verb: len(tally.run), "passed": tally.passed, "failed": tally.failed}
+    return counts | {f"not_{verb}": tally.not_run}
 
 
 def _diagnostic(cause: Cause, base: str) -> dict[str, Any]:

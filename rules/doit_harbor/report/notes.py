@@ -1,10 +1,10 @@
-"""A diff for people: each task on a line, or release notes that are short at any size."""
+"""A diff for people: one line for each cause, and release notes that are short at any size."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from harbor_publisher.base.diagnostics import count, printable
+from harbor_publisher.base.diagnostics import count, printable, some
 from harbor_publisher.model.changes import Diff, Difference
 
 _EFFECTS = {
@@ -14,24 +14,28 @@ _EFFECTS = {
     "added": "Added",
     "removed": "Removed",
 }
-_MOST_GROUPS, _MOST_NAMES = 10, 5
+_MOST_GROUPS = 10
 
 
 def text(diff: Diff, short: bool) -> Iterator[str]:
     yield f"{'released ' if short else ''}{_headline(diff)}"
     for effect in _EFFECTS:
         tasks = [task for task in diff.tasks if task.effect == effect]
-        lines = _groups(tasks, str) if short else map(_one, tasks)
+        lines = _groups(tasks, str, short)
         yield from (f"{effect:7} {line}" for line in lines)
+    if diff.note:
+        yield diff.note
 
 
 def markdown(name: str, diff: Diff) -> Iterator[str]:
     yield from (f"## {_code(name)} {_code(diff.new) if diff.new else ''}".rstrip(), "")
     yield from (_headline(diff, _code), "")
+    if diff.note:
+        yield from (f"Note: {diff.note}.", "")
     for effect, title in _EFFECTS.items():
         if tasks := [task for task in diff.tasks if task.effect == effect]:
             yield from (f"### {title}", "")
-            yield from (f"- {line}" for line in _groups(tasks, _code))
+            yield from (f"- {line}" for line in _groups(tasks, _code, short=True))
             yield ""
 
 
@@ -43,29 +47,23 @@ def _headline(diff: Diff, show: Callable[[str], str] = str) -> str:
     return f"{versions}: {said}" if versions else said
 
 
-def _one(task: Difference, show: Callable[[str], str] = str) -> str:
-    line = f"{show(task.task)} {_versions(task.old, task.new, show)}".rstrip()
-    return f"{line}: {', '.join(map(show, task.changed))}" if task.changed else line
-
-
-def _groups(tasks: list[Difference], show: Callable[[str], str]) -> Iterator[str]:
+def _groups(tasks: list[Difference], show: Callable[[str], str], short: bool) -> Iterator[str]:
     """Tasks in which the same things changed share a line, the largest group first."""
-    groups: dict[tuple[str, ...], list[Difference]] = {}
+    groups: dict[tuple[bool, tuple[str, ...]], list[Difference]] = {}
     for task in tasks:
-        groups.setdefault(tuple(task.changed), []).append(task)
-    ranked = sorted(groups.items(), key=lambda item: -len(item[1]))
-    for changed, same in ranked[:_MOST_GROUPS]:
-        if len(same) == 1:
-            line = _one(same[0]._replace(changed=[]), show)
-        else:
-            line = f"{count(len(same), 'task')} ({_some([task.task for task in same], show)})"
-        yield f"{line}: {_some(list(changed), show)}" if changed else line
-    if rest := sum(len(same) for _, same in ranked[_MOST_GROUPS:]):
+        groups.setdefault((task.declared, tuple(task.changed)), []).append(task)
+    ranked = sorted(groups.values(), key=lambda same: (not same[0].declared, -len(same)))
+    shown = ranked[:_MOST_GROUPS] if short else ranked
+    for same in shown:
+        first = same[0]
+        line = f"{show(first.task)} {_versions(first.old, first.new, show)}".rstrip()
+        if len(same) > 1:
+            line = f"{count(len(same), 'task')} ({some([show(task.task) for task in same])})"
+        if names := [show(name) for name in first.changed]:
+            line += f": {some(names) if short else ', '.join(names)}"
+        yield f"{line} (the author declared it a reuse)" if first.declared else line
+    if rest := sum(map(len, ranked[len(shown) :])):
         yield f"{count(rest, 'more task')}, with other changes"
-
-
-def _some(names: list[str], show: Callable[[str], str]) -> str:
-    return ", ".join([*map(show, names[:_MOST_NAMES]), *(["..."] if names[_MOST_NAMES:] else [])])
 
 
 def _versions(old: str | None, new: str | None, show: Callable[[str], str]) -> str:

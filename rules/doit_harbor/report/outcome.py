@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.model.changes import Change, Diff
-from harbor_publisher.model.summary import Summary, Tally
+from harbor_publisher.model.summary import Summary
+from harbor_publisher.proof.proving import Tally
 
 
 @dataclass
@@ -15,15 +16,17 @@ class Outcome:
     strict: bool
     tasks: int = 0
     passed: dict[str, Summary] = field(default_factory=dict)
-    built: list[str] = field(default_factory=list)
+    built: set[str] = field(default_factory=set)
     """Those of `passed` that were not up to date."""
     failed_tasks: set[str] = field(default_factory=set)
     reached: set[str] = field(default_factory=set)
-    """The kinds of target that did their job."""
+    """The rules that did their job."""
     failed: bool = False
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """Notes that belong in the summary's first line, even if nothing was to be done."""
     changes: list[Change] = field(default_factory=list)
     """Those that `publish` made, or that `status` found."""
     published: bool = False
@@ -33,6 +36,13 @@ class Outcome:
     rewards: dict[str, dict[str, float]] | None = None
     """For `workspace=`, by task."""
     diff: Diff | None = None
+    folders: list[str] | None = None
+    """Of a preview."""
+
+    def fail(self, task_id: str) -> None:
+        self.failed_tasks.add(task_id)
+        self.passed.pop(task_id, None)
+        self.built.discard(task_id)
 
     @property
     def ok(self) -> bool:

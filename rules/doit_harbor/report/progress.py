@@ -1,4 +1,7 @@
-"""A progress bar for long work on a terminal. Short work never imports rich."""
+"""Signs of life in long work: a bar on a terminal, else a line now and then.
+
+Short work never imports rich.
+"""
 
 import os
 import sys
@@ -11,6 +14,7 @@ if TYPE_CHECKING:
     import rich.progress
 
 _DELAY, _INTERVAL = 0.5, 0.1
+_LINE_INTERVAL = 30
 
 
 def is_fancy() -> bool:
@@ -23,19 +27,29 @@ class Progress:
     """Drawn by whoever reports a step, and not by a thread, since doit forks."""
 
     def __init__(self) -> None:
-        self._wanted = is_fancy()
+        self._has_bar = is_fancy()
         self._due = 0.0
+        self._line_due = time.monotonic() + _LINE_INTERVAL
         self._bar: rich.progress.Progress | None = None
 
     def show(self, label: str, done: int, total: int, failed: int) -> None:
-        if not self._wanted or (now := time.monotonic()) < self._due:
+        now = time.monotonic()
+        if now < (self._due if self._has_bar else self._line_due):
             return
-        if self._due:
-            label += f" ({failed:,} failed)" if failed else ""
+        failures = f" ({failed:,} failed)" if failed else ""
+        if not self._has_bar:
+            self.say(f"{label}: {done:,} of {total:,}{failures}")
+            self._line_due = now + _LINE_INTERVAL
+        elif self._due:
             self._bar = bar = self._bar or _new_bar()
-            bar.update(bar.task_ids[0], description=printable(label), completed=done, total=total)
+            description = printable(label + failures)
+            bar.update(bar.task_ids[0], description=description, completed=done, total=total)
             bar.refresh()
         self._due = now + (_INTERVAL if self._due else _DELAY)
+
+    def say(self, line: str) -> None:
+        self.clear()
+        print(printable(line), file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         if self._bar:

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from harbor_publisher.base.diagnostics import Cause, count, place, printable, relative
-from harbor_publisher.model.summary import Tally
+from harbor_publisher.base.diagnostics import Cause, count, place, printable, relative, some
 from harbor_publisher.pipeline import INSTALL_HINT
+from harbor_publisher.proof.proving import Tally
 
 from . import notes
 from .outcome import Outcome
 
-_MOST_NAMES = 5
+_MOST_PLAYED = 20
 _MOST_CHANGES = 50
 _PAST = {"add": "added", "change": "changed", "remove": "removed"}
 
@@ -22,30 +22,34 @@ def summary(
     tally = " and ".join(count(totals[kind], kind) for kind in ("error", "warning") if totals[kind])
     headline = _headline(outcome, relative(outcome.output, base), cut_short)
     headline += f" ({tally})" if tally else ""
+    remarks = list(outcome.remarks)
     checked = f"checked by Harbor {harbor}" if harbor else f"not checked by Harbor: {INSTALL_HINT}"
     lines: list[str] = []
-    if outcome.built or outcome.failed_tasks or outcome.published:
+    if outcome.passed and (outcome.built or outcome.failed_tasks or outcome.published):
+        lines += [*_work(outcome), checked]
+    elif outcome.failed_tasks and outcome.folders is None:
         lines += _work(outcome)
-        lines += [checked] if outcome.passed else []
-    elif not harbor and outcome.passed:
-        headline += f"; {checked}"
+    elif not harbor and (outcome.passed or outcome.folders):
+        remarks.append(checked)
     if lines or "_gate" not in outcome.reached or outcome.reached & {"diff", "release"}:
         lines += outcome.notes
-    for label, verb, counts in (
+    for label, verb, proof in (
         ("grades", "graded", outcome.grades),
         ("trials", "played", outcome.trials),
     ):
-        if counts and (lines or counts.played or not outcome.ok):
-            lines.append(f"{label}: {_counts(counts, verb)}")
-        elif counts:
-            headline += f"; {label}: {_counts(counts, verb)}"
+        if proof and (lines or proof.run or not outcome.ok):
+            lines.append(f"{label}: {_counts(proof, verb)}")
+        elif proof and proof.passed:
+            remarks.append(f"{label}: {_counts(proof, verb)}")
+    if outcome.trials and outcome.trials.run:
+        lines.append(f"played {some(outcome.trials.run, _MOST_PLAYED)}")
     for task, rewards in (outcome.rewards or {}).items():
         lines.append(f"{task}: {', '.join(f'{key} {value}' for key, value in rewards.items())}")
-    if outcome.diff and outcome.ok:
+    if outcome.diff and not outcome.problems and not cut_short:
         lines += notes.text(outcome.diff, short="release" in outcome.reached)
     if not outcome.published:
         lines += _pending(outcome, base)
-    yield printable(f"{outcome.name}: {headline}")
+    yield printable("; ".join([f"{outcome.name}: {headline}", *remarks]))
     yield from (printable(f"  {line}") for line in lines)
 
 
@@ -57,6 +61,8 @@ def _headline(outcome: Outcome, output: str, cut_short: bool) -> str:
         return "interrupted; finished work is kept"
     if outcome.changes:
         return f"a publish would make {count(len(outcome.changes), 'change')} to {output}"
+    if outcome.folders is not None:
+        return f"{count(len(outcome.folders), 'task')} to preview"
     if not outcome.ok:
         return f"failed; {output} is unchanged"
     if outcome.reached & {"publish", "status"}:
@@ -64,6 +70,10 @@ def _headline(outcome: Outcome, output: str, cut_short: bool) -> str:
     passed = count(len(outcome.passed), "task")
     if "diff" in outcome.reached:
         return f"{passed} compared"
+    for verb, proof in (("graded", outcome.grades), ("proven", outcome.trials)):
+        if proof and not proof.passed:
+            reasons = [f"{why} ({count(number, 'task')})" for why, number in proof.not_run.items()]
+            return f"nothing was {verb}: {', '.join(reasons) or 'there is no task'}"
     if outcome.reached & {"trial", "grade"}:
         return f"no fault in {passed}"
     return f"{passed} {'checked' if outcome.built else 'up to date'}; nothing was published"
@@ -80,10 +90,9 @@ def _done(outcome: Outcome) -> Iterator[str]:
 
 def _work(outcome: Outcome) -> Iterator[str]:
     names = sorted(outcome.built)
-    some = ", ".join(names[:_MOST_NAMES]) + (", ..." if len(names) > _MOST_NAMES else "")
     failed = f", {len(outcome.failed_tasks):,} failed" if outcome.failed_tasks else ""
-    kept = outcome.up_to_date
-    yield f"built {len(names):,}{f' ({some})' if some else ''}, {kept:,} up to date{failed}"
+    which = f" ({some(names)})" if names else ""
+    yield f"built {len(names):,}{which}, {outcome.up_to_date:,} up to date{failed}"
     facts = [outcome.passed[name] for name in names]
     shims, scripts = sum(fact.shim for fact in facts), sum(fact.answer for fact in facts)
     if shims or scripts:
@@ -97,7 +106,7 @@ def _counts(tally: Tally, verb: str) -> str:
         "passed earlier": tally.earlier,
         "failed": tally.failed,
     }
-    for why, number in tally.not_played.items():
+    for why, number in tally.not_run.items():
         by_nop = why == "no solution"
         counts[f"played by nop alone ({why})" if by_nop else f"not {verb} ({why})"] = number
     return ", ".join(f"{number:,} {what}" for what, number in counts.items() if number) or "none"

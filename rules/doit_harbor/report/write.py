@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from typing import TextIO
+from typing import Any, TextIO
 
 from harbor_publisher.base.diagnostics import Cause, causes, printable, render
 
@@ -18,19 +18,20 @@ _MOST_COMPARED = 100
 def write_report(
     outcomes: list[Outcome],
     form: str,
-    out: TextIO,
+    out: Any,
     *,
     ok: bool,
     cut_short: bool,
+    prints: bool,
     harbor: str | None,
     base: str,
 ) -> None:
+    """If a command `prints` folders, those have stdout to themselves."""
     found = [(o, causes([*o.problems, *o.warnings], o.strict)) for o in outcomes]
     if form == "json":
         document = json.dumps(json_document.document(ok, harbor, found, base), indent=2)
-        _write(
-            out, [document.replace("##[", "##\\u005b")]
-        )  # The same string, but no command to GitHub.
+        # It is the same string in JSON, but no command to GitHub.
+        _write(out, [document.replace("##[", "##\\u005b")])
         return
     said: list[Cause] = []
     news = []
@@ -41,6 +42,11 @@ def write_report(
     release_notes = [
         line for o in outcomes if o.diff and o.ok for line in notes.markdown(o.name, o.diff)
     ]
+    if prints:
+        folders = [folder for outcome in outcomes for folder in outcome.folders or ()]
+        out.reconfigure(errors="surrogateescape")
+        _write(out, folders)
+        out = sys.stderr
     if form == "markdown":
         _write(out, release_notes)
     if form == "github":

@@ -1,48 +1,74 @@
 """`_gate:<name>`: every task has passed, and so has the dataset as a whole."""
 
+import os
+
 from harbor_publisher import pipeline
-from harbor_publisher.base.problems import Refused, collecting, raise_any
+from harbor_publisher.base.problems import Refused, collecting
 from harbor_publisher.model.entries import key_of, sha256_of
 from harbor_publisher.model.layout import MANIFEST
+from harbor_publisher.pipeline import Checked, Root
 
 from ..cache.records import KEY, save
-from ..run import Share
+from ..handed import Gated, Opened, Staged
+from ..requirements import namesakes, version_clashes
+from ..run import DatasetRun
 
 _MANIFESTS_KEPT = 50
 
 
-def judge(share: Share) -> None:
-    outcome = share.outcome
-    if "_source" not in outcome.reached:
+def judge(dataset: DatasetRun, opened: Opened | None, tasks: dict[str, Staged] | None) -> Gated:
+    if not opened:
         raise Refused()
-    problems = list(share.source.problems)
-    for task_id, built in list(outcome.passed.items()):
-        if found := share.validation.problems(task_id, built.fields_digest):
-            problems += found
-            outcome.failed_tasks.add(task_id)
-            del outcome.passed[task_id]
-    outcome.built = [task_id for task_id in outcome.built if task_id in outcome.passed]
-    narrowed = bool(share.run.variables.only)
-    with collecting(problems):
-        if not narrowed:
-            share.root = pipeline.judge_dataset(
-                share.source, outcome.passed, share.freshness.reader
-            )
-            _check_manifest(share)
-    if problems or len(outcome.passed) < len(share.source.tasks):
+    source, tasks, outcome = opened.found.part, tasks or {}, dataset.outcome
+    built = {id: staged.summary for id, staged in tasks.items()}
+    reader = opened.freshness.reader
+    summaries, root, problems, _ = pipeline.judge_dataset(source, built, reader, opened.validation)
+    for id in built.keys() - summaries.keys():
+        outcome.fail(id)
+    _use_verdicts(dataset, tasks, whole=len(tasks) == len(opened.found.whole.tasks))
+    if root:
+        problems += version_clashes(dataset, source, summaries)
+        with collecting(problems):
+            _check_manifest(dataset, root)
+    if problems or len(summaries) < len(source.tasks):
         raise Refused(*problems)
-    if not narrowed:
-        share.warn([*share.root.warnings, *share.namesakes()])
-        outcome.notes += [share.root.note] if share.root.note else []
-        outcome.root_files = set(share.root.entries)
-    raise_any(outcome.warnings if outcome.strict else [])
+
+    warnings = [warning for staged in tasks.values() for warning in staged.warnings]
+    if root:
+        warnings += [*root.warnings, *namesakes(dataset)]
+        outcome.notes += filter(None, [root.note])
+        outcome.root_files = set(root.entries)
+    dataset.warn_or_fail(warnings)
+
+    def folder(id: str) -> str:
+        """A publish earlier in the run may have moved it from the stage."""
+        staged = f"{dataset.output.stage}/{id}"
+        is_staged = tasks[id].change and os.path.lexists(staged)
+        return staged if is_staged else f"{dataset.output.path}/{id}"
+
+    def is_intact(id: str) -> bool:
+        digest, signature = summaries[id].digest, tasks[id].signature
+        return bool(opened.freshness.built_folder(digest, signature, folder(id)))
+
+    checked = Checked(source, reader, summaries, folder, is_intact)
+    return Gated(checked, tasks, opened.found.whole, root)
 
 
-def _check_manifest(share: Share) -> None:
-    run, target = share.run, share.target("_gate")
-    if entry := share.root.entries.get(MANIFEST):
+def explain(dataset: DatasetRun) -> str | None:
+    return dataset.inspection.first_stale()
+
+
+def _use_verdicts(dataset: DatasetRun, tasks: dict[str, Staged], whole: bool) -> None:
+    if dataset.run.has_read("check"):
+        keys = {key for staged in tasks.values() for key in staged.verdicts}
+        dataset.run.verdicts("check").use(dataset.target("check"), keys, whole)
+
+
+def _check_manifest(dataset: DatasetRun, root: Root) -> None:
+    run, target = dataset.run, dataset.target("_gate")
+    if entry := root.entries.get(MANIFEST):
         key = key_of(run.installed, sha256_of(entry))
         passed = run.store.get(target, KEY) or []
-        if run.forced or key not in passed:
-            pipeline.check_manifest(run.harbor(), share.root)
+        if run.command.forced or key not in passed:
+            pipeline.check_manifest(run.harbor(), root)
             save(run.store, target, [key, *passed][:_MANIFESTS_KEPT])

@@ -5,30 +5,32 @@ from collections.abc import Iterator
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import relative
-from harbor_publisher.base.problems import raise_any
-from harbor_publisher.model.changes import Change
 
 from ..cache.records import save
 from ..cache.twins import Twins
-from ..run import Share
+from ..handed import Gated
+from ..history import open_trials, use_trials
+from ..run import DatasetRun
 
 
-def move(share: Share) -> dict[str, str]:
+def move(dataset: DatasetRun, gated: Gated) -> dict[str, str]:
     """Returns the output's digest, which is what `result_dep` compares."""
-    outcome = share.outcome
-    staged = {name: _change(share, name) for name in share.staged & outcome.passed.keys()}
-    commit = pipeline.Commit(share.output, outcome.passed, staged, share.root.entries)
-    twins = Twins(share.passed(), share.signatures)
+    assert gated.root
+    outcome, store = dataset.outcome, dataset.run.store
+    if not dataset.wants("_play"):
+        _tell_of_trials(dataset, gated)
+    staged = {id: task.change for id, task in gated.tasks.items() if task.change}
+    commit = pipeline.Commit(dataset.output, gated.checked.summaries, staged, gated.root.entries)
+    twins = Twins(gated.checked, lambda id: gated.tasks[id].signature)
     relinked = commit.move(twins)
-    share.staged.clear()
     outcome.changes, outcome.published = commit.changes, bool(commit.changes)
-    for name, signature in twins.sign_anew(staged.keys() - relinked, relinked):
-        if record := share.recall(name):
-            save(share.run.store, share.target("stage", name), record._replace(folder=signature))
+    for id, signature in twins.sign_anew(staged.keys() - relinked, relinked):
+        if record := dataset.recall(id):
+            save(store, dataset.target("stage", id), record._replace(folder=signature))
     removed = [change.entry for change in commit.changes if change.action == "remove"]
-    for name in removed:
-        share.run.store.remove(share.target("stage", name))
-    if removed and share.run.variables.source:
+    for id in removed:
+        store.remove(dataset.target("stage", id))
+    if removed and dataset.run.variables.source:
         outcome.notes.append(
             "source= replaces the whole dataset, so what it lacks was removed;"
             " to work on some tasks, use `doit check only=...`"
@@ -37,16 +39,17 @@ def move(share: Share) -> dict[str, str]:
     return {"digest": commit.digest}
 
 
-def clean(share: Share, dry_run: bool, base: str) -> Iterator[str]:
-    raise_any(share.faults)
-    for message, path in pipeline.clean(share.options, dry_run):
-        yield message.format(relative(path, base) if path.startswith("/") else path)
+def clean(dataset: DatasetRun, dry_run: bool) -> Iterator[str]:
+    for message, path in pipeline.clean(dataset.options, dry_run):
+        yield message.format(relative(path, os.getcwd()) if path.startswith("/") else path)
 
 
-def _change(share: Share, name: str) -> Change:
-    if name in share.changes:
-        return share.changes[name]
-    place = share.source.tasks[name].place
-    if os.path.lexists(f"{share.output.path}/{name}"):
-        return Change("change", name, "an earlier run built it", *place)
-    return Change("add", name, "it is not in the output", *place)
+def _tell_of_trials(dataset: DatasetRun, gated: Gated) -> None:
+    """This run plays nothing, but what it publishes may be known to be flaky."""
+    run = dataset.run
+    if trials := dataset.declared.trials:
+        dataset.outcome.remarks.append(f"trials were not played (on={trials.on!r})")
+    if run.passes or run.verdicts("trial").ledger.has_failures():
+        proof, warnings = open_trials(dataset, gated.checked)
+        use_trials(dataset, proof)
+        dataset.warn_or_fail([*warnings, *proof.flaky()])

@@ -1,31 +1,27 @@
-"""`diff:<name>` says what a release would change, and `release:<name>` records it in the lock."""
+"""`release:<name>`: what was published is recorded in the lock."""
 
-import os
+from collections.abc import Iterator
 
-from harbor_publisher import pipeline
-from harbor_publisher.base.reading import lookup
+from harbor_publisher.base.problems import Problem
 
-from ..run import Share
+from ..handed import Gated
+from ..run import DatasetRun
 
 
-def diff(share: Share) -> None:
-    release, manifest = share.root.release, share.root.manifest
-    if against := share.run.variables.against:
-        written = lookup(manifest.data, "dataset", "version") if manifest else None
-        version = release.version if release else written
-        other = os.path.join(share.options.base, against)
-        share.outcome.diff = pipeline.diff_against(
-            other, share.outcome.passed, share.folder, version
-        )
-    elif release:
-        share.outcome.diff = release.diff
+def record(dataset: DatasetRun, gated: Gated) -> None:
+    assert gated.root
+    if release := gated.root.release:
+        release.record(dataset.options.lock)
+        dataset.outcome.diff = release.diff
     else:
-        share.outcome.notes.append("it has no lock, so it was not compared")
+        dataset.outcome.notes.append("it has no lock, so it was only published")
 
 
-def record(share: Share) -> None:
-    if release := share.root.release:
-        release.record(share.options.lock)
-        share.outcome.diff = release.diff
-    else:
-        share.outcome.notes.append("it has no lock, so it was only published")
+def misuses(dataset: DatasetRun) -> Iterator[Problem]:
+    run = dataset.run
+    if not any(one.options.lock for one in run.datasets if one.wants("release")):
+        yield Problem("no-lock", run.dodo, "`doit release` needs a lock")
+    elif run.variables.source:
+        message = "with source=, a release would record in the lock that all other tasks are gone"
+        cure = "use `doit publish source=...`, or declare a Dataset with a lock of its own"
+        yield Problem("bad-variable", run.dodo, message, help=cure)

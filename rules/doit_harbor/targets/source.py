@@ -1,53 +1,50 @@
-"""`_source:<name>`: this run holds the output's lock, and sees the source as it is under it."""
+"""`_source:<name>`: this run holds the output, and sees the source as it is from then on."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.problems import raise_any, refused
 
 from ..cache.database import Backend
-from ..run import Share
+from ..cache.lookahead import Lookahead
+from ..handed import Opened
+from ..requirements import require_lint, require_matches
+from ..run import DatasetRun
 
 
-def take(share: Share) -> None:
-    raise_any(share.faults)
-    if share.options.lint and not share.run.installed.has_lint:
-        version = share.run.installed.version
-        lacking = f"Harbor {version} has none" if version else "Harbor is not installed"
-        raise refused(
-            "lint-unavailable", share.run.dodo, f"lint=True needs Harbor's lint, but {lacking}"
-        )
+def take(dataset: DatasetRun) -> Opened:
+    run = dataset.run
+    require_lint(dataset)
+    found = dataset.find_after_generators()
     # Another backend may hold a connection, which a forked process must not use.
-    ours = share.run.store if isinstance(share.run.store, Backend) else None
-    if share.dataset.after:
-        share.discover()
-    if pipeline.lock(share.whole, share.options, share.held):
-        share.discover()
-        if ours:
-            ours.reload()
-    _require_matches(share)
-    share.freshness = share.look_anew()
-    share.validation = pipeline.Validation(share.whole, share.options, share.held)
-    if ours:
-        share.held.callback(share.lookahead.stop)
-        share.lookahead.start(share.source.tasks, partial(_is_fresh, share))
+    our_backend = run.store if isinstance(run.store, Backend) else None
+    if pipeline.hold_output(found.whole, dataset.options, run.held, run.command.line):
+        found = dataset.find()
+        if our_backend:
+            our_backend.reload()
+        run.read_state_again()
+    dataset.outcome.source, dataset.outcome.tasks = found.part.folder, len(found.part.tasks)
+    dataset.outcome.remarks += filter(None, [found.remark])
+    require_matches(dataset, found)
+    opened = Opened(
+        found,
+        dataset.look_anew(found.whole),
+        pipeline.Validation(found.whole, dataset.options, run.held),
+        Lookahead(),
+        dataset.output,
+        pipeline.names_in(dataset.output.stage),
+    )
+    if our_backend:
+        run.held.callback(opened.lookahead.stop)
+        opened.lookahead.start(found.part.tasks, partial(_is_fresh, dataset, opened))
+    return opened
 
 
-def _require_matches(share: Share) -> None:
-    """Each pattern of `only=` must match in some dataset, unless one is still to be made."""
-    asked = [other for other in share.run.shares if other.wants("_source")]
-    if any(
-        o is not share and o.dataset.after and "_source" not in o.outcome.reached for o in asked
-    ):
-        return
-    if unmatched := [p for p in share.unmatched if all(p in other.unmatched for other in asked)]:
-        message, cure = (
-            f"only= matches no task: {', '.join(unmatched)}",
-            "`doit list --all stage` shows the ids",
-        )
-        raise refused("no-tasks", share.run.dodo, message, help=cure)
+def ids(dataset: DatasetRun, opened: Opened) -> Iterable[str]:
+    """With those that `after` made, or that came while this run waited for another."""
+    return opened.found.part.tasks
 
 
-def _is_fresh(share: Share, task_id: str) -> bool:
-    task, record = share.source.tasks[task_id], share.recall(task_id)
-    return record is not None and not share.freshness.why(task, record, share.folder(task_id))
+def _is_fresh(dataset: DatasetRun, opened: Opened, task_id: str) -> bool:
+    task, record = opened.found.part.tasks[task_id], dataset.recall(task_id)
+    return record is not None and not opened.freshness.why(task, record, opened.folder(task_id))

@@ -4,109 +4,133 @@ import os
 import pickle
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from harbor_publisher import pipeline
 from harbor_publisher.base.filesystem import remove
 from harbor_publisher.base.problems import os_errors, raise_any, refused
 from harbor_publisher.model.changes import Change
-from harbor_publisher.pipeline import Builder, TaskSource, shared_digests
+from harbor_publisher.pipeline import Builder, Source, TaskSource
 
 from ..cache.freshness import Freshness
-from ..cache.records import Record, save
-from ..run import Share, Work
+from ..cache.records import Record, blaming_row, save
+from ..handed import Opened, Staged
+from ..rule import Fresh, Work
+from ..run import DatasetRun
 
-Returned = tuple[Record, bool, Change | None, dict[str, Any]]
-"""By a worker: the record, whether it wrote the folder, the change and the verdicts."""
+
+class _Returned(NamedTuple):
+    """By a worker."""
+
+    record: Record
+    written: bool
+    change: Change | None
+    verdicts: dict[str, Any]
 
 
-def why(share: Share, task_id: str) -> str | None:
-    task, record = share.source.tasks.get(task_id), share.recall(task_id)
-    outcome, failed = share.outcome, len(share.outcome.failed_tasks)
-    share.show("building", len(outcome.passed) + failed, outcome.tasks, failed)
+def ids(dataset: DatasetRun) -> list[str]:
+    """A task that is refused as it is found gets a target too, which fails."""
+    source = dataset.found.part
+    return [*source.tasks, *(problem.task for problem in source.problems)]
+
+
+def fresh(dataset: DatasetRun, opened: Opened, task_id: str) -> Fresh | str:
+    task, record = opened.found.part.tasks.get(task_id), dataset.recall(task_id)
     if not task or not record:
         return "no build of it is on record"
-    if share.run.forced or (share.validation.needed and not share.wants("_gate")):
-        return "it must be checked again"
-    proved = share.lookahead.proved(task_id)
-    if not proved and (reason := share.freshness.why(task, record, share.folder(task_id))):
+    if opened.validation.needed and not dataset.wants("_gate"):
+        return "its fields must be checked again"
+    is_proved = opened.lookahead.proved(task_id)
+    if not is_proved and (reason := opened.freshness.why(task, record, opened.folder(task_id))):
         return reason
-    _count_in(share, task, record)
-    return None
+    return Fresh(_staged(task, record, _change_on_record(opened, task)))
 
 
-def explain(share: Share, task_id: str) -> str | None:
-    task = _task(share, task_id)
-    return share.why_stale(task) if task else None
-
-
-def build(share: Share, task_id: str) -> Work | None:
-    if not (task := _task(share, task_id)):
+def build(dataset: DatasetRun, opened: Opened, task_id: str) -> Staged | Work | None:
+    if not (task := _task(dataset, opened.found.part, task_id)):
         return None
-    raise_any(share.validation.problems(task_id))
-    before = None if share.run.forced else share.recall(task_id)
-    if before and (record := share.freshness.renewed(task, before, share.folder(task_id))):
-        save(share.run.store, share.target("stage", task_id), record)
-        _count_in(share, task, record)
+    raise_any(opened.validation.problems(task_id))
+    run, before = dataset.run, dataset.recall(task_id)
+    if before and run.command.forced:
+        # What fails now must not pass later on account of an older verdict.
+        run.verdicts("check").ledger.drop(before.verdicts)
+        run.store.remove(dataset.target("stage", task_id))
+        before = None
+    if before and (record := opened.freshness.renewed(task, before, opened.folder(task_id))):
+        save(run.store, dataset.target("stage", task_id), record)
+        return _staged(task, record, _change_on_record(opened, task))
+    run.harbor()
+    brief = run.once(f"brief of {dataset.name}", partial(_write_brief, dataset, opened))
+    digests = pipeline.shared_digests(opened.freshness.reader, task)
+    return Work(partial(_build, brief, task, digests), partial(_receive, dataset, task, before))
+
+
+def tell(dataset: DatasetRun, task_id: str, staged: Staged) -> None:
+    dataset.outcome.passed[task_id] = staged.summary
+    if staged.is_new:
+        dataset.outcome.built.add(task_id)
+    if staged.warnings:
+        dataset.warn(staged.warnings)
+
+
+def explain(dataset: DatasetRun, task_id: str) -> str | None:
+    task = _task(dataset, dataset.found.part, task_id)
+    return dataset.inspection.why_stale(task) if task else None
+
+
+def info(dataset: DatasetRun, task_id: str) -> dict[str, Any] | None:
+    task = dataset.found.part.tasks.get(task_id)
+    return pipeline.describe(dataset.inspection.freshness.reader, task) if task else None
+
+
+def _receive(
+    dataset: DatasetRun, task: TaskSource, before: Record | None, returned: _Returned
+) -> Staged:
+    record, written, change, verdicts = returned
+    dataset.run.verdicts("check").add_findings(dataset.target("check"), verdicts)
+    is_as_before = False
+    if before:
+        record = record._replace(folder=record.folder.with_twin_of(before.folder))
+        is_as_before = (
+            before.tools == record.tools and before.summary.digest == record.summary.digest
+        )
+    save(dataset.run.store, dataset.target("stage", task.id), record)
+    staged = _staged(task, record, change and blaming_row(change, task, before))
+    return staged._replace(is_new=written or not is_as_before)
+
+
+def _staged(task: TaskSource, record: Record, change: Change | None) -> Staged:
+    warnings = tuple(map(task.own, (*record.summary.warnings, *record.findings)))
+    return Staged(record.summary, warnings, record.folder, record.verdicts, change)
+
+
+def _change_on_record(opened: Opened, task: TaskSource) -> Change | None:
+    if task.id not in opened.staged:
         return None
-    share.run.harbor()
-    if share.run.forced:  # What fails now must not pass later on account of an older verdict.
-        for key in record.verdicts if (record := share.recall(task_id)) else ():
-            share.run.verdicts("check").known.pop(key, None)
-        share.run.store.remove(share.target("stage", task_id))
-    digests = shared_digests(share.freshness.reader, task)
-    return Work(
-        partial(_build, _brief(share), task, digests), partial(_receive, share, task, before)
-    )
+    if os.path.lexists(f"{opened.output.path}/{task.id}"):
+        return Change("change", task.id, "an earlier run built it", *task.place)
+    return Change("add", task.id, "it is not in the output", *task.place)
 
 
-def _receive(share: Share, task: TaskSource, before: Record | None, value: Returned) -> None:
-    record, written, change, verdicts = value
-    share.run.verdicts("check").known |= verdicts
-    if change:
-        if task.row and before and before.origin != task.key and change.action == "change":
-            change = change.of_row(*task.place)
-        share.staged.add(task.id)
-        share.changes[task.id] = change
-    else:
-        share.staged.discard(task.id)
-    if before and before.folder.timeless == record.folder.timeless != 0:  # It keeps its twin.
-        folders = dict.fromkeys([*record.folder.folders, *before.folder.folders])
-        record = record._replace(folder=record.folder._replace(folders=(*folders,)[:2]))
-    same = before and (before.tools, before.built.digest) == (record.tools, record.built.digest)
-    if written or not same:
-        share.outcome.built.append(task.id)
-    save(share.run.store, share.target("stage", task.id), record)
-    _count_in(share, task, record)
-
-
-def _count_in(share: Share, task: TaskSource, record: Record) -> None:
-    share.outcome.passed[task.id] = record.built
-    share.signatures[task.id] = record.folder
-    share.verdicts.update(record.verdicts)
-    share.warn(map(task.own, record.built.warnings))
-
-
-def _task(share: Share, task_id: str) -> TaskSource | None:
+def _task(dataset: DatasetRun, source: Source, task_id: str) -> TaskSource | None:
     """None for a task that `after` or another run has removed since doit was loaded."""
-    source = share.source
     if task := source.tasks.get(task_id):
         return task
     raise_any(source.problems_of(task_id))
-    if share.target("stage", task_id) in share.run.named:
+    if dataset.target("stage", task_id) in dataset.run.command.named:
         cure = "`doit list --all stage` shows the targets"
         raise refused("no-tasks", source.folder, f"there is no task {task_id}", help=cure)
     return None
 
 
-# A worker may have been started before the lock was taken, so it is told of the dataset in a file.
+def _write_brief(dataset: DatasetRun, opened: Opened) -> tuple[str, bytes]:
+    """A worker may have been started before the output was held, so it is briefed in a file.
 
-
-@lru_cache(maxsize=8)
-def _brief(share: Share) -> tuple[str, bytes]:
-    """The file, and what tells it from that of an earlier run in this process."""
-    path, freshness = share.output.brief, share.look_anew()
-    freshness.judges.known = {} if share.run.forced else share.run.verdicts("check").known
-    share.saving.callback(share.keep_verdicts, "check", share.verdicts)
+    Returns the file, and what tells it from that of an earlier run in this process.
+    """
+    path, freshness = dataset.output.brief, dataset.look_anew(opened.found.whole)
+    if not dataset.run.command.forced:
+        freshness.judges.known = dataset.run.verdicts("check").findings()
     with os_errors("write-failed", path):
         remove(path)
         builder = Builder(freshness.reader, freshness.judges, twins=True)
@@ -115,7 +139,7 @@ def _brief(share: Share) -> tuple[str, bytes]:
 
 
 @lru_cache(maxsize=8)
-def _briefed(path: str, token: bytes) -> tuple[Builder, Freshness]:
+def _read_brief(path: str, token: bytes) -> tuple[Builder, Freshness]:
     with os_errors("unreadable", path):
         builder, freshness = pickle.loads(Path(path).read_bytes())
     return builder, freshness
@@ -123,8 +147,8 @@ def _briefed(path: str, token: bytes) -> tuple[Builder, Freshness]:
 
 def _build(
     brief: tuple[str, bytes], task: TaskSource, digests: dict[tuple[str, object], str]
-) -> Returned:
-    builder, freshness = _briefed(*brief)
+) -> _Returned:
+    builder, freshness = _read_brief(*brief)
     builder.reader.digests |= digests
-    result = builder.build(task)
-    return freshness.record(result), result.written, result.change, result.verdicts
+    build = builder.build(task)
+    return _Returned(freshness.record(build), build.written, build.change, build.verdicts)

@@ -1,67 +1,61 @@
-"""`status:<name>`: what a publish would do. It takes no lock, and writes nothing."""
+"""`status:<name>`: what a publish would do. It holds nothing, and writes nothing."""
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import count
 from harbor_publisher.base.problems import Problem, raise_any
 from harbor_publisher.model.changes import Change
-from harbor_publisher.model.summary import Summary
-from harbor_publisher.pipeline import TaskSource
+from harbor_publisher.pipeline import Compared, Judged, TaskSource
 
-from ..run import Share
+from ..cache.inspection import Inspection
+from ..requirements import namesakes, version_clashes
+from ..run import DatasetRun
 
 
-def compare(share: Share) -> None:
-    outcome = share.outcome
-    problems = []
-    if changes := _pending(share):
+def compare(dataset: DatasetRun) -> None:
+    outcome, problems = dataset.outcome, []
+    changes, judged = _pending(dataset)
+    assert judged.root
+    if changes:
         outcome.changes, outcome.published = changes, False
-        problems.append(Problem("out-of-date", share.output.path, "the output is out of date"))
-    if "_source" not in outcome.reached:  # Or else the `after` tasks have just run.
-        for name, would_run in share.run.would_run(share.target("_source")).items():
+        problems.append(Problem("out-of-date", dataset.output.path, "the output is out of date"))
+    if not dataset.wants("_source"):
+        changed = {change.entry for change in changes}
+        outcome.passed = {id: task for id, task in judged.summaries.items() if id not in changed}
+    if "_source" not in dataset.values:  # Or else the `after` tasks have just run.
+        for name, would_run in dataset.run.command.would_run(list(dataset.declared.after)).items():
             if would_run:
                 message = f"the task {name}, which makes the source, is out of date"
-                problems.append(Problem("out-of-date", share.source.folder, message))
+                problems.append(Problem("out-of-date", outcome.source, message))
             elif would_run is None:
                 note = (
                     f"cannot know whether the task {name} would change the source: it was not run"
                 )
                 outcome.notes.append(note)
-    raise_any(problems or (outcome.warnings if outcome.strict else []))
+    outcome.problems += problems
+    dataset.warn_or_fail([*judged.warnings, *judged.root.warnings, *namesakes(dataset)])
+    raise_any(problems)
 
 
-def explain(share: Share) -> str | None:
-    changes = _pending(share)
+def explain(dataset: DatasetRun) -> str | None:
+    changes, _ = _pending(dataset)
     return f"a publish would make {count(len(changes), 'change')}" if changes else None
 
 
-def explain_publish(share: Share) -> str | None:
-    return share.first_stale() or explain(share)
+def explain_publish(dataset: DatasetRun) -> str | None:
+    return dataset.inspection.first_stale() or explain(dataset)
 
 
-def _pending(share: Share) -> list[Change]:
-    raise_any(share.faults)
-    # Not the share's own, which must not have looked at anything before it holds the lock.
-    freshness = share.look_anew()
-    current: dict[str, Summary] = {}
-    reader, harbor = freshness.reader, share.run.installed
+def _pending(dataset: DatasetRun) -> tuple[list[Change], Judged]:
+    # A look of its own, since a publish or its generators may have run since the last one.
+    opened = dataset.values.get("_source")
+    source = (opened.found if opened else dataset.found).whole
+    inspection = Inspection(source, dataset.look_anew(source), dataset.recall)
+    places = {id: at for at, id in enumerate(source.tasks)}
 
-    def compare_task(task: TaskSource) -> tuple[Summary, Change | None]:
-        share.show("comparing", len(current), share.outcome.tasks)
-        record, folder = share.recall(task.id), f"{share.output.path}/{task.id}"
-        if record and not freshness.why(task, record, folder):
-            built, change = record.built, None
-        else:
-            built, change = pipeline.compare_task(reader, harbor, task, folder, loose=True)
-        if not change:
-            current[task.id] = built
-        elif task.row and record and record.origin != task.key and change.action == "change":
-            change = change.of_row(*task.place)
-        return built, change
+    def compare_task(task: TaskSource) -> Compared:
+        dataset.show("comparing", places[task.id], len(places))
+        return inspection.compare(task, f"{dataset.output.path}/{task.id}", loose=True)
 
-    warnings: list[Problem] = []
-    try:
-        return pipeline.status(share.source, reader, compare_task, warnings)
-    finally:
-        share.warn([*warnings, *share.namesakes()])
-        if not share.wants("_source"):
-            share.outcome.passed = current
+    changes, judged = pipeline.status(source, inspection.freshness.reader, compare_task)
+    raise_any(list(version_clashes(dataset, source, judged.summaries)))
+    return changes, judged

@@ -1,35 +1,60 @@
 """`_play:<name>`: each task has passed Harbor's trials, now or before."""
 
+from typing import Any
+
 from harbor_publisher.base.diagnostics import count
 from harbor_publisher.base.problems import Refused
-from harbor_publisher.pipeline import Playing
+from harbor_publisher.proof.trials import Trials
+from harbor_publisher.proof.verdicts import Verdict
 
-from ..run import Share
-from ..settings import trial_options
+from ..handed import Gated
+from ..history import open_trials, use_trials
+from ..run import DatasetRun
 
 
-def play(share: Share) -> None:
-    """Whatever ends it, an interrupt included, the passes so far are kept."""
-    playing, outcome = _playing(share), share.outcome
+def gates_publish(dataset: DatasetRun) -> bool:
+    return bool(dataset.declared.trials and dataset.declared.trials.on == "publish")
+
+
+def gates_release(dataset: DatasetRun) -> bool:
+    return bool(dataset.declared.trials and dataset.declared.trials.on != "request")
+
+
+def play(dataset: DatasetRun, gated: Gated) -> None:
+    """Each verdict is saved as it comes, so whatever ends the run, those so far are kept."""
+    run, outcome = dataset.run, dataset.outcome
+    proof, warnings = open_trials(dataset, gated.checked, run.command.forced)
+    dataset.warn_or_fail(warnings)
+
+    def save(verdict: Verdict) -> None:
+        run.verdicts("trial").add(dataset.target("trial"), verdict, at_once=True)
+        if run.passes:
+            run.passes.write(verdict)
+
+    trials = Trials(proof, dataset.trials, save, dataset)
     try:
-        playing.play(share.run.forced)
+        trials.play()
     finally:
-        share.keep_verdicts("trial", playing.keys())
-        outcome.trials = playing.tally()
-        outcome.problems += playing.problems
-    if playing.problems:
+        use_trials(dataset, proof)
+        outcome.trials = proof.tally()
+        outcome.problems += proof.problems()
+    trials.forget_failures(gated.whole.tasks.__contains__)
+    dataset.warn_or_fail(proof.flaky())
+    if proof.problems():
         raise Refused()
 
 
-def explain(share: Share) -> str | None:
-    if reason := share.first_stale():
-        return reason
-    unproven = {case.task for case in _playing(share).unproven()}
-    return f"{count(len(unproven), 'task')} to play" if unproven else None
+def explain(dataset: DatasetRun) -> str | None:
+    reasons = info(dataset)
+    return f"{count(len(reasons), 'task')} to play" if reasons else None
 
 
-def _playing(share: Share) -> Playing:
-    trials, passes = trial_options(share.dataset.trials), share.run.verdicts("trial").known
-    if share.run.variables.only:
-        trials = trials._replace(sample=None)
-    return Playing(share.passed(), trials, share.run.installed.version, passes)
+def info(dataset: DatasetRun) -> dict[str, Any]:
+    """Why each task would be played."""
+    inspection = dataset.inspection
+    checked = inspection.checked()
+    reasons = open_trials(dataset, checked)[0].reasons()
+    for id in reasons:
+        if dataset.recall(id) and (edit := inspection.why_stale(checked.source.tasks[id])):
+            reasons[id] += f" ({edit})"
+    return reasons

@@ -4,6 +4,7 @@ Each line of stdin is a request, and gets a line of stdout. It ends, with any ru
 It is started as a script, and imports nothing of ours that a verifier could find.
 """
 
+import ctypes
 import importlib
 import json
 import os
@@ -18,32 +19,32 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-_RUNNERS_IMPORTS = (
-    "asyncio",
-    "decimal",
-    "inspect",
-    "numbers",
-    "pkgutil",
-    "subprocess",
-    "traceback",
-)
+_RUNNERS_IMPORTS = "asyncio decimal inspect numbers pkgutil subprocess traceback"
+_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
+"""A container has none of this machine's variables, but this machine's programs need these."""
+_PR_SET_PDEATHSIG = 1
 
 
-def serve() -> None:
-    for name in _RUNNERS_IMPORTS:
+def serve(parent: str) -> None:
+    for name in _RUNNERS_IMPORTS.split():
         importlib.import_module(name)
     for line in sys.stdin:
-        with tempfile.TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True) as scratch:
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as scratch:
             try:
                 reply = _grade(json.loads(line), Path(scratch).resolve())
             except OSError as error:
-                reply = {"error": str(error)}
+                reply = {"rewards": {}, "log": "", "fault": f"it could not be run: {error}"}
         print(json.dumps(reply), flush=True)
 
 
 def _grade(request: dict[str, Any], top: Path) -> dict[str, Any]:
     """The run gets copies, so that it can change nothing that another sees."""
-    shutil.copytree(request["tests"], top / "tests")
+    hidden = {os.path.join(request["tests"], path) for path in request["hidden"]}
+
+    def ignored(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if os.path.join(folder, name) in hidden]
+
+    shutil.copytree(request["tests"], top / "tests", ignore=ignored)
     if request["workspace"]:
         shutil.copytree(request["workspace"], top / "workspace", symlinks=True)
     for name in ("workspace", "logs", "tmp"):
@@ -56,9 +57,18 @@ def _grade(request: dict[str, Any], top: Path) -> dict[str, Any]:
     os.close(alive)
     in_time = _wait(child, ended, request["timeout"])
     os.close(ended)
-    rewards = {file.name: file.read_text() for file in (top / "logs").glob("reward.*") if in_time}
-    log = (top / "log").read_bytes()[-16_384:].decode(errors="replace") if in_time else ""
-    return {"in_time": in_time, "rewards": rewards, "log": log.replace(f"{top}/tests", "/tests")}
+    if not in_time:
+        return {"rewards": {}, "log": "", "fault": "it timed out"}
+    files = [top / "logs/reward.txt", top / "logs/reward.json"]
+    rewards = {file.name: _tail(file) for file in files if file.is_file()}
+    log = _tail(top / "log").replace(f"{top}/tests", "/tests")
+    return {"rewards": rewards, "log": log, "fault": ""}
+
+
+def _tail(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - (1 << 20)))
+        return file.read(1 << 20).decode(errors="replace")
 
 
 def _wait(child: int, ended: int, timeout: float) -> bool:
@@ -79,18 +89,26 @@ def _wait(child: int, ended: int, timeout: float) -> bool:
 def _run(request: dict[str, Any], top: Path) -> NoReturn:
     try:
         os.setsid()
+        if sys.platform == "linux":  # It ends with the server, even if it has killed that itself.
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         log = os.open(top / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         for descriptor, file in enumerate([os.open(os.devnull, os.O_RDONLY), log, log]):
             os.dup2(file, descriptor)
         os.chdir(top / "workspace")
+        for name in os.environ.keys() - _INHERITED:
+            del os.environ[name]
         os.environ.update(request["env"], TMPDIR=str(top / "tmp"))
+        os.environ["NG_PYTHONPATH"] = os.environ.pop("PYTHONPATH", "")  # As test.sh does.
         tempfile.tempdir = None
-        sys.argv = ["", request["verifier"], str(top / "workspace"), str(top / "logs")]
-        runpy.run_path(str(top / "tests/.ng/run_verifier.py"), run_name="__main__")
+        runner = str(top / "tests/.ng/run_verifier.py")
+        sys.argv = [runner, request["verifier"], str(top / "workspace"), str(top / "logs")]
+        if request["cold"]:
+            os.execv(sys.executable, [sys.executable, "-B", *sys.argv])
+        runpy.run_path(runner, run_name="__main__")
     finally:
         os._exit(0)
 
 
 if __name__ == "__main__":
     with suppress(BrokenPipeError):
-        serve()
+        serve(sys.argv[1])

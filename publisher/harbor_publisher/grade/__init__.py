@@ -1,1 +1,0 @@
-"""Running Python verifiers on this machine, with no container."""

@@ -1,0 +1,121 @@
+"""The parts of a published task, and who can see each.
+
+Versions and the keys of verdicts both follow from this. When in doubt, the agent sees it: a
+change that is wrongly taken for unseen would corrupt a leaderboard.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from stat import S_ISDIR, S_ISGID, S_IWGRP
+from typing import Any, NamedTuple
+
+from ..base.toml_lines import KeyPath
+from .schema import is_separate, steps_of, unknown_keys
+
+VERSION = ("task", "version")
+"""The one key that is in no part: it follows from the others."""
+SOLUTION = "solution/"
+LAYOUT, METADATA = "task.toml (comments or layout)", "task.toml (metadata)"
+SOLUTION_KEYS, VERIFIER_KEYS = "task.toml (solution)", "task.toml (verifier)"
+SETTINGS = "task.toml (settings)"
+AGENTS_BASE, VERIFIERS_BASE = "base image ", "the verifier's base image "
+"""Each is followed by the image's name."""
+
+_VERIFIERS_COMPOSE = re.compile(r"(steps/[^/]+/)?tests/docker-compose\.yaml")
+
+
+class Viewer(IntEnum):
+    """Whoever sees a part last in this order decides what a change of it costs."""
+
+    NOBODY = 0
+    ORACLE = 1
+    VERIFIER = 2
+    AGENT = 3
+
+
+_VIEWERS = {
+    "README.md": Viewer.NOBODY,
+    METADATA: Viewer.NOBODY,
+    LAYOUT: Viewer.NOBODY,
+    SOLUTION: Viewer.ORACLE,
+    SOLUTION_KEYS: Viewer.ORACLE,
+    "tests/": Viewer.VERIFIER,
+    VERIFIER_KEYS: Viewer.VERIFIER,
+}
+
+
+class Sight(NamedTuple):
+    """What is particular to one task."""
+
+    sees_all: Viewer
+    """A compose file can mount any part, in ways that only Compose itself can work out."""
+    separate: bool
+    """Whether every verifier runs in a container of its own."""
+    has_gate: bool
+    """Whether a step's reward decides if the agent gets to play the next."""
+
+    @classmethod
+    def of(cls, paths: Iterable[str], config: dict[str, Any]) -> "Sight":
+        steps = steps_of(config)
+        separate = [is_separate(step, is_separate(config)) for step in steps or [{}]]
+        composed = [path for path in paths if path.endswith("/docker-compose.yaml")]
+        sees_all = Viewer.NOBODY
+        if "environment/docker-compose.yaml" in composed:
+            sees_all = Viewer.AGENT
+        elif any(separate) and any(map(_VERIFIERS_COMPOSE.fullmatch, composed)):
+            sees_all = Viewer.VERIFIER
+        return cls(sees_all, all(separate), any("min_reward" in step for step in steps[:-1]))
+
+    def viewer(self, part: str) -> Viewer:
+        usual = Viewer.VERIFIER if part.startswith(VERIFIERS_BASE) else Viewer.AGENT
+        return max(_VIEWERS.get(part, usual), self.sees_all)
+
+
+def part_of_path(path: str, mode: int) -> str:
+    names = (f"{path}/" if S_ISDIR(mode) else path).split("/")
+    if names[0] == "steps" and names[2:] == ["instruction.md"]:
+        return "instruction.md"
+    if names[0] == "steps" and len(names) > 3 and names[2] in ("tests", "solution"):
+        return f"{names[2]}/"
+    return f"{names[0]}/" if len(names) > 1 else path
+
+
+def keys_of(config: dict[str, Any]) -> Iterator[tuple[str, KeyPath, str]]:
+    """The part, the path and the value's text of each key of a task.toml."""
+    unknown = {path for _, path, _ in unknown_keys(config)}
+    for key, value in _leaves(config, ()):
+        if key != VERSION:
+            yield _part_of_key(key, unknown), key, json.dumps(value, sort_keys=True, default=repr)
+
+
+def mode_in_any_clone(mode: int) -> int:
+    """Without the bits that the two usual umasks, or a group's shared folder, decide."""
+    return mode & ~(S_IWGRP | S_ISGID if S_ISDIR(mode) else S_IWGRP)
+
+
+def _part_of_key(key: KeyPath, unknown: set[KeyPath]) -> str:
+    if any(key[:length] in unknown for length in range(1, len(key) + 1)):
+        return SETTINGS
+    match key:
+        case ("metadata", *_) | ("task", "description" | "authors" | "keywords", *_):
+            return METADATA
+        case ("solution", *_):
+            return SOLUTION_KEYS
+        case ("verifier", "collect", *_) | ("steps", _, "verifier", "collect", *_):
+            return SETTINGS  # It is run in the agent's container, and decides what is kept.
+        case ("verifier", *_) | ("steps", _, "verifier", *_):
+            return VERIFIER_KEYS
+    return SETTINGS
+
+
+def _leaves(table: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, (*path, key))
+        elif not path and key == "steps" and value and steps_of(table) == value:
+            for index, step in enumerate(value):
+                yield from _leaves(step, (key, index))
+        else:
+            yield (*path, key), value

@@ -1,0 +1,70 @@
+"""A copy of one built task that no publish touches. Making it takes no lock."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+from ..base.filesystem import exchange, remove
+from ..base.listing import look
+from ..base.problems import Problem, os_errors
+from ..model.entries import Entries, content_of, hashed
+from ..model.layout import is_covered
+from ..output.compare import differences, names_in
+from ..output.place import Output, is_junk
+from ..output.work import discard, make_work_folder, set_aside
+from ..output.write import write_folder
+from ..source.discover import TaskSource
+from ..source.reader import Reader
+from .judges import Judges
+from .task import owned_by, read_task
+
+
+def preview(
+    reader: Reader, judges: Judges, task: TaskSource, on_written: Callable[[str], None]
+) -> tuple[list[Problem], dict[str, Any]]:
+    """Returns its warnings and verdicts. `on_written` gets the folder before any judge does."""
+    output = Output(reader.options.output)
+    folder = f"{output.previews}/{task.id}"
+    with owned_by(task):
+        plan, reads = read_task(reader, task)
+        plan.entries = hashed(plan.entries)
+        if differences(plan.entries, folder, look(folder)):
+            with os_errors("write-failed", folder):
+                _replace(output, plan.entries, folder)
+        reads.require_unchanged()
+        on_written(folder)
+        findings, verdicts = judges.judge(task, plan, content_of(plan.entries), folder)
+    return [task.own(problem) for problem in (*plan.problems, *findings)], verdicts
+
+
+def remove_previews(output: Output) -> None:
+    for name in names_in(output.previews):
+        folder = f"{output.previews}/{name}"
+        if name.startswith(".") or os.path.isfile(f"{folder}/task.toml"):
+            _discard(output, folder)
+        else:
+            set_aside(output, folder)
+    remove(output.previews)
+
+
+def _replace(output: Output, entries: Entries, folder: str) -> None:
+    make_work_folder(output)
+    os.makedirs(output.previews, exist_ok=True)
+    scratch = tempfile.mkdtemp(prefix=".", dir=output.previews)
+    os.rmdir(scratch)
+    try:
+        write_folder(entries, scratch)
+        if not (os.path.lexists(folder) and exchange(scratch, folder)):
+            _discard(output, folder)
+            os.rename(scratch, folder)
+    finally:
+        _discard(output, scratch)
+
+
+def _discard(output: Output, folder: str) -> None:
+    """People work in a preview, so it may hold a `jobs/` of theirs."""
+    for name in () if os.path.islink(folder) else names_in(folder):
+        if not is_covered(name) and not is_junk(f"{folder}/{name}"):
+            set_aside(output, f"{folder}/{name}")
+    discard(output, folder)

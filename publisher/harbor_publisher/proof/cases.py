@@ -1,0 +1,88 @@
+"""The cases that a task must pass, which tasks are played, and the reward rule."""
+
+import hashlib
+import os
+from collections import Counter
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from ..base.problems import Problem
+from ..options import TrialOptions
+from ..source.discover import Source
+
+
+class Case(NamedTuple):
+    task: str
+    role: str
+    """The oracle, which must reach the passing reward; or nop or wrong/<name>, which must not."""
+    key: str
+    """Of all that its verdict rests on."""
+
+    @property
+    def kind(self) -> str:
+        """oracle, nop or wrong"""
+        return self.role.partition("/")[0]
+
+
+def cases_of(task_id: str, views: dict[str, str], conditions: str) -> list[Case]:
+    """`conditions` is all that a verdict rests on, other than the task."""
+    return [
+        Case(task_id, role, key_under(conditions, role.partition("/")[0], view))
+        for role, view in views.items()
+    ]
+
+
+def key_under(conditions: str, role: str, digest: str) -> str:
+    return hashlib.sha256(f"{conditions}{role}{digest}".encode()).hexdigest()[:24]
+
+
+def choose(source: Source, trials: TrialOptions) -> tuple[list[str], Counter[str]]:
+    """The ids of the tasks to play, and the number of others by reason."""
+    size = None if source.is_part else trials.sample
+    chosen: list[str] = []
+    left_out: Counter[str] = Counter()
+    rows: dict[str, list[str]] = {}
+    for task in source.tasks.values():
+        if any(fnmatchcase(task.id, pattern) for pattern in trials.exclude):
+            left_out["excluded"] += 1
+        elif task.row and size:
+            rows.setdefault(task.folder, []).append(task.id)
+        else:
+            chosen.append(task.id)
+    for ids in rows.values():
+        # By a hash of the id, so that adding, removing or moving other rows hardly changes it.
+        ids.sort(key=lambda id: hashlib.sha256(os.fsencode(id)).digest())
+        chosen += ids[:size]
+        left_out["outside the sample"] += len(ids[size:])
+    return chosen, +left_out
+
+
+def shard_of(source: Source, trials: TrialOptions, number: int, shards: int) -> Source:
+    """The chosen tasks are dealt round-robin, in an order on which all machines agree."""
+    chosen = sorted(choose(source, trials)[0], key=os.fsencode)
+    tasks = {id: source.tasks[id] for id in chosen[number - 1 :: shards]}
+    return source._replace(tasks=tasks, is_part=True)
+
+
+def reward_in(rewards: dict[str, Any], key: str | None) -> float | None:
+    """The one that counts: under `key`, else "reward" or the only one."""
+    value = rewards.get(key or (next(iter(rewards)) if len(rewards) == 1 else "reward"))
+    return value if isinstance(value, int | float) and value == value else None
+
+
+def judge_reward(
+    case: Case, who: str, rewards: dict[str, Any], options: TrialOptions
+) -> Problem | None:
+    """What is wrong, unless the oracle reached the passing reward, or another stayed below it."""
+    passing, reward = options.reward, reward_in(rewards, options.reward_key)
+    if reward is None and rewards:
+        message = f"the verifier gave no reward named {options.reward_key or 'reward'!r} to {who}"
+        cure = "name the key with Trials(reward_key=...)"
+        return Problem("no-reward", "", message, help=cure, detail=f"rewards: {rewards}")
+    if reward is None:
+        return Problem("no-reward", "", f"the verifier gave no reward to {who}")
+    if case.role == "oracle" and reward < passing:
+        return Problem("oracle-failed", "", f"{who} scored {reward:g}, below {passing:g}")
+    if case.role != "oracle" and reward >= passing:
+        return Problem(f"{case.kind}-passed", "", f"{who} scored {reward:g}, which passes")
+    return None

@@ -1,0 +1,218 @@
+"""The runner that grades cases on this machine, with a task's Python verifier and no container."""
+
+import ast
+import os
+import posixpath
+import re
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from ..base.ignores import docker_rules
+from ..base.names import inside
+from ..base.problems import Problem, Refused, collecting, raise_any, refused
+from ..base.processes import cores, last_lines
+from ..base.reading import MAX_RENDERED, MAX_SCRIPT, MIB, lookup
+from ..model.entries import Entries, is_file, key_of
+from ..model.places import at_its_cause
+from ..model.plan import Plan
+from ..model.schema import host_variables, is_separate, verifiers_environment
+from ..options import TrialOptions
+from ..pipeline import Checked, owned_by
+from ..plan.packaging import harbor_ignored
+from .cases import Case, cases_of, judge_reward
+from .pool import Pool, Reply, Request, pool
+from .proving import Proof, Save, Skip
+from .upgrade import adopt_old_passes, old_grade_key
+from .verdicts import Ledger
+
+T = TypeVar("T")
+Show = Callable[[str, int, int, int], None]
+Result = Problem | Skip | None
+
+_MISSING_PACKAGE = re.compile(r"^ModuleNotFoundError: No module named '(?!nemo_gym)(\w+)'", re.M)
+_WHO = {"oracle": "answer.md", "nop": "the empty workspace"}
+_HARBORS_TIMEOUT = 600
+
+
+def grade_proof(checked: Checked, options: TrialOptions, ledger: Ledger, forced: bool) -> Proof:
+    cases = {}
+    for id, summary in checked.summaries.items():
+        if summary.shim:
+            values = [os.environ.get(name) for name in summary.variables]
+            conditions = key_of(sys.version, options.reward, options.reward_key, values)
+            cases[id] = cases_of(id, {"oracle": ""} | summary.views, conditions)
+    left_out = Counter({"no Python verifier": len(checked.summaries) - len(cases)})
+    proof = Proof(checked, cases, left_out, ledger, forced=forced)
+
+    def old_keys(case: Case, plan: Plan) -> Iterator[str]:
+        """Only for a task that is graded today just as it was then."""
+        request = _request(plan, "")
+        is_plain = not (request.hidden or request.cold or request.env or is_separate(plan.config))
+        if is_plain and not _cannot_grade(case, plan):
+            yield old_grade_key(options, plan)
+
+    adopt_old_passes(proof, old_keys)
+    return proof
+
+
+def grade(proof: Proof, options: TrialOptions, save: Save, show: Show) -> None:
+    """Run what is due of the proof."""
+    due: dict[str, list[Case]] = {}
+    for case in proof.due():
+        due.setdefault(case.task, []).append(case)
+
+    def grade_task(servers: Pool, id: str, plan: Plan) -> dict[Case, Result]:
+        results: dict[Case, Result] = {}
+        request = _request(plan, proof.checked.folder(id))
+        for case in due[id]:
+            result = _cannot_grade(case, plan) or _grade(servers, case, plan, request, options)
+            results[case] = result
+            if isinstance(result, Problem) and result.code == "no-reward":
+                break  # The others would only fail in the same way.
+        return results
+
+    failed = 0
+    for done, (_, results) in enumerate(_each(proof.checked, list(due), grade_task)):
+        problems = [proof.take(case, result, save) for case, result in results.items()]
+        failed += any(problems)
+        show("grading", done + 1, len(due), failed)
+
+
+def rewards_for(checked: Checked, workspace: str) -> dict[str, dict[str, Any]]:
+    """What each task's verifier gives for a copy of a folder of the author's."""
+
+    def rewards(servers: Pool, id: str, plan: Plan) -> dict[str, Any]:
+        if not plan.verifier:
+            cure = "`doit trial` plays a task that has a test.sh of its own"
+            raise refused("no-reward", "", "the task has no Python verifier", help=cure)
+        reply = servers.run(_request(plan, checked.folder(id))._replace(workspace=workspace))
+        if not reply.rewards:
+            problem = Problem("no-reward", "", "the verifier gave no reward to the workspace")
+            base = checked.reader.options.base
+            raise Refused(at_its_cause(_with_log(problem, reply), plan, "/tests", base))
+        return reply.rewards
+
+    return dict(sorted(_each(checked, list(checked.summaries), rewards)))
+
+
+def _each(
+    checked: Checked, ids: list[str], work: Callable[[Pool, str, Plan], T]
+) -> Iterator[tuple[str, T]]:
+    """Do `work` for each task, on all cores. What it refuses is raised at the end."""
+    if not ids:
+        return
+    from concurrent.futures import ThreadPoolExecutor, as_completed
+
+    def one(id: str) -> tuple[str, T]:
+        with owned_by(checked.source.tasks[id]):
+            return id, work(servers, id, checked.plan(id))
+
+    problems: list[Problem] = []
+    threads = ThreadPoolExecutor(size := min(cores(), len(ids)))
+    try:
+        with pool(size) as servers:
+            for future in as_completed([threads.submit(one, id) for id in ids]):
+                with collecting(problems):
+                    yield future.result()
+    finally:
+        threads.shutdown(cancel_futures=True)
+    raise_any(problems)
+
+
+def _cannot_grade(case: Case, plan: Plan) -> Skip | None:
+    """Where a trial would run something that is not run here."""
+    for name, default in host_variables(plan.config).items():
+        if default is None and name not in os.environ:
+            return Skip(f"needs the variable {name}")
+    if case.role == "oracle" and not is_file(plan.entries, "solution/answer.md"):
+        return Skip("no answer.md")
+    if case.role == "oracle" and "solution/solve.sh" not in plan.generated:
+        return Skip("its solution is a solve.sh")
+    if case.kind == "wrong" and "solution/solve.sh" in _solution(case, plan):
+        return Skip("a wrong answer is a solve.sh")
+    if is_separate(plan.config) and case.role != "nop":
+        if "tests/Dockerfile" not in plan.generated:
+            return Skip("its verifier has a Dockerfile of its own")
+        if _answer_arrives(plan) is None:
+            return Skip("its artifacts need a container")
+    return None
+
+
+def _grade(
+    servers: Pool, case: Case, plan: Plan, request: Request, options: TrialOptions
+) -> Result:
+    is_lost = is_separate(plan.config) and not _answer_arrives(plan)
+    if case.role != "nop" and not is_lost:
+        answer = _solution(case, plan)["solution/answer.md"].read(MAX_RENDERED)
+        request = request._replace(answer=answer)
+    reply = servers.run(request)
+    problem = judge_reward(case, _WHO.get(case.role, case.role), reply.rewards, options)
+    if problem is None or problem.code.endswith("-passed"):
+        return problem
+    left_behind = any(found.code == "missing-module" for found in plan.problems)
+    if (missing := _MISSING_PACKAGE.search(reply.log)) and not reply.rewards and not left_behind:
+        return Skip(f"needs the package {missing[1]}", lasts=False)
+    if is_lost and problem.code == "oracle-failed":
+        cure = f'no entry of `artifacts` brings answer.md to the verifier: add "{plan.workspace}"'
+        return _with_log(problem._replace(help=cure), reply)
+    if (reply.rewards or "FileNotFoundError" in reply.log) and _names_the_container(plan):
+        return Skip("it reads a path of the container")
+    return _with_log(problem, reply)
+
+
+def _solution(case: Case, plan: Plan) -> Entries:
+    return plan.wrong[case.role.removeprefix("wrong/")] if case.kind == "wrong" else plan.entries
+
+
+def _request(plan: Plan, folder: str) -> Request:
+    """A run on an empty workspace, with the files and variables that Harbor would give it."""
+    tests = [path.removeprefix("tests/") for path in plan.entries if path.startswith("tests/")]
+    hidden = [path.removeprefix("tests/") for path in harbor_ignored(plan.entries)]
+    if is_separate(plan.config):
+        ignore = plan.entries.get("tests/.dockerignore")
+        rules = docker_rules(ignore.head(MIB).decode("utf-8-sig", "replace") if ignore else "")
+        hidden = [path for path in tests if is_file(plan.entries, f"tests/{path}")]
+        hidden = list(filter(rules.lists, hidden))
+    timeout = lookup(plan.config, "verifier", "timeout_sec")
+    return Request(
+        tests=f"{folder}/tests",
+        hidden=[path for path in hidden if path in tests],
+        verifier="verifier.py" if "tests/verifier.py" in plan.entries else ".ng/verifier.py",
+        timeout=timeout if isinstance(timeout, int | float) else _HARBORS_TIMEOUT,
+        env=verifiers_environment(plan.config, os.environ),
+        cold=any(path.removesuffix(".py") in sys.stdlib_module_names for path in tests),
+    )
+
+
+def _answer_arrives(plan: Plan) -> bool | None:
+    """Whether a separate verifier gets answer.md among the artifacts; None if that is not known."""
+    arrives: bool | None = False
+    artifacts = plan.config.get("artifacts")
+    for artifact in artifacts if isinstance(artifacts, list) else ():
+        table = artifact if isinstance(artifact, dict) else {"source": artifact}
+        source = posixpath.normpath(str(table.get("source")))
+        if not source.startswith("/") or table.get("exclude") or table.get("service"):
+            arrives = None
+        elif inside(posixpath.normpath(f"{plan.workspace}/answer.md"), source):
+            return True
+    return arrives
+
+
+def _names_the_container(plan: Plan) -> bool:
+    """Whether the verifier's code has a path that exists only in its container."""
+    assert plan.verifier
+    with warnings.catch_warnings(action="ignore"):
+        nodes = ast.walk(ast.parse(plan.verifier.read(MAX_SCRIPT)))
+    texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+    workspace = plan.workspace if plan.workspace.startswith("/") else "/app"
+    paths = [text for text in texts if text.startswith("/")]
+    return any(inside(path, folder) for path in paths for folder in ("/tests", workspace))
+
+
+def _with_log(problem: Problem, reply: Reply) -> Problem:
+    message = f"{problem.message}: {reply.fault}" if reply.fault else problem.message
+    lines = [*problem.detail.splitlines(), *last_lines(reply.log)]
+    return problem._replace(message=message, detail="\n".join(lines))

@@ -1,0 +1,163 @@
+"""One dataset's proof in one run: what is still due, what came of it, and the tally."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from ..base.diagnostics import count
+from ..base.problems import Problem, collecting
+from ..model.places import at_its_cause, at_wrong_answer
+from ..pipeline import Checked
+from .cases import Case
+from .verdicts import BROKE, FAILED, PASSED, SKIPPED, Ledger, Verdict
+
+_ON_ITS_REWARD = ("oracle-failed", "nop-passed", "wrong-passed", "no-reward")
+
+
+Save = Callable[[Verdict], None]
+
+
+class Skip(NamedTuple):
+    """A runner's answer for a case that it cannot judge."""
+
+    reason: str
+    lasts: bool = True
+    """Whether it holds for as long as the task is the same."""
+
+
+class Tally(NamedTuple):
+    """How the tasks fared. Each is counted once, under `passed`, `failed` or `not_run`."""
+
+    run: list[str]
+    """The ids of those of which a case was run now."""
+    passed: int
+    earlier: int
+    """How many of `passed` were not run now."""
+    failed: int
+    not_run: dict[str, int]
+    """By reason."""
+
+
+class Proof:
+    """A runner asks it what is `due`, and has it `take` each result."""
+
+    def __init__(
+        self,
+        checked: Checked,
+        cases: dict[str, list[Case]],
+        left_out: Counter[str],
+        ledger: Ledger,
+        repeat: int = 1,
+        forced: bool = False,
+    ) -> None:
+        self.checked, self.cases, self.ledger = checked, cases, ledger
+        self._left_out, self._repeat, self.forced = left_out, repeat, forced
+        self._results: dict[Case, list[Problem | Skip | None]] = {}
+        self._earlier: dict[Case, int] = {}
+
+    def keys(self) -> set[str]:
+        return {case.key for cases in self.cases.values() for case in cases}
+
+    def due(self) -> dict[Case, int]:
+        """How many more times each case must pass."""
+        cases = (case for cases in self.cases.values() for case in cases)
+        missing = ((case, self._repeat - len(self._standing(case))) for case in cases)
+        return {case: times for case, times in missing if times > 0}
+
+    def take(self, case: Case, result: Problem | Skip | None, save: Save) -> Problem | None:
+        """None is a pass. `save` gets the verdict. Returns the problem, placed in the source."""
+        if result is None and not self.checked.is_intact(case.task):
+            result = Problem("changed-while-read", "", "the built folder changed while it was run")
+        if isinstance(result, Problem):
+            result = self._placed(case, result)
+        self._earlier.setdefault(case, len(self._standing(case)))
+        self._results.setdefault(case, []).append(result)
+        add = partial(self.ledger.add, case.key, forced=self.forced, task=case.task)
+        if result is None:
+            save(add(PASSED))
+        elif isinstance(result, Problem):
+            save(add(FAILED if result.code in _ON_ITS_REWARD else BROKE))
+            return result
+        elif result.lasts:
+            save(add(SKIPPED, note=result.reason))
+        return None
+
+    def problems(self) -> list[Problem]:
+        """One for each case that failed."""
+        found = []
+        for case, results in self._results.items():
+            failures = [result for result in results if isinstance(result, Problem)]
+            passes = self._earlier[case] + results.count(None)
+            if failures and self._repeat > 1:
+                total = passes + len(failures)
+                counts = f"failed {len(failures)} of {total} trials, passed {passes} of {total}"
+                found.append(failures[0]._replace(message=f"{failures[0].message} ({counts})"))
+            else:
+                found += failures[:1]
+        return found
+
+    def flaky(self) -> Iterator[Problem]:
+        if not self.ledger.has_failures():
+            return
+        for case in (case for cases in self.cases.values() for case in cases):
+            passes, failures = self.ledger.history(case.key)
+            if passes and failures:
+                counts = f"passed {count(passes, 'time')} and failed {count(failures, 'time')}"
+                message = f"with this very content, the {case.role} trial has {counts}"
+                yield self.checked.source.tasks[case.task].own(Problem("flaky", "", message))
+
+    def tally(self) -> Tally:
+        failed = {problem.task for problem in self.problems()}
+        run = {case.task for case in self._results}
+        gaps = {id: self._gap(cases) for id, cases in self.cases.items() if id not in failed}
+        passed = {id for id, gap in gaps.items() if not gap}
+        not_run = self._left_out + Counter(filter(None, gaps.values()))
+        return Tally(sorted(run), len(passed), len(passed - run), len(failed), dict(not_run))
+
+    def reasons(self) -> dict[str, str]:
+        """Why each task would be run, by id."""
+        due: dict[str, list[Case]] = {}
+        for case in self.due():
+            due.setdefault(case.task, []).append(case)
+        known = {verdict.task for found in self.ledger.by_key.values() for verdict in found}
+        reasons = {}
+        for id, cases in due.items():
+            by_reason: dict[str, list[str]] = {}
+            for case in cases:
+                by_reason.setdefault(self._why(case, cases, id in known), []).append(case.role)
+            reasons[id] = "; ".join(f"{', '.join(r)}: {why}" for why, r in by_reason.items())
+        return reasons
+
+    def _why(self, case: Case, due: list[Case], was_run: bool) -> str:
+        if passes := len(self._standing(case)):
+            return f"it has {passes} of {self._repeat} passes"
+        if case.key in self.ledger.by_key:
+            return "it failed last time"
+        if not was_run:
+            return "no pass is on record"
+        if any(other.role == "nop" for other in due):
+            return "the settings, Harbor, or what the agent or the verifier sees, changed"
+        return "the solution changed" if case.role == "oracle" else "it is new, or changed"
+
+    def _gap(self, cases: list[Case]) -> str:
+        """Why a task that has not failed has not passed either."""
+        reasons = []
+        for case in cases:
+            standing = self._standing(case)
+            reasons += [r.reason for r in self._results.get(case, ()) if isinstance(r, Skip)]
+            reasons += [verdict.note for verdict in standing if verdict.result == SKIPPED]
+            if len(standing) < self._repeat:
+                reasons.append("not reached")
+        if cases[0].role != "oracle":
+            reasons.append("no solution")
+        return reasons[0] if reasons else ""
+
+    def _standing(self, case: Case) -> list[Verdict]:
+        return self.ledger.standing(case.key, this_run=self.forced)
+
+    def _placed(self, case: Case, problem: Problem) -> Problem:
+        with collecting([]):  # If the source has changed since, the task itself is the place.
+            plan, base = self.checked.plan(case.task), self.checked.reader.options.base
+            problem = at_its_cause(at_wrong_answer(problem, plan, case.role), plan, "/tests", base)
+        return self.checked.source.tasks[case.task].own(problem)

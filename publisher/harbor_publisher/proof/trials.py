@@ -1,0 +1,176 @@
+"""The runner that plays cases in Harbor."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from ..base.problems import Problem, collecting, refused
+from ..harbor.job import Job
+from ..harbor.loader import INSTALL_HINT, load_harbor
+from ..harbor.results import TrialResult, missing, uncreated
+from ..model.schema import is_separate, steps_of
+from ..options import TrialOptions
+from ..output.place import Output
+from ..output.write import write_folder
+from ..pipeline import Checked
+from ..plan.answer import with_wrong_answer
+from .cases import Case, cases_of, choose, judge_reward, reward_in
+from .job_folders import JobFolders
+from .proving import Proof, Save
+from .upgrade import adopt_old_passes, old_trial_keys
+from .verdicts import Ledger
+
+_WHO = {"oracle": "the oracle", "nop": "doing nothing"}
+_NO_ARTIFACTS = (
+    "the verifier has a container of its own, and the task has no `artifacts`, so it sees none of"
+    ' the work: add artifacts = ["/app"] at the top of task.toml'
+)
+
+
+class Watcher(Protocol):
+    def show(self, doing: str, done: int, total: int, failed: int) -> None: ...
+    def say(self, line: str) -> None: ...
+
+
+def trial_proof(
+    checked: Checked, options: TrialOptions, harbor: str | None, ledger: Ledger, forced: bool
+) -> Proof:
+    chosen, left_out = choose(checked.source, options)
+    conditions = _conditions(options, harbor)
+    cases = {id: cases_of(id, checked.summaries[id].views, conditions) for id in chosen}
+    proof = Proof(checked, cases, left_out, ledger, options.repeat, forced)
+    adopt_old_passes(proof, partial(old_trial_keys, conditions))
+    return proof
+
+
+def _conditions(options: TrialOptions, harbor: str | None) -> str:
+    settings = [options.environment, options.environment_args, options.reward, options.reward_key]
+    return json.dumps([*settings, harbor], sort_keys=True)
+
+
+class Trials:
+    """Plays what is due of one proof."""
+
+    def __init__(self, proof: Proof, options: TrialOptions, save: Save, watcher: Watcher) -> None:
+        self._proof, self._options, self._save, self._watcher = proof, options, save, watcher
+        self._checked = checked = proof.checked
+        self._folders = JobFolders(
+            Output(checked.reader.options.output).jobs(checked.source.folder)
+        )
+        self._failures: dict[str, set[str]] = {}
+        """The codes so far, by task."""
+
+    def play(self) -> None:
+        if due := self._proof.due():
+            if not load_harbor():
+                message = "trials need Harbor, which is not installed"
+                source = self._checked.source.folder
+                raise refused("trials-unavailable", source, message, help=INSTALL_HINT)
+            home = self._folders.begin()
+            for kind in ("oracle", "nop", "wrong"):
+                cases = [case for case in due if case.kind == kind and self._is_playable(case)]
+                folders = {
+                    self._folder(case, f"{home}/answers/{at}"): case
+                    for at, case in enumerate(cases)
+                }
+                left = Counter({folder: due[case] for folder, case in folders.items()})
+                self._play(f"{home}/{kind}", "nop" if kind == "nop" else "oracle", folders, left)
+            self._folders.end()
+
+    def forget_failures(self, exists: Callable[[str], bool]) -> None:
+        """Remove the kept failure of each task that has passed, or is gone."""
+        unproven = {case.task for case in self._proof.due()} | self._failures.keys()
+        passed = self._proof.cases.keys() - unproven
+        self._folders.keep_failures(lambda id: exists(id) and id not in passed)
+
+    def _is_playable(self, case: Case) -> bool:
+        """A task that gave no reward at all would only fail in the same way again."""
+        return not self._failures.get(case.task, set()) & {"no-reward", "environment-failed"}
+
+    def _folder(self, case: Case, scratch: str) -> str:
+        """The oracle plays a wrong answer, in a copy of the task that has it for solution."""
+        if case.kind != "wrong":
+            return self._checked.folder(case.task)
+        plan, folder = self._checked.plan(case.task), f"{scratch}-{case.task:.50}"
+        write_folder(with_wrong_answer(plan, case.role.removeprefix("wrong/")), folder)
+        return folder
+
+    def _play(self, at: str, agent: str, cases: dict[str, Case], left: Counter[str]) -> None:
+        """One job, which plays each folder as often as `left` says.
+
+        A trial that cannot be created cancels the job, and then another plays the rest.
+        """
+        if not (total := left.total()):
+            return
+        job = Job(at, agent, list(left.elements()), self._checked.reader.options.base)
+
+        def collect(has_ended: bool = False) -> None:
+            # Harbor deletes the result of a trial that raised, if it tries that one again.
+            for folder, trial in job.new_results(has_ended or not self._options.retries):
+                left[folder] -= 1
+                self._take(cases[folder], self._judge(cases[folder], trial), trial.folder)
+            doing = f"playing {os.path.basename(at).rstrip('+')}"
+            self._watcher.show(doing, total - left.total(), total, len(self._failures))
+
+        try:
+            ended_well = job.run(self._options, collect)
+        finally:
+            collect(has_ended=True)
+        errors = job.culprits(self._options) if left.total() and not ended_well else {}
+        if culprits := errors.keys() & (+left).keys():
+            for folder in sorted(culprits):
+                del left[folder]
+                self._take(cases[folder], uncreated(errors[folder], folder), None)
+            self._play(f"{at}+", agent, cases, +left)
+            return
+        job.require_started(self._checked.source.folder)
+        for folder in +left:
+            self._take(cases[folder], missing(), job.log)
+
+    def _take(self, case: Case, problem: Problem | None, evidence: Path | None) -> None:
+        if problem and evidence:
+            kept = self._folders.keep(case.task, evidence)
+            problem = problem._replace(detail=f"{problem.detail}\njob folder: {kept}".lstrip())
+        if problem := self._proof.take(case, problem, self._save):
+            self._failures.setdefault(case.task, set()).add(problem.code)
+            self._watcher.say(f"{case.task} failed: {problem.message}")
+
+    def _judge(self, case: Case, trial: TrialResult) -> Problem | None:
+        who = _WHO.get(case.role, case.role)
+        steps = self._checked.summaries[case.task].steps
+        if fault := next(_faults(case, who, trial, steps), None):
+            return fault
+        if not (problem := judge_reward(case, who, trial.rewards(), self._options)):
+            return None
+        if problem.code != "oracle-failed":
+            return trial.with_logs(problem, trial.last_step())
+        key, passing = self._options.reward_key, self._options.reward
+        scores = {step: reward_in(rewards, key) or 0 for step, rewards in trial.steps().items()}
+        step = next((step for step, score in scores.items() if score < passing), "")
+        return trial.with_logs(problem._replace(help=self._cure(case)), step, agents=True)
+
+    def _cure(self, case: Case) -> str:
+        with collecting([]):
+            config = self._checked.plan(case.task).config
+            has_artifacts = any(table.get("artifacts") for table in (config, *steps_of(config)))
+            if is_separate(config) and not has_artifacts:
+                return _NO_ARTIFACTS
+        return ""
+
+
+def _faults(case: Case, who: str, trial: TrialResult, steps: int) -> Iterator[Problem]:
+    """What keeps the trial's reward from meaning anything."""
+    yield from trial.faults(who, is_oracle=case.role == "oracle")
+    graded = sum(map(bool, trial.steps().values()))
+    if case.role == "oracle" and graded < steps:  # Harbor averages only the graded steps.
+        step = trial.last_step()
+        message = f"the oracle was graded in {graded} of {steps} steps: it stopped in {step}"
+        said = "\n".join(f"{kind}: {message}" for _, kind, message in trial.errors())
+        yield trial.with_logs(Problem("oracle-failed", "", message, detail=said), step, agents=True)
+    for step, how in trial.unfinished_scripts() if case.kind == "wrong" else ():
+        message = f"the script of {who} {how}, so its low reward proves nothing"
+        yield trial.with_logs(Problem("wrong-unplayed", "", message), step, agents=True)

@@ -1,0 +1,73 @@
+"""The part of a dataset that a run is about: `only=` and `shard=`."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from harbor_publisher import pipeline
+from harbor_publisher.base.names import inside, to_text
+from harbor_publisher.options import Options, TrialOptions
+from harbor_publisher.pipeline import Selection, Source
+from harbor_publisher.proof.cases import shard_of
+
+from .variables import Variables
+
+
+class Found(NamedTuple):
+    whole: Source
+    part: Source
+    unmatched: list[str]
+    """The patterns of `only=` that match no task here."""
+    remark: str = ""
+
+
+def find(
+    options: Options, trials: TrialOptions, variables: Variables, prefix: str, workdir: str
+) -> Found:
+    """`prefix` is what the names of the dataset's stages start with."""
+    whole = pipeline.discover(options)
+    found = Found(whole, whole, [])
+    if variables.only:
+        synonyms = partial(_synonyms, whole, options, prefix, workdir)
+        selection = Selection(variables.only, synonyms)
+        found = Found(whole, pipeline.narrowed(whole, selection), selection.unmatched())
+    if variables.shard:
+        number, shards = variables.shard
+        part = shard_of(found.part, trials, number, shards)
+        remark = (
+            f"shard {number}/{shards} is a part: {len(part.tasks):,} of {len(whole.tasks):,} tasks"
+        )
+        found = found._replace(part=part, remark=remark)
+    return found
+
+
+def matching(source: Source, patterns: Sequence[str]) -> list[str]:
+    return list(pipeline.narrowed(source, Selection(patterns)).tasks) if patterns else []
+
+
+def _synonyms(source: Source, options: Options, prefix: str, workdir: str, word: str) -> list[str]:
+    """The patterns for what `doit list` prints, and for a path as a shell completes it."""
+    if word.startswith(prefix):
+        return [unquote(word.removeprefix(prefix), errors="surrogateescape")]
+    bases = {workdir, options.base} if "/" in word else ()
+    paths = (os.path.realpath(os.path.join(base, word)) for base in bases)
+    return [to_text(found) for path in paths for found in _patterns_for(path, source, options)]
+
+
+def _patterns_for(path: str, source: Source, options: Options) -> Iterator[str]:
+    if inside(path, options.output):
+        yield path[len(options.output) + 1 :].partition("/")[0] or "*"
+    elif inside(path, source.folder):
+        tasks = source.tasks.values()
+        if rows := [
+            task.id for task in tasks if task.has_row_folder and inside(path, task.row_folder)
+        ]:
+            yield from rows
+            return
+        folder = next((task.folder for task in tasks if inside(path, task.folder)), path)
+        relative = folder[len(source.folder) + 1 :]
+        relative = glob.escape(relative) if os.path.exists(folder) else relative
+        yield f"./{relative}/" if relative else "*"

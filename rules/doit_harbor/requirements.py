@@ -1,0 +1,91 @@
+"""What more than one target demands of a dataset, given the others in dodo.py."""
+
+from collections.abc import Iterator, Mapping
+
+from harbor_publisher import pipeline
+from harbor_publisher.base.problems import Problem, collecting, refused
+from harbor_publisher.model.summary import Summary
+from harbor_publisher.pipeline import Source, TaskSource, is_misleading
+
+from .narrowing import Found, matching
+from .run import DatasetRun
+
+
+def require_lint(dataset: DatasetRun) -> None:
+    harbor = dataset.run.installed
+    if dataset.options.lint and not harbor.has_lint:
+        lacking = (
+            f"Harbor {harbor.version} has none" if harbor.version else "Harbor is not installed"
+        )
+        message = f"lint=True needs Harbor's lint, but {lacking}"
+        raise refused("lint-unavailable", dataset.run.dodo, message)
+
+
+def require_matches(dataset: DatasetRun, found: Found) -> None:
+    """Each pattern of `only=` and `reuse=` must match in some dataset of the run."""
+    run = dataset.run
+    only = set(found.unmatched)
+    reuse = {word for word in run.variables.reuse if not matching(found.whole, [word.lstrip("!")])}
+    for other in dataset.others() if only or reuse else ():
+        if not (other.wants("_source") or other.wants("preview")):
+            continue
+        if _is_still_to_be_made(other):
+            return  # It asks in its turn.
+        theirs = other.find_after_generators()
+        only &= set(theirs.unmatched)
+        reuse = {word for word in reuse if not matching(theirs.whole, [word.lstrip("!")])}
+    for name, unmatched in (("only", only), ("reuse", reuse)):
+        if unmatched:
+            message = f"{name}= matches no task: {', '.join(sorted(unmatched))}"
+            raise refused(
+                "no-tasks", run.dodo, message, help="`doit list --all stage` shows the ids"
+            )
+
+
+def namesakes(dataset: DatasetRun) -> Iterator[Problem]:
+    for other in dataset.others():
+        if dataset.hub_name and dataset.hub_name == other.hub_name:
+            names = " and ".join(sorted([dataset.name, other.name]))
+            message = f"{names} are both {dataset.hub_name} on the hub, so one replaces the other"
+            yield Problem("same-hub-name", dataset.found.whole.manifest or "", message)
+
+
+def version_clashes(
+    dataset: DatasetRun, source: Source, summaries: Mapping[str, Summary]
+) -> Iterator[Problem]:
+    """Harbor knows a task by its name, so a name and a version must be one content everywhere."""
+    others = [other for other in dataset.others() if dataset.options.lock or other.options.lock]
+    ids = {summary.name: id for id, summary in summaries.items() if summary.name and others}
+    for other in others:
+        if _is_still_to_be_made(other):
+            continue  # It asks in its turn.
+        opened = other.values.get("_source")
+        for theirs in (opened.found if opened else other.found).whole.tasks.values():
+            with collecting([]):  # What is broken there is that dataset's to report.
+                if theirs.id in summaries and _is_made_alike(
+                    dataset, source.tasks[theirs.id], other, theirs
+                ):
+                    continue
+                record = other.recall(theirs.id)
+                reader = other.inspection.freshness.reader
+                name = record.summary.name if record else pipeline.name_of(theirs, reader)
+                if name not in ids:
+                    continue
+                summary = other.inspection.summary(theirs)
+                if summary.name == name and is_misleading(summaries[ids[name]], summary):
+                    names = " and ".join(sorted([dataset.name, other.name]))
+                    message = f"{names} would give one name and version to two contents"
+                    yield source.tasks[ids[name]].own(Problem("version-clash", "", message))
+
+
+def _is_still_to_be_made(other: DatasetRun) -> bool:
+    asked = [name for name in ("_source", "preview") if other.wants(name)]
+    return bool(other.declared.after and asked) and not other.values.keys() & asked
+
+
+def _is_made_alike(
+    one: DatasetRun, task: TaskSource, other: DatasetRun, theirs: TaskSource
+) -> bool:
+    """As for a subset: both have a lock, and build the task from the same files in the same way."""
+    has_locks = bool(one.options.lock and other.options.lock)
+    return has_locks and task == theirs and one.options.shaping == other.options.shaping

@@ -1,0 +1,58 @@
+"""Which variables the user's own code reads, by parsing it."""
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from harbor_publisher.base.names import inside
+
+_NOT_THE_USERS = ("doit", "doit_harbor", "harbor_publisher")
+
+
+def variables_read(folder: str) -> set[str] | None:
+    """The names that it may give to `get_var`; None if it never uses that."""
+    trees = list(_modules(folder))
+    uses = [use for tree in trees for use in _uses_of_get_var(tree)]
+    if not uses:
+        return None
+    if None not in uses:
+        return {name for name in uses if name}
+    constants = (
+        node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
+    )
+    return {node.value for node in constants if isinstance(node.value, str)}
+
+
+def _modules(folder: str) -> Iterator[ast.Module]:
+    """The loaded modules in dodo.py's folder, and those elsewhere that have imported doit."""
+    for name, module in list(sys.modules.items()):
+        found = getattr(module, "__dict__", {})
+        file = found.get("__file__")
+        if not isinstance(file, str) or name.partition(".")[0] in _NOT_THE_USERS:
+            continue
+        is_beside = inside(file, folder) and "/site-packages/" not in file
+        if file.endswith(".py") and (is_beside or "get_var" in found or "doit" in found):
+            with (
+                suppress(OSError, SyntaxError, ValueError),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                yield ast.parse(Path(file).read_bytes())
+
+
+def _uses_of_get_var(tree: ast.Module) -> Iterator[str | None]:
+    """The name that each use asks for; None where it is not spelled out in the call."""
+    nodes = list(ast.walk(tree))
+    imported = (node for node in nodes if isinstance(node, ast.alias) and node.name == "get_var")
+    names = {"get_var", *(node.asname for node in imported)}
+    calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
+    for node in nodes:
+        is_name = isinstance(node, ast.Name) and node.id in names
+        if is_name or (isinstance(node, ast.Attribute) and node.attr == "get_var"):
+            match calls.get(node):  # type: ignore[call-overload]
+                case ast.Call(args=[ast.Constant(value=str(name)), *_]):
+                    yield name
+                case _:
+                    yield None
