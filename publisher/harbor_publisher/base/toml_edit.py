@@ -1,21 +1,24 @@
 """Edits of valid TOML that keep every other byte.
 
 tomlkit regroups separated arrays of tables and moves comments between tables, so it is given
-one statement at a time, and the rest of the text never passes through it.
+one statement at a time, and the rest of the text never passes through it. Each result is parsed
+and compared with what was meant; `file` is where a difference is reported.
 """
 
 import json
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
+from .problems import Refused, refused
 from .reading import lookup
-from .toml_lines import KeyPath, Statement, statements
+from .toml_lines import KeyPath, Statement, around_value, statements
 
 
-def without_root_key(text: str, name: str) -> str:
+def without_root_key(text: str, name: str, file: str = "") -> str:
     """Remove a key of the root table. Comments directly above another table's header stay."""
     kept: list[str] = []
     comments: list[str] = []
@@ -27,10 +30,10 @@ def without_root_key(text: str, name: str) -> str:
             comments.append(statement.text)
         else:
             comments = []
-    return "".join(kept)
+    return _checked(text, {(name,): None}, "".join(kept), file)
 
 
-def with_values(text: str, values: Mapping[KeyPath, Any]) -> str:
+def with_values(text: str, values: Mapping[KeyPath, Any], file: str = "") -> str:
     """Set keys in tables that exist, or remove those whose value is None.
 
     A new key goes below the last one of its table, and a new table at the end.
@@ -42,16 +45,16 @@ def with_values(text: str, values: Mapping[KeyPath, Any]) -> str:
     for path, value in values.items():
         at = next((holders[start] for start in _starts(path) if start in holders), None)
         (fresh if at is None else edits.setdefault(at, {}))[path] = value
-    result = [_edited(piece, edits.get(at, {})) for at, piece in enumerate(pieces)]
+    result = [_edited(piece, edits.get(at, {}), file) for at, piece in enumerate(pieces)]
     for at, piece in enumerate(pieces):
         if piece.kind != "comment" and any(start in fresh for start in _starts(piece.path)):
             result[at] = ""
             while piece.kind == "header" and at and pieces[at - 1].kind == "comment":
                 result[at := at - 1] = ""
-    return _with_new_keys(pieces, result, dict(_leaves(fresh)), text)
+    return _checked(text, values, _with_new_keys(pieces, result, dict(_leaves(fresh)), text), file)
 
 
-def with_each_value(text: str, mark: str, change: Callable[[Any], Any]) -> str:
+def with_each_value(text: str, mark: str, change: Callable[[Any], Any], file: str = "") -> str:
     """Pass the value of each key statement that holds `mark` through `change`; None removes it."""
     result = []
     for piece in statements(text):
@@ -60,7 +63,7 @@ def with_each_value(text: str, mark: str, change: Callable[[Any], Any]) -> str:
             old = lookup(tomllib.loads(piece.text), *map(str, piece.key))
             if repr(new := change(old)) != repr(old):
                 edits[piece.path] = new
-        result.append(_edited(piece, edits))
+        result.append(_edited(piece, edits, file))
     return "".join(result)
 
 
@@ -83,18 +86,30 @@ def key_text(path: Iterable[str | int]) -> str:
     )
 
 
-def _edited(piece: Statement, values: Mapping[KeyPath, Any]) -> str:
+def _edited(piece: Statement, values: Mapping[KeyPath, Any], file: str) -> str:
     """A key statement, with new values at or below its own path."""
     if not values:
         return piece.text
     if values.get(piece.path, "") is None:
         return ""
+    edits = {piece.key + path[len(piece.path) :]: value for path, value in values.items()}
+    # tomlkit fails on some dotted keys in an inline table, by any exception or by wrong text.
+    with suppress(Exception):
+        return _checked(piece.text, edits, _edited_in_place(piece.text, edits), file)
+    try:
+        value = lookup(_meant(piece.text, edits), *map(str, piece.key))
+    except (LookupError, TypeError):
+        raise _not_edited(values, file) from None
+    before, after = around_value(piece.text)
+    return _checked(piece.text, edits, f"{before}{value_text(value)}{after}", file)
+
+
+def _edited_in_place(statement: str, values: Mapping[KeyPath, Any]) -> str:
     import tomlkit
 
-    document = tomlkit.parse(piece.text)
-    # From the end of an array, so that removing an entry moves none that is still to be edited.
-    for path in sorted(values, reverse=True) if None in values.values() else values:
-        *parents, last = piece.key + path[len(piece.path) :]
+    document = tomlkit.parse(statement)
+    for path in _in_order(values):
+        *parents, last = path
         table: Any = document
         for parent in parents:
             table = table[parent]
@@ -107,6 +122,57 @@ def _edited(piece: Statement, values: Mapping[KeyPath, Any]) -> str:
             new = f"{quote}{value}{quote}"
         table[last] = tomlkit.value(new)
     return document.as_string()
+
+
+def _in_order(values: Mapping[KeyPath, Any]) -> list[KeyPath]:
+    """From the end of an array, so that removing an entry moves none that is still to be edited."""
+    return sorted(values, reverse=True) if None in values.values() else list(values)
+
+
+def _checked(text: str, values: Mapping[KeyPath, Any], result: str, file: str) -> str:
+    """`result`, if it is `text` with these values."""
+    removed = [path for path, value in values.items() if value is None]
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if _comparable(tomllib.loads(result), removed) == _comparable(
+            _meant(text, values), removed
+        ):
+            return result
+    raise _not_edited(values, file)
+
+
+def _not_edited(values: Mapping[KeyPath, Any], file: str) -> Refused:
+    keys = ", ".join(map(key_text, values))
+    message = f"{keys:.200} cannot be changed without harm to the rest of the TOML"
+    cure = "write its table under a [header] of its own, with one key a line"
+    return refused("bad-toml", file, message, help=cure)
+
+
+def _meant(text: str, values: Mapping[KeyPath, Any]) -> dict[str, Any]:
+    """The parsed text, with the values set and removed."""
+    data = tomllib.loads(text)
+    for path in _in_order(values):
+        *parents, last = path
+        holder: Any = data
+        for parent in parents:
+            if isinstance(holder, dict):
+                holder.setdefault(parent, {})
+            holder = holder[parent]
+        if values[path] is not None:
+            holder[last] = values[path]
+        elif isinstance(last, int) or last in holder:
+            del holder[last]
+    return data
+
+
+def _comparable(data: dict[str, Any], removed: list[KeyPath]) -> str:
+    """A text in which order does not count, nan equals nan, and 1 is neither 1.0 nor true."""
+    # A table or an array that loses its last entry may vanish with it.
+    above = {start for path in removed for start in _starts(path[:-1])}
+    for path in sorted(above, key=len, reverse=True):
+        holder = lookup(data, *map(str, path[:-1]))
+        if isinstance(holder, dict) and holder.get(path[-1]) in ({}, []):
+            del holder[path[-1]]
+    return json.dumps(data, sort_keys=True, default=repr)
 
 
 def _with_new_keys(

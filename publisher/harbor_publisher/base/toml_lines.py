@@ -43,6 +43,7 @@ def statements(text: str) -> Iterator[Statement]:
             yield Statement(piece, "key", table + key, key)
 
 
+@lru_cache(maxsize=8)
 def lines_of(text: str) -> dict[KeyPath, int]:
     lines: dict[KeyPath, int] = {}
     line = 1
@@ -55,6 +56,17 @@ def lines_of(text: str) -> dict[KeyPath, int]:
 
 def line_in(lines: Mapping[KeyPath, int], *path: str | int) -> int:
     return next((lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in lines), 1)
+
+
+def around_value(statement: str) -> tuple[str, str]:
+    """What stands before the value of a key statement, and the comment and line end after it."""
+    key = _KEY.match(statement)
+    assert key, "the text was parsed before"
+    end = len(statement)
+    for token in _TOKEN.finditer(statement):
+        if token[0][0] == "#" and statement[token.end() : token.end() + 2] in ("", "\n"):
+            end = token.start()
+    return f"{key[0]}= ", statement[len(statement[:end].rstrip()) :]
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -49,7 +49,7 @@ def merge_config(plan: Plan, reads: Reads, layers: list[Layer], filler: Filler) 
         _name_row(plan, to_text(task.id), keeps_name)
     entry, text, table = own
     if changes := dict(_changes(table, plan.config, ())):
-        text = with_values(text, changes)
+        text = with_values(text, changes, entry.origin)
     plan.entries["task.toml"] = Entry(entry.mode, entry.origin, text.encode(), entry.size)
 
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..base.problems import Problem, raise_any, refused
+from ..base.problems import Problem, Refused, raise_any, refused
 from ..base.reading import MAX_RENDERED, too_large
 from ..base.toml_edit import with_each_value
 
@@ -30,7 +30,7 @@ class Text(NamedTuple):
         return "".join(literal + value for literal, value in pieces)
 
 
-def parse(text: str, path: str, line: int = 1) -> Text:
+def parse(text: str, path: str) -> Text:
     literals, slots, done = [], [], 0
     while (start := text.find("{{", done)) >= 0:
         while text.startswith("{{{", start):  # A brace beside a placeholder is text.
@@ -38,7 +38,7 @@ def parse(text: str, path: str, line: int = 1) -> Text:
         if not (found := PLACEHOLDER.match(text, start)):
             end = text.find("}}", start)
             message = f"{text[start : end + 2]:.60} is not a placeholder"
-            line += text.count("\n", 0, start)
+            line = text.count("\n", 0, start) + 1
             raise refused("bad-template", path, "{{ is never closed" if end < 0 else message, line)
         literals.append(text[done:start])
         slots.append(Slot(found[1], found[2] or ""))
@@ -76,13 +76,19 @@ class Filler:
                 return {key: filled(item) for key, item in value.items()}
             return [filled(item) for item in value] if isinstance(value, list) else value
 
-        result = with_each_value(text, "{{", lambda value: _without_nulls(filled(value), name))
+        result = with_each_value(
+            text, "{{", lambda value: _without_nulls(filled(value), name), path
+        )
         _utf8(result, name)
         return result
 
     def _string(self, value: str, whole: str, path: str, name: str) -> Any:
-        first_line = value.partition("\n")[0]
-        text = parse(value, path, whole.count("\n", 0, max(whole.find(first_line), 0)) + 1)
+        try:
+            text = parse(value, path)
+        except Refused as refusal:
+            # Only a fault is worth a search of the whole file for its line.
+            above = whole.count("\n", 0, max(whole.find(value.partition("\n")[0]), 0))
+            raise Refused(*(p._replace(line=p.line + above) for p in refusal.problems)) from None
         values = self.values(text, name)
         if text.literals == ["", ""] and not text.slots[0].filter:
             return self.fields[text.slots[0].key]
