@@ -49,6 +49,7 @@ class Options(NamedTuple):
     other_locks: tuple[str, ...] = ()
     """Those of the other datasets in dodo.py."""
     verifier_image: str = ""
+    verbatim: tuple[str, ...] = ()
 
     @property
     def shaping(self) -> tuple[object, ...]:

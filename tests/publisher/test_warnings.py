@@ -99,3 +99,18 @@ def test_warnings(src, content, code, place):
 )
 def test_no_false_alarm(src, content):
     assert warnings(src, content) == ""
+
+
+@pytest.mark.parametrize("folder", ["solution", "wrong/x"])
+def test_crlf_in_a_value_is_blamed_on_its_row(src, folder):
+    row = '\n{"task_id": "r", "answer": "true\\r"}'
+    content = template({f"{folder}/solve.template.sh": "{{ answer }}\r\n", "tasks.jsonl": row})
+    text = warnings(src, content)
+    assert codes(text) == ["crlf-script"]
+    assert "tasks.jsonl:2" in text and "'answer'" in text and "solve.template.sh" not in text
+
+
+def test_crlf_in_a_quoted_value_does_no_harm(src):
+    row = '{"task_id": "r", "answer": "a\\r\\nb"}'
+    script = {"solution/solve.template.sh": "echo {{ answer | shell }}", "tasks.jsonl": row}
+    assert warnings(src, template(script)) == ""

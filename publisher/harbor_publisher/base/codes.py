@@ -32,7 +32,9 @@ ERRORS = {
     "path-clash": "rename or remove one of them",
     "bad-verifier": "mend the Python",
     "verifier-response": "grade from `workspace`: have the agent write its answer to a file",
-    "separate-verifier": 'set Dataset(verifier_image=...), or environment_mode = "shared"',
+    "separate-verifier": (
+        'set Dataset(verifier_image=...) to an image with Python, or environment_mode = "shared"'
+    ),
     "hidden-generated-file": "add a `!` line for it to the ignore file",
     "bad-ignore-file": "mend or remove that line, and save the file as UTF-8",
     "bad-model": "task_data.py must import cleanly and define a pydantic model named TaskData",
@@ -82,6 +84,10 @@ WARNINGS = {
     "unusable-verifier": "define verify(workspace, task_data, state), or with fewer of those",
     "missing-helper": "import only from nemo_gym.verifiers and nemo_gym.verifiers.files",
     "step-without-solve": "add a solve.sh to that folder, or remove the folder",
+    "solution-without-solve": "add a solve.sh or an answer.md to it, or remove the folder",
+    "solution-in-image": "remove it from environment/, or keep it out with a .dockerignore",
+    "tests-not-in-image": "add `COPY . /tests/` to it",
+    "renamed-file": "take .template out of its name, or keep the name with Dataset(verbatim=...)",
     "value-in-shell": "write {{ key | shell }}, outside any quotes",
     "value-breaks-file": "write {{ key | json }}, outside any quotes",
     "private-file": "move it out of environment/, tests/, solution/ and steps/",

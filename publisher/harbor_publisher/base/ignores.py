@@ -1,6 +1,5 @@
 """Patterns in the syntax of .gitignore."""
 
-import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
 
@@ -56,16 +55,6 @@ class Rules:
                         lines.append(line)
                         rules = Rules([*self._lines, *lines])
         return lines
-
-
-def docker_rules(text: str) -> Rules:
-    """A .dockerignore: ask `lists`. Its patterns start at the top, and a final / means nothing."""
-    lines = []
-    for line in map(str.strip, text.splitlines()):
-        if line and not line.startswith("#"):
-            negation = "!" if line.startswith("!") else ""
-            lines.append(negation + posixpath.normpath(f"/{line.removeprefix('!').lstrip('/ ')}"))
-    return Rules(lines)
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:

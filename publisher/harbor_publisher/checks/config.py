@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 from ..base.problems import Problem
 from ..base.reading import lookup
+from ..base.toml_lines import KeyPath
 from ..model.plan import Plan
-from ..model.schema import KEYS, unknown_keys
+from ..model.schema import KEYS, steps_of, unknown_keys
 from ..source.reader import Reads
 
 _ANYONES = {"name", "version", "description", "source", "authors", "keywords", "command", "retries"}
@@ -43,6 +45,18 @@ def mistyped_keys(plan: Plan, reads: Reads) -> Iterator[Problem]:
             yield Problem("mistyped-key", file, message, line, help=cure)
 
 
+def sizes_without_unit(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    """Harbor reads the old keys `memory` and `storage` only if they are strings, as "4G" is."""
+    for path, table in _environments(plan.config):
+        for key in ("memory", "storage"):
+            if not isinstance(lookup(table, key), str | None):
+                file, line = plan.where(*path, key)
+                name = ".".join(part for part in (*path, key) if isinstance(part, str))
+                message = f"{name} is not a string with a unit, so Harbor drops it without a word"
+                cure = f"write {key}_mb, with a number of megabytes"
+                yield Problem("mistyped-key", file, message, line, help=cure)
+
+
 def windows(plan: Plan, reads: Reads) -> Iterator[Problem]:
     if str(lookup(plan.config, "environment", "os")).lower() == "windows":
         for script in ("tests/test", "solution/solve"):
@@ -50,6 +64,14 @@ def windows(plan: Plan, reads: Reads) -> Iterator[Problem]:
                 file, line = plan.where("environment", "os")
                 message = f"on Windows Harbor looks for {script}.bat, not the generated .sh"
                 yield Problem("windows-script", file, message, line)
+
+
+def _environments(config: dict[str, Any]) -> Iterator[tuple[KeyPath, Any]]:
+    own = ("verifier", "environment")
+    yield ("environment",), config.get("environment")
+    yield own, lookup(config, *own)
+    for index, step in enumerate(steps_of(config)):
+        yield ("steps", index, *own), lookup(step, *own)
 
 
 def _is_slip(key: str, known: str) -> bool:

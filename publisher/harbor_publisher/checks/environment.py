@@ -1,28 +1,27 @@
 """Checks of what Harbor builds a task's images from. Where in doubt, they are silent."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from stat import S_ISDIR
 
-from ..base.ignores import docker_rules
 from ..base.names import to_file_name
 from ..base.problems import Problem
 from ..base.reading import MIB, lookup
-from ..images.dockerfile import Instruction, stages
-from ..model.entries import is_file
+from ..images.context import built, cleaned, ignore_file, in_last_image, takes
+from ..images.dockerfile import Instruction, copy_sources, flags, stages
+from ..model.entries import Entry, is_file
+from ..model.layout import SCRIPT_PATH
 from ..model.plan import Plan
-from ..model.schema import is_separate
+from ..model.schema import is_separate, steps_of
 from ..plan.packaging import rules_in
 from ..source.reader import Reads
 
-_DEFINITION = re.compile(
-    r"environment/(Dockerfile|docker-compose\.yaml|Containerfile|[^/]*\.(def|sif))"
+_DEFINITION = re.compile(r"environment/(Dockerfile|docker-compose\.yaml|[^/]*\.(def|sif))")
+_NEAR_MISS = re.compile(
+    r"environment/((docker|container)file(\.txt)?|(docker-)?compose\.ya?ml)", re.IGNORECASE
 )
-_NEAR_MISS = re.compile(r"environment/(dockerfile(\.txt)?|(docker-)?compose\.ya?ml)", re.IGNORECASE)
-_NOT_A_PLAIN_PATH = re.compile(r"""[$*?[\\"'`]|^<<|://|^git@""")
+_GLOB = re.compile(r"[*?[]")
 
 
 def definition(plan: Plan, reads: Reads) -> Iterator[Problem]:
@@ -42,54 +41,58 @@ def definition(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 
 def copied_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    contexts = {"environment": lookup(plan.config, "environment")}
-    if is_separate(plan.config):
-        contexts["tests"] = lookup(plan.config, "verifier", "environment")
-    for context, table in contexts.items():
-        dockerfile = plan.authored.get(f"{context}/Dockerfile")
-        compose = plan.authored.get(f"{context}/docker-compose.yaml")
-        if not dockerfile or lookup(table, "docker_image"):
+    for context in ("environment", "tests"):
+        if not (dockerfile := _dockerfile(plan, context)):
             continue
-        if compose and re.search(rb"\b(context|dockerfile|build|image)\s*:", compose.head(MIB)):
-            continue  # It may build from another folder, or not at all.
-        for instruction in _built(stages(dockerfile.head(MIB))):
-            for source in _sources(instruction):
-                if fault := _fault(plan, context, source):
-                    message = f"{instruction.name} {source}: {fault[1]}"
+        faults: dict[str, tuple[str, str] | None] = {}
+        for instruction in built(stages(dockerfile.head(MIB))):
+            for source in copy_sources(instruction) or ():
+                if source not in faults:
+                    faults[source] = _fault(plan, context, source)
+                if fault := faults[source]:
+                    message = f"{instruction.name} {source:.200}: {fault[1]}"
                     yield Problem(fault[0], dockerfile.origin, message, instruction.line)
 
 
-def _built(found: list[list[Instruction]]) -> Iterator[Instruction]:
-    """The instructions of the last stage and of those that it needs. BuildKit skips the others."""
-    needed = {str(len(found) - 1)}
-    for index, stage in reversed([*enumerate(found)]):
-        words = stage[0].value.lower().split()
-        if needed & {str(index), *(words[-1:] if "as" in words else ())}:
-            needed.update([word for word in words if not word.startswith("--")][:1])
-            for instruction in stage:
-                needed.update(re.findall(r"from=([^\s,]+)", instruction.value.lower()))
-                yield instruction
+def solution_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    for path, script in _copies_of_solutions(plan):
+        if _reaches_the_agent(plan, path.removeprefix("environment/")):
+            message = f"this copy of {script} goes into the agent's container, where it can be read"
+            yield Problem("solution-in-image", plan.entries[path].origin, message)
 
 
-def _sources(instruction: Instruction) -> list[str]:
-    if instruction.name not in ("COPY", "ADD"):
-        return []
-    flags = re.match(r"(--\S+\s+)*", instruction.value)
-    assert flags
-    if "--from" in flags[0]:
-        return []
-    rest = instruction.value[flags.end() :]
-    words = [] if re.search("[\"'\\\\]|<<", rest) else rest.split()
-    if rest.startswith("["):
-        with suppress(ValueError):
-            words = list(map(str, json.loads(rest)))
-    return [word for word in words[:-1] if not _NOT_A_PLAIN_PATH.search(word)]
+def tests_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    """Harbor uploads no tests to a separate verifier that has a Dockerfile of its own."""
+    dockerfile = _dockerfile(plan, "tests")
+    if not dockerfile or steps_of(plan.config) or "tests/docker-compose.yaml" in plan.entries:
+        return
+    scripts = [p for p in plan.entries if p.startswith("tests/") and p.endswith("/test.sh")]
+    found = list(built(stages(dockerfile.head(MIB))))
+    if scripts == ["tests/test.sh"] and found and not any(map(_may_bring_the_tests, found)):
+        message = "nothing copies test.sh into the verifier's image, and Harbor does not upload it"
+        yield Problem("tests-not-in-image", dockerfile.origin, message)
+
+
+def _dockerfile(plan: Plan, context: str) -> Entry | None:
+    """The author's Dockerfile in that folder, if Harbor is sure to build it there."""
+    if context == "tests" and not is_separate(plan.config):
+        return None
+    table = ("verifier", "environment") if context == "tests" else ("environment",)
+    if lookup(plan.config, *table, "docker_image"):
+        return None
+    compose = plan.authored.get(f"{context}/docker-compose.yaml")
+    if compose and any(word in compose.head(MIB) for word in (b"build", b"image", b"extends")):
+        return None  # It may build from another folder, or not at all.
+    return plan.authored.get(f"{context}/Dockerfile")
 
 
 def _fault(plan: Plan, context: str, source: str) -> tuple[str, str] | None:
-    relative = to_file_name(posixpath.normpath(f"/{source}").lstrip("/"))
-    path, fails = f"{context}/{relative}", "so the image does not build"
-    if not relative:
+    if not cleaned(source) or _GLOB.search(source):
+        return None  # For BuildKit, a glob may match nothing.
+    fails = "so the image does not build"
+    try:
+        path = f"{context}/{to_file_name(cleaned(source))}"
+    except UnicodeEncodeError:  # Half of a surrogate pair, from a JSON escape.
         return None
     if path not in plan.entries:
         return "missing-copy-source", f"{context}/ has no such file, {fails}"
@@ -103,10 +106,64 @@ def _fault(plan: Plan, context: str, source: str) -> tuple[str, str] | None:
         )
     if (gitignore := rules_in(plan.entries, ".gitignore")) and all(map(gitignore.lists, files)):
         return "missing-copy-source", f"the task's .gitignore keeps it out of the package, {fails}"
-    for name in ("Dockerfile.dockerignore", ".dockerignore"):
-        if ignore := plan.authored.get(f"{context}/{name}"):
-            rules = docker_rules(ignore.head(MIB).decode("utf-8-sig", errors="replace"))
-            if all(rules.lists(p.removeprefix(f"{context}/")) for p in (path, *files)):
-                return "missing-copy-source", f"{name} hides it, {fails}"
-            break
+    file, rules = ignore_file(plan.entries, context)
+    if all(rules.lists(p.removeprefix(f"{context}/")) for p in (path, *files)):
+        return "missing-copy-source", f"{posixpath.basename(file)} hides it, {fails}"
     return None
+
+
+def _copies_of_solutions(plan: Plan) -> Iterator[tuple[str, str]]:
+    """Each file in environment/ that has the bytes of a solve.sh, and that script's path."""
+    for script in filter(SCRIPT_PATH.fullmatch, plan.authored):
+        if not script.endswith("solve.sh") or (size := _size(plan.entries[script])) > MIB:
+            continue
+        for path, entry in plan.authored.items():
+            if path.startswith("environment/") and _size(entry) == size:
+                data = entry.head(MIB)
+                if data == plan.entries[script].head(MIB) and _has_commands(data):
+                    yield path, script
+
+
+def _size(entry: Entry) -> int:
+    return entry.size if entry.data is None else len(entry.data)
+
+
+def _has_commands(script: bytes) -> bool:
+    return any(line.strip()[:1] not in (b"", b"#") for line in script.splitlines())
+
+
+def _reaches_the_agent(plan: Plan, path: str) -> bool:
+    """Whether the file at `path` in environment/ is sure to be in the agent's container."""
+    if not (dockerfile := _dockerfile(plan, "environment")):
+        # With a prebuilt image and nothing to build, Harbor uploads the whole folder.
+        definitions = {"environment/Dockerfile", "environment/docker-compose.yaml"}
+        prebuilt = lookup(plan.config, "environment", "docker_image")
+        return bool(prebuilt) and definitions.isdisjoint(plan.entries)
+    if ignore_file(plan.entries, "environment")[1].may_list(path):
+        return False
+    inside = False
+    for instruction in in_last_image(stages(dockerfile.head(MIB))):
+        if instruction.name == "RUN" and _may_put_away(instruction):
+            inside = False
+        elif not any(flag.startswith(("--exclude", "--chmod")) for flag in flags(instruction)):
+            inside = inside or any(takes(s, path) for s in copy_sources(instruction) or ())
+    return inside
+
+
+def _may_put_away(run: Instruction) -> bool:
+    """Whether it may delete a file, or keep the agent from reading it."""
+    words = set(re.findall(r"[\w-]+", run.value))
+    hides = words & {"rm", "mv", "shred", "unlink", "-delete", "700", "0700", "600", "0600"}
+    return bool(hides) or "<<" in run.value
+
+
+def _may_bring_the_tests(instruction: Instruction) -> bool:
+    if instruction.name not in ("COPY", "ADD", "RUN"):
+        return False
+    if "test.sh" in instruction.value or "<<" in instruction.value:
+        return True
+    if any(flag.startswith(("--from", "--mount")) for flag in flags(instruction)):
+        return True
+    sources = copy_sources(instruction)
+    # An ADD may unpack an archive, or fetch one.
+    return sources is None or instruction.name == "ADD" or any(takes(s, "test.sh") for s in sources)

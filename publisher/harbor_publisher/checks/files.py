@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from stat import S_ISDIR, S_ISREG
 
-from ..base.ignores import docker_rules
 from ..base.problems import Problem, first_line
-from ..base.reading import MAX_DATA, MAX_RENDERED, MAX_SCRIPT, MIB
+from ..base.reading import MAX_DATA, MAX_RENDERED, MAX_SCRIPT
+from ..images.context import ignore_file
 from ..model.entries import Entries, is_file
 from ..model.layout import TRAJECTORY
 from ..model.plan import Plan
-from ..model.schema import is_separate
+from ..model.schema import is_separate, steps_of
 from ..plan.packaging import HARBORIGNORE, rules_in
 from ..source.reader import Reads
 
@@ -90,6 +90,16 @@ def steps_without_solve(plan: Plan, reads: Reads) -> Iterator[Problem]:
             yield Problem("step-without-solve", plan.entries[path].origin, message)
 
 
+def solution_without_solve(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    """A step with no solution/ of its own gets the task's. A .gitkeep alone is no solution."""
+    steps = [f"steps/{step.get('name')}/solution" for step in steps_of(plan.config)]
+    if _solves(plan.entries, "solution") or (steps and all(s in plan.entries for s in steps)):
+        return
+    if any(path.startswith("solution/") and "/." not in path for path in plan.authored):
+        message = "solution/ has no solve.sh or answer.md, so the oracle has nothing to run"
+        yield Problem("solution-without-solve", plan.entries["solution"].origin, message)
+
+
 def hidden_generated(plan: Plan, reads: Reads) -> Iterator[Problem]:
     """A problem for each ignore file that would keep a generated file from Harbor."""
     for file in (".gitignore", f"tests/{HARBORIGNORE}", f"solution/{HARBORIGNORE}"):
@@ -109,18 +119,17 @@ def hidden_generated(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 def hidden_from_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
     """A separate verifier's image is built from tests/, and must get the shim."""
-    ignore = plan.authored.get("tests/.dockerignore")
-    if ignore and plan.verifier and is_separate(plan.config):
-        rules = docker_rules(ignore.head(MIB).decode("utf-8-sig", errors="replace"))
+    if plan.verifier and is_separate(plan.config):
+        file, rules = ignore_file(plan.entries, "tests")
         needed = sorted(
             path[6:] for path in plan.generated - {"tests/Dockerfile"} if path.startswith("tests/")
         )
         if hidden := [
             path for path in needed if is_file(plan.entries, f"tests/{path}") and rules.lists(path)
         ]:
-            message = f"tests/.dockerignore keeps the generated {hidden[0]} out of the image"
+            message = f"{file} keeps the generated {hidden[0]} out of the image"
             cure = "add to its end, one a line: !.ng !test.sh"
-            yield Problem("hidden-generated-file", ignore.origin, message, help=cure)
+            yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=cure)
 
 
 def has_solution(entries: Entries) -> bool:

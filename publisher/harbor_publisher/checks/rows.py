@@ -42,5 +42,10 @@ def _keys_at(entry: Entry) -> dict[str, int]:
 
 def _keys_in(text: str) -> dict[str, int]:
     """The first line of each placeholder."""
-    starts = {found[1]: found.start() for found in reversed([*PLACEHOLDER.finditer(text)])}
-    return {key: text.count("\n", 0, start) + 1 for key, start in starts.items()}
+    lines: dict[str, int] = {}
+    line, counted = 1, 0
+    for found in PLACEHOLDER.finditer(text):
+        line += text.count("\n", counted, found.start())
+        counted = found.start()
+        lines.setdefault(found[1], line)
+    return lines

@@ -1,44 +1,156 @@
-"""A Dockerfile's instructions, by dockerfile-parse, which Harbor's own providers use."""
+"""A Dockerfile's instructions, as BuildKit reads them. Nothing here recurses or scans twice."""
 
-import io
+import json
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-_HEREDOC = re.compile(r"""<<-?\s*(["']?)([A-Za-z_][\w.-]*)\1""")
+_DIRECTIVE = re.compile(r"\s*+#\s*+(syntax|escape|check)\s*+=(.+)", re.IGNORECASE)
+_STRINGS = re.compile(r'\[(?:\s*+"(?:[^"\\]++|\\.)*+"\s*+,?)*+\s*+\]')
+# Each closing quote is optional, so that an open one does not start a second scan.
+_WORD = re.compile(r"""(?:\d*+<<-?\s*+)?(?:[^\s"'\\]++|\\.?|"(?:[^"\\]++|\\.)*+"?|'[^']*+'?)++""")
+_HEREDOC = re.compile(r"\d*+<<(-?+)\s*+([^<]+)")
+_QUOTING = re.compile(r"""\\(.)|["']""")
+_FLAGS = re.compile(r"(?:--\S*+\s*+)*+")
+_EXPANDED = re.compile(r"""[$"'\\`]""")
 
 
 class Instruction(NamedTuple):
     name: str
+    """In capitals."""
     value: str
+    """With continued lines joined, and without the text of heredocs."""
     line: int
+    last_line: int = 0
+    """With its continued lines and heredocs."""
 
 
 @lru_cache(maxsize=32)
-def stages(data: bytes) -> list[list[Instruction]]:
-    """Each starts with its FROM."""
-    from dockerfile_parse import DockerfileParser
-
-    # The parser knows no heredocs, and would take their lines for instructions.
-    text = without_heredocs(data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
-    found: list[list[Instruction]] = []
-    for item in DockerfileParser(fileobj=io.BytesIO(text.encode()), env_replace=False).structure:
-        if item["instruction"] == "FROM":
-            found.append([])
-        if found and item["instruction"] != "COMMENT":
-            found[-1].append(Instruction(item["instruction"], item["value"], item["startline"] + 1))
+def instructions(data: bytes) -> list[Instruction]:
+    """All of them, also the ARGs before the first FROM."""
+    lines = [line.rstrip("\r") for line in data.decode("utf-8-sig", errors="replace").split("\n")]
+    escape, heredocs = _escape(lines), _Heredocs(lines)
+    found = []
+    at = 0
+    while at < len(lines):
+        first = at
+        if _is_skipped(lines[at]):
+            at += 1
+            continue
+        text, last = _joined(lines, first, escape)
+        if words := text.split(None, 1):
+            name, value = words[0].upper(), "".join(words[1:]).strip()
+            if _takes_heredocs(name, value):
+                last = heredocs.last_line(value, last)
+            found.append(Instruction(name, value, first + 1, last + 1))
+        at = last + 1
     return found
 
 
-def without_heredocs(text: str) -> str:
-    """A Dockerfile or a shell script, with blank lines in place of each heredoc."""
-    lines = text.split("\n")
-    stripped = [line.strip() for line in lines]
-    for at in range(len(lines)):
-        start = at + 1
-        for _, end in _HEREDOC.findall("" if stripped[at].startswith("#") else lines[at]):
-            if end in stripped[start:]:
-                stop = stripped.index(end, start) + 1
-                lines[start:stop] = [""] * (stop - start)
-                start = stop
-    return "\n".join(lines)
+def stages(data: bytes) -> list[list[Instruction]]:
+    """Each starts with its FROM."""
+    found: list[list[Instruction]] = []
+    for instruction in instructions(data):
+        if instruction.name == "FROM":
+            found.append([])
+        if found:
+            found[-1].append(instruction)
+    return found
+
+
+def flags(instruction: Instruction) -> list[str]:
+    """The `--name=value` words that open an instruction."""
+    return _split_flags(instruction.value)[0]
+
+
+def copy_sources(instruction: Instruction) -> list[str] | None:
+    """The paths and globs of the build context that a COPY or ADD names, as written.
+
+    A URL, a heredoc and what comes `--from` elsewhere are not of the context, and any other
+    instruction names nothing. None if a variable or quoting keeps the paths from being known.
+    """
+    options, rest = _split_flags(instruction.value)
+    if instruction.name not in ("COPY", "ADD") or any(o.startswith("--from=") for o in options):
+        return []
+    words = _json_form(rest)
+    if words is None:
+        words = [word for word in _WORD.findall(rest) if not _HEREDOC.fullmatch(word)]
+        if any(len(word.split()) > 1 for word in words):
+            return None  # The builder splits a quoted space too.
+    elif len(words) < 2:
+        return None
+    sources = words[:-1]
+    if any(map(_EXPANDED.search, sources)):
+        return None
+    return [source for source in sources if "://" not in source and not source.startswith("git@")]
+
+
+def _split_flags(value: str) -> tuple[list[str], str]:
+    found = _FLAGS.match(value)
+    assert found, "the pattern matches an empty text"
+    return found[0].split(), value[found.end() :]
+
+
+def _json_form(text: str) -> list[str] | None:
+    if _STRINGS.fullmatch(text):
+        with suppress(ValueError):
+            return list(json.loads(text))
+    return None
+
+
+def _escape(lines: list[str]) -> str:
+    """The character that continues a line. Directives count only at the very top."""
+    for line in lines:
+        if not (found := _DIRECTIVE.match(line)):
+            break
+        if found[1].lower() == "escape" and found[2].strip() == "`":
+            return "`"
+    return "\\"
+
+
+def _is_skipped(line: str) -> bool:
+    return line.lstrip()[:1] in ("", "#")
+
+
+def _joined(lines: list[str], first: int, escape: str) -> tuple[str, int]:
+    """An instruction's text, and the index of its last line. A blank line does not end it."""
+    parts, last = [], first
+    for at in range(first, len(lines)):
+        if _is_skipped(lines[at]):
+            continue
+        line, last = lines[at].rstrip(" \t"), at
+        if not line.endswith(escape) or line.endswith(escape * 2):
+            parts.append(line)
+            break
+        parts.append(line[:-1])
+    return "".join(parts), last
+
+
+def _takes_heredocs(name: str, value: str) -> bool:
+    if "<<" not in value:
+        return False
+    if name == "ONBUILD":
+        inner, *rest = value.split(None, 1)
+        name, value = inner.upper(), "".join(rest)
+    return name in ("RUN", "COPY", "ADD") and _json_form(_split_flags(value)[1]) is None
+
+
+class _Heredocs:
+    """Finds where heredocs end. One that never ends is none, as for a builder without them."""
+
+    def __init__(self, lines: list[str]) -> None:
+        # By the dash of `<<-`, which lets tabs stand before the closing word.
+        self._lines = {"": lines, "-": [line.lstrip("\t") for line in lines]}
+        self._last = {
+            dash: {line: at for at, line in enumerate(texts)} for dash, texts in self._lines.items()
+        }
+
+    def last_line(self, value: str, last: int) -> int:
+        """The index of the line that closes the heredocs of `value`, which ends at `last`."""
+        for word in _WORD.findall(value):
+            if found := _HEREDOC.fullmatch(word):
+                dash, closing = found[1], _QUOTING.sub(r"\1", found[2])
+                if self._last[dash].get(closing, -1) > last:
+                    last = self._lines[dash].index(closing, last + 1)
+        return last

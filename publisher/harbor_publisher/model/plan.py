@@ -22,6 +22,8 @@ class Plan:
     """The path and text of each layer's task.toml, lowest first."""
     rendered: set[str] = field(default_factory=set)
     """The paths that are made from template files."""
+    verbatim: set[str] = field(default_factory=set)
+    """The source files that are only copied, and that no check judges by what they hold."""
     has_own_tests: bool = False
     """Whether tests/ is in the task's folder or template, and not only in other layers."""
     fields: dict[str, Any] = field(default_factory=dict)

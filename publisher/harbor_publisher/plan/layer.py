@@ -1,10 +1,12 @@
 """One layer: a folder's files, by the paths at which they are published."""
 
 import os
-from collections.abc import Container
+from collections.abc import Callable, Container
+from functools import partial
 from stat import S_ISREG
 from typing import NamedTuple
 
+from ..base.ignores import matcher
 from ..base.listing import Listing, identity
 from ..base.problems import Problem, raise_any, refused
 from ..base.reading import MAX_DATA
@@ -13,9 +15,11 @@ from ..model.layout import is_leftover, rendered_name
 from ..source.covered import meant_name
 from ..source.reader import Reader
 from ..source.rows import ROWS_FILE
+from .template import PLACEHOLDER
 
 _MOST_HELD = 16_384
 """A shared file up to this size is kept in memory. A larger one is hashed once, and cloned."""
+_NEVER_COPIED = ("task.toml", "task_data.json")
 
 
 class Layer(NamedTuple):
@@ -26,6 +30,12 @@ class Layer(NamedTuple):
     kind: str
     """shared, own or row"""
     warnings: list[Problem]
+
+
+def verbatim_test(reader: Reader) -> Callable[[str], bool]:
+    """Tells whether the file at a path in a task is only to be copied."""
+    matches = reader.once(("verbatim",), partial(matcher, reader.options.verbatim))
+    return lambda path: matches(path) and (rendered_name(path) or path) not in _NEVER_COPIED
 
 
 def large_digests(reader: Reader, kind: str, path: str) -> dict[tuple[str, object], str]:
@@ -50,11 +60,12 @@ def shared_layer(reader: Reader, kind: str, path: str, into: str, listing: Listi
             entries[name] = entry._replace(sha256=large[entry.origin])
         elif S_ISREG(entry.mode):
             entries[name] = entry._replace(data=entry.read(MAX_DATA))
-    layer = named(hashed(entries), warnings, "own" if kind == "template" else "shared")
+    layer = named(reader, hashed(entries), warnings, "own" if kind == "template" else "shared")
     if (
         into in layer.entries
         and S_ISREG(listing[""].st_mode)
         and rendered_name(os.path.basename(path))
+        and not verbatim_test(reader)(into)
     ):
         layer.templates.add(into)
     return layer
@@ -87,12 +98,17 @@ def authored(folder: str, listing: Listing, shared: bool = False) -> tuple[Entri
     return entries, warnings
 
 
-def named(files: Entries, warnings: list[Problem], kind: str, plain: Container[str] = ()) -> Layer:
+def named(
+    reader: Reader, files: Entries, warnings: list[Problem], kind: str, plain: Container[str] = ()
+) -> Layer:
     """With each template file under the name that it will have."""
     layer, problems = Layer({}, set(), kind, warnings), []
+    is_verbatim = verbatim_test(reader)
     for path, entry in files.items():
         folder, name = os.path.split(path)
         rendered = rendered_name(name) if S_ISREG(entry.mode) and path not in plain else None
+        if rendered and is_verbatim(path):
+            rendered = None
         if rendered and is_leftover(rendered):
             continue
         path = os.path.join(folder, rendered or name)
@@ -106,5 +122,12 @@ def named(files: Entries, warnings: list[Problem], kind: str, plain: Container[s
         layer.entries[path] = entry
         if rendered:
             layer.templates.add(path)
+        if rendered and kind != "own" and path != "task.toml" and not _has_placeholder(entry):
+            message = f"{name} has no placeholder, yet it is published as {rendered}"
+            layer.warnings.append(Problem("renamed-file", entry.origin, message))
     raise_any(problems)
     return layer
+
+
+def _has_placeholder(entry: Entry) -> bool:
+    return bool(PLACEHOLDER.search(entry.head(MAX_DATA).decode(errors="replace")))

@@ -16,7 +16,7 @@ from ..source.discover import TaskSource
 from ..source.reader import Reader, Reads
 from ..source.rows import parse_fields, read_fields
 from .config import merge_config
-from .layer import Layer, authored, named, shared_layer
+from .layer import Layer, authored, named, shared_layer, verbatim_test
 from .render import render_files
 from .template import PLACEHOLDER, Filler
 
@@ -25,6 +25,11 @@ def compose(plan: Plan, reads: Reads) -> None:
     """The first pass: the author's files, the task's fields and its task.toml."""
     layers = _stack(plan, reads)
     _merge_files(plan, layers)
+    if reads.options.verbatim:
+        is_verbatim = verbatim_test(reads.reader)
+        copied = plan.entries.keys() - plan.rendered
+        files = [path for path in copied if S_ISREG(plan.entries[path].mode)]
+        plan.verbatim = {plan.entries[path].origin for path in files if is_verbatim(path)}
     filler = Filler(to_text(reads.task.id), plan.fields, reads.task.row is not None)
     problems: list[Problem] = []
     with collecting(problems):
@@ -45,7 +50,7 @@ def _stack(plan: Plan, reads: Reads) -> list[Layer]:
         plan.fields = read_fields(task.place[0], task.row, plan.problems)
         if task.has_row_folder:
             files = authored(task.row_folder, reads.own_folder("layer", task.row_folder))
-            layers.append(named(*files, "row"))
+            layers.append(named(reader, *files, "row"))
         for layer in layers:
             if layer.kind != "shared" and (data := layer.entries.get("task_data.json")):
                 message = "a template's task data are its rows, so it cannot have this file"
@@ -67,7 +72,7 @@ def _stack(plan: Plan, reads: Reads) -> list[Layer]:
     plain = {path for path, entry in entries.items() if not _uses(entry, names)} - {task.config}
     for path in [path for path in plain if "/" not in path and rendered_name(path)]:
         del entries[path]
-    return [*layers, named(entries, warnings, "own", plain)]
+    return [*layers, named(reader, entries, warnings, "own", plain)]
 
 
 def _merge_files(plan: Plan, layers: list[Layer]) -> None:

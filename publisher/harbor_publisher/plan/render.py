@@ -12,6 +12,7 @@ from functools import partial
 from ..base.problems import Problem, collecting, raise_any
 from ..base.reading import MAX_DATA, decode
 from ..model.entries import Entry
+from ..model.layout import SCRIPT_PATH
 from ..model.plan import Plan
 from ..source.reader import Reads
 from .template import Filler, Slot, Text, parse
@@ -57,12 +58,23 @@ def _harm(path: str, text: Text, values: Mapping[Slot, str]) -> Iterator[Problem
         if _SHELL_SYNTAX.search(values[slot]):
             message = f"{slot.key!r} goes raw into {path}, where the shell may read it as code"
             yield Problem("value-in-shell", "", message)
+        if _is_played(path) and ("\r\n" in values[slot] or values[slot].endswith("\r")):
+            message = f"{slot.key!r} brings CRLF line ends into {path}, which then breaks"
+            cure = f"take the \\r out of the value, or write {{{{ {slot.key} | shell }}}}"
+            yield Problem("crlf-script", "", message, help=cure)
     if raw and suffix in _PARSERS and not _parses(suffix, text.joined(values)):
         harmless = {**values, **dict.fromkeys(raw, "0")}
         if _parses(suffix, text.joined(harmless)):
-            guilty = [s for s in raw if not _parses(suffix, text.joined(harmless | {s: values[s]}))]
-            message = f"{(guilty or raw)[0].key!r} goes raw into {path}, which then does not parse"
+            guilty = (s for s in raw if not _parses(suffix, text.joined(harmless | {s: values[s]})))
+            message = (
+                f"{next(guilty, raw[0]).key!r} goes raw into {path}, which then does not parse"
+            )
             yield Problem("value-breaks-file", "", message)
+
+
+def _is_played(path: str) -> bool:
+    """Whether Harbor runs the file as a test, a solution or a wrong answer."""
+    return bool(SCRIPT_PATH.fullmatch(path) or re.fullmatch(r"wrong/[^/]+/solve\.sh", path))
 
 
 def _parses(suffix: str, text: str) -> bool:

@@ -1,0 +1,59 @@
+"""What a Dockerfile takes from the folder that it is built in."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from ..base.names import to_text
+from ..base.reading import MIB
+from ..model.entries import Entries, is_file
+from .dockerfile import Instruction, flags
+from .dockerignore import DockerRules, docker_rules, pattern
+
+
+def ignore_file(entries: Entries, context: str) -> tuple[str, DockerRules]:
+    """The path and rules of the one ignore file that counts. Without one, nothing is listed."""
+    for name in ("Dockerfile.dockerignore", ".dockerignore"):
+        if is_file(entries, path := f"{context}/{name}"):
+            return path, docker_rules(entries[path].head(MIB).decode(errors="replace"))
+    return "", docker_rules("")
+
+
+def cleaned(source: str) -> str:
+    """A source of a COPY as a path in the context, which it cannot leave. Empty for the whole."""
+    return posixpath.normpath(f"/{source}").lstrip("/")
+
+
+def takes(source: str, path: str) -> bool:
+    """Whether a COPY of `source` names the file at `path` in the context, or a folder above it."""
+    relative = cleaned(source)
+    # In a COPY, two stars mean no more than one.
+    return not relative or bool(pattern(re.sub(r"\*+", "*", relative)).ends(to_text(path)))
+
+
+def built(stages: list[list[Instruction]]) -> Iterator[Instruction]:
+    """The instructions of the last stage and of those that it needs. BuildKit skips the others."""
+    needed = {str(len(stages) - 1)}
+    for index, stage in reversed(list(enumerate(stages))):
+        base, name = _base_and_name(stage)
+        if str(index) in needed or (name and name in needed):
+            needed.add(base)
+            for instruction in stage:
+                for flag in flags(instruction):
+                    needed.update(re.findall(r"from=([^,]+)", flag.lower()))
+                yield instruction
+
+
+def in_last_image(stages: list[list[Instruction]]) -> list[Instruction]:
+    """The instructions of the last stage and of those that it stands on, in order."""
+    chain = stages[-1:]
+    for stage in reversed(stages[:-1]):
+        name = _base_and_name(stage)[1]
+        if name and name == _base_and_name(chain[-1])[0]:
+            chain.append(stage)
+    return [instruction for stage in reversed(chain) for instruction in stage]
+
+
+def _base_and_name(stage: list[Instruction]) -> tuple[str, str]:
+    words = [word for word in stage[0].value.lower().split() if not word.startswith("--")]
+    return "".join(words[:1]), "".join(words[2:3])
