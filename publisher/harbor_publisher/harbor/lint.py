@@ -1,12 +1,14 @@
 """Harbor's own lint, with the rules that `harbor lint` would choose."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.problems import field_errors, first_line, one_line, refused
 from ..base.reading import lookup
 from ..model.plan import Plan
+from ..model.schema import steps_of
 from ..model.summary import Finding
 
 KEY = ("metadata", "harbor", "lint")
@@ -36,6 +38,11 @@ def lint(plan: Plan, folder: str, of_dataset: LintTable) -> list[Finding]:
     try:
         found = lint_task(Path(folder), selected_rules=rules)
     except Exception as error:
+        # Harbor says that a variable is missing, but not which.
+        if "environment variable" in str(error) and (unset := _unset_variables(plan.config)):
+            message = f"Harbor's lint cannot read the compose file without {', '.join(unset)}"
+            cure = f"set it, to any value, or give it a default, as in ${{{unset[0]}:-none}}"
+            raise refused("lint-unavailable", "", message, help=cure) from None
         message = f"Harbor's lint could not run: {first_line(error).replace(f'{folder}/', '')}"
         cure = "install what it asks for, or ignore the rules that need that"
         raise refused("lint-unavailable", "", message, help=cure) from None
@@ -48,3 +55,13 @@ def lint(plan: Plan, folder: str, of_dataset: LintTable) -> list[Finding]:
         )
         for f in found
     ]
+
+
+def _unset_variables(config: dict[str, Any]) -> list[str]:
+    """Those that the `env` of a container takes from this process, with no default."""
+    tables = [lookup(config, "environment", "env")]
+    for owner in (config, *steps_of(config)):
+        tables.append(lookup(owner, "verifier", "environment", "env"))
+    values = [value for table in tables if isinstance(table, dict) for value in table.values()]
+    names = {found[1] for value in values if (found := re.fullmatch(r"\$\{([^}:]+)\}", str(value)))}
+    return sorted(names - os.environ.keys())

@@ -38,8 +38,10 @@ def at_its_cause(problem: Problem, plan: Plan, tests: str, base: str) -> Problem
         return f"{os.path.relpath(entry.origin, base or '.')}:{found[2]}"
 
     text = _OUR_FRAME.sub("", f"{problem.detail}\n")
+    # Frames come last, since the author's paths that they get may end in the same words.
+    outside_frames = rf'(?<!File ")(?<![\w./-]){re.escape(tests)}/(\.ng/)?verifier\.py'
+    text = re.sub(outside_frames, "verifier.py", text)
     text = re.sub(rf'File "{re.escape(tests)}/([^"]+)", line (\d+)', frame, text)
-    text = re.sub(rf"{re.escape(tests)}/(\.ng/)?verifier\.py", "verifier.py", text)
     return problem._replace(detail=text.rstrip("\n"))
 
 

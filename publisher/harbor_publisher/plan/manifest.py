@@ -1,8 +1,7 @@
 """dataset.toml as it is published: without [gym], and with fresh digests if asked."""
 
 import os
-import tomllib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 from ..base.problems import Problem, refused
@@ -24,12 +23,7 @@ class Manifest:
         self.text = self._source
         """Without the gym key."""
         if "gym" in self.data:
-            self.text = without_root_key(self._source, "gym")
-            expected = _comparable(self._source)
-            del expected["gym"]
-            if _comparable(self.text) != expected:
-                message = "removing gym would change the rest of the file"
-                raise refused("bad-manifest", path, message, help="write it as one [gym] table")
+            self.text = without_root_key(self._source, "gym", path)
 
     @classmethod
     def read(cls, path: str) -> "Manifest":
@@ -70,20 +64,25 @@ class Manifest:
             for index, name, digest in self.entries(array, key):
                 if digests.get(name, digest) != digest:
                     edits[array, index, "digest"] = digests[name]
-        text = with_values(self.text, edits) if edits else self.text
+        text = with_values(self.text, edits, self.path) if edits else self.text
         pins = self.data.get("tasks", [])
         if not tasks or not isinstance(pins, list) or len(pins) > len(self.dropped):
             return text
         if "tasks" in self.data:  # `tasks = []`, as `harbor init` writes it
-            text = without_root_key(text, "tasks")
+            text = without_root_key(text, "tasks", self.path)
         new = (
             f'\n[[tasks]]\nname = {value_text(name)}\ndigest = "{tasks[name]}"\n'
             for name in sorted(tasks)
         )
         return append(text, "".join(new), text)
 
-    def lint(self, tasks: Mapping[str, str], sync: bool) -> Iterator[Problem]:
-        """Warnings, given the digest of each published task by its name."""
+    def lint(
+        self, tasks: Mapping[str, str], sync: bool, elsewhere: Callable[[], set[str]]
+    ) -> Iterator[Problem]:
+        """Warnings, given the digest of each published task by its name.
+
+        `elsewhere` finds the tasks that other manifests list, which this one may well omit.
+        """
         for table in ("defaults", "tasks"):
             if _overrides(lookup(self.data, "gym", table)):
                 message = f"[gym.{table}] stays behind, so Harbor uses other settings than Gym"
@@ -101,13 +100,17 @@ class Manifest:
                 message = "[[tasks]] pins a task of the dataset's own org that has no folder"
                 yield Problem("orphan-pin", self.path, message, self.line("tasks", index), name)
         unlisted = sorted(tasks.keys() - {name for _, name, _ in pins})
+        if unlisted and pins:
+            unlisted = sorted(set(unlisted) - elsewhere())
         if unlisted and (pins or not sync):
             some = ", ".join(unlisted[:3]) + (", ..." if len(unlisted) > 3 else "")
             message = (
                 f"[[tasks]] omits {len(unlisted):,} of the published tasks,"
                 f" so the hub's dataset lacks them: {some}"
             )
-            yield Problem("unlisted-task", self.path, message, self.line("tasks"))
+            cure = "add their [[tasks]] entries, or remove all entries to have every task listed"
+            line = self.line("tasks")
+            yield Problem("unlisted-task", self.path, message, line, help=cure if sync else "")
 
 
 def _overrides(settings: Any) -> bool:
@@ -121,11 +124,3 @@ def _overrides(settings: Any) -> bool:
         elif value != 1 or not (key == "num_repeats" or key.endswith("multiplier")):
             return True
     return False
-
-
-def _comparable(text: str) -> dict[str, Any]:
-    """Parsed so that nan equals nan."""
-    try:
-        return tomllib.loads(text, parse_float=lambda spelling: (spelling,))
-    except tomllib.TOMLDecodeError:
-        return {"": "invalid"}

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from stat import S_ISLNK, S_ISREG
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from ..release.versions import Release, lock_of
 from ..source.discover import Source, TaskSource, clash
 from ..source.reader import Reader
 from .manifest import Manifest
+from .other_manifests import listed_elsewhere
 from .task import name_of
 
 ONLY_GYM = "dataset.toml holds nothing but [gym], so the output has no manifest"
@@ -58,7 +60,8 @@ def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> R
             n not in pins for _, n, _ in manifest.entries("tasks", "name")
         ):
             manifest.drop_pins({name_of(task, reader) for task in source.unselected} - pins.keys())
-        warnings += manifest.lint(pins, options.sync_digests)
+        elsewhere = partial(listed_elsewhere, source, manifest, options.base)
+        warnings += manifest.lint(pins, options.sync_digests, elsewhere)
     release = _versioned(manifest, entries, built, reader) if options.lock else None
     if manifest and manifest.published:
         message = "the task has no [task].name, so `harbor publish` fails for the whole dataset"
@@ -83,11 +86,11 @@ def _versioned(
     key, kept = ("dataset", "version"), git_digest(content_of(files))
     if not (manifest and manifest.published):
         return Release(lock, built, key_of(kept), (None, "", 1))
-    text = with_values(manifest.text, {key: "0"})
+    text = with_values(manifest.text, {key: "0"}, manifest.path)
     root = key_of(kept, text, reader.options.sync_digests, sorted(manifest.dropped))
     given = lookup(manifest.data, *key), manifest.path, manifest.line(*key)
     release = Release(lock, built, root, given)
-    manifest.text = with_values(manifest.text, {key: release.version})
+    manifest.text = with_values(manifest.text, {key: release.version}, manifest.path)
     return release
 
 

@@ -21,7 +21,8 @@ def add_verifier_image(plan: Plan, reason: str, image: str) -> str:
         return refused("separate-verifier", file, message, line, cure)
 
     if not image:
-        message = f"{reason} grades in a separate container, where a Python verifier sees no work"
+        message = f"{reason} grades in a separate container, for which a Python verifier"
+        message += " needs verifier_image"
         raise refusal(message, "")
     if not plan.config.get("artifacts"):
         message = "the verifier's container gets only the task's artifacts, and it has none"
