@@ -12,9 +12,9 @@ from support import PROJECT
 # Each may import only what comes before it, and nothing else in its own group.
 ORDER = [
     *(["base"], ["model"], ["options"], ["source"], ["images", "release"], ["plan"]),
-    *(["checks", "harbor", "output"], ["pipeline"], ["proof", "gym"], [""]),
+    *(["checks", "harbor", "output"], ["pipeline"], ["proof", "adopt", "gym"], [""]),
 ]
-OPEN_TO_THE_RULES = ("base", "model", "options", "images", "release", "proof")
+OPEN_TO_THE_RULES = ("base", "model", "options", "images", "release", "proof", "adopt")
 RANK = {name: rank for rank, group in enumerate(ORDER) for name in group}
 DOCUMENTED = {"doit", "doit.exceptions", "doit.reporter"}
 FILES = {
@@ -75,7 +75,8 @@ def test_one_folder_imports(library, room):
 
 def test_one_file_imports_doits_internals():
     users = [module for module in FILES if set(within("doit", imports(module))) - DOCUMENTED]
-    assert users == ["doit_harbor.engine.host"]
+    assert sorted(users) == ["doit_harbor.engine.host", "doit_harbor.engine.init"]
+    assert within("doit", imports("doit_harbor.engine.init")) == ["doit.cmd_base"]
 
 
 def test_no_target_imports_another():

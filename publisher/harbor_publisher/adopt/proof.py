@@ -1,0 +1,117 @@
+"""The proof that a layer changes no task."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Mapping
+
+from ..base.problems import Problem, Refused, collecting, raise_any
+from ..model.entries import content_of, key_of
+from ..model.layout import ROOT_FOLDERS, is_leftover
+from ..options import Options, SharedLayer
+from ..pipeline import discover, open_reader
+from ..pipeline.task import read_task
+from ..source.discover import Source, TaskSource
+from ..source.reader import Reader
+from ..source.rows import ROW_FOLDERS
+
+
+def builds(options: Options) -> tuple[Source, dict[str, str]]:
+    """The tasks, and by id a digest of what each builds. A broken one is refused."""
+    source = discover(options)
+    reader = open_reader(source, options)
+    problems, digests = list(source.problems), {}
+    for task in source.tasks.values():
+        faults: list[Problem] = []
+        with collecting(faults):
+            digests[task.id] = _digest(reader, task)
+        problems += map(task.own, faults)
+    raise_any(problems)
+    return source, digests
+
+
+def _digest(reader: Reader, task: TaskSource) -> str:
+    """Of the planned paths, bytes and modes, the wrong answers and the fields."""
+    plan, _ = read_task(reader, task)
+    wrong = [(name, sorted(content_of(files).items())) for name, files in plan.wrong.items()]
+    return key_of(sorted(content_of(plan.entries).items()), sorted(wrong), plan.fields)
+
+
+def changed_by(
+    moves: Mapping[str, list[str]],
+    takers: Mapping[str, list[TaskSource]],
+    source: Source,
+    options: Options,
+    before: Mapping[str, str],
+) -> set[str]:
+    """The folders among `takers` whose tasks would differ. This plans copies of them, one by one.
+
+    `moves` has each path of the layer, with the folders that give up their file.
+    """
+    changed = set()
+    with tempfile.TemporaryDirectory() as scratch:
+        layer = f"{scratch}/layer"
+        fill_layer(layer, moves, _copy_file)
+        options = options._replace(shared=(SharedLayer(layer),))
+        reader = open_reader(source, options)
+        for number, (folder, tasks) in enumerate(takers.items()):
+            copy = f"{scratch}/{number}"
+            _copy_task(folder, copy)
+            strip(copy, [path for path in moves if folder in moves[path]], _remove)
+            try:
+                for task in tasks:
+                    if _digest(reader, task._replace(folder=copy, layers=(0,))) != before[task.id]:
+                        changed.add(folder)
+            except Refused:
+                changed.add(folder)
+            shutil.rmtree(copy, ignore_errors=True)
+    return changed
+
+
+def fill_layer(
+    layer: str, moves: Mapping[str, list[str]], copy: Callable[[str, str], None]
+) -> None:
+    """Copy each path from the first task that gives it up, and its folders' modes too."""
+    for path, folders in moves.items():
+        copy(f"{folders[0]}/{path}", f"{layer}/{path}")
+        for parent in _parents(path):
+            shutil.copymode(f"{folders[0]}/{parent}", f"{layer}/{parent}")
+
+
+def strip(folder: str, paths: Collection[str], remove: Callable[[str], None]) -> None:
+    """Remove files from a task, and the folders that this empties, which git would not keep."""
+    for path in paths:
+        remove(f"{folder}/{path}")
+        for parent in _parents(path):
+            if not os.listdir(f"{folder}/{parent}"):
+                remove(f"{folder}/{parent}")
+
+
+def _parents(path: str) -> Iterable[str]:
+    """Innermost first."""
+    while path := os.path.dirname(path):
+        yield path
+
+
+def _copy_task(folder: str, copy: str) -> None:
+    """Without caches, which a clone lacks, and without the folders that no build reads."""
+
+    def skipped(parent: str, names: list[str]) -> list[str]:
+        if parent != folder:
+            return [name for name in names if is_leftover(name)]
+        unread = set(names) - ROOT_FOLDERS - {ROW_FOLDERS}
+        return [name for name in unread if not os.path.isfile(f"{folder}/{name}")]
+
+    shutil.copytree(folder, copy, ignore=skipped)
+
+
+def _copy_file(origin: str, path: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    shutil.copy(origin, path)
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path):
+        os.rmdir(path)
+    else:
+        os.unlink(path)

@@ -1,0 +1,119 @@
+"""The steps of `doit harbor-init`: all is found and proved before anything is written."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ..base.diagnostics import count
+from ..base.problems import Problem, Refused, os_errors, refused
+from ..base.reading import MAX_SCRIPT, read_bytes
+from ..model.layout import MANIFEST, is_leftover
+from ..pipeline import discover
+from ..source.covered import covered, meant_name
+from ..source.rows import ROW_FOLDERS, ROWS_FILE
+from .edits import all_or_nothing
+from .find import Declared, declare, found_sources, free_name, named_sources
+from .git import Git
+from .share import Sharing, plan_sharing, remove_copies, write_layer
+from .texts import STARTER, dodo_text, ignore_lines
+
+_OF_A_TEMPLATE = {ROWS_FILE, ROW_FOLDERS, MANIFEST, "verifier.py", "task_data.py"}
+
+
+def adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
+    """Set up the repo at the real path `root`, and return the lines to show. Raises `Refused`."""
+    with os_errors("init-failed", root):
+        return _adopt(root, folders, share)
+
+
+def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
+    notes: list[str] = []
+    sources = named_sources(root, folders, notes) if folders else found_sources(root, notes)
+    datasets = declare(root, sources or [f"{root}/tasks"])
+    dodo, gitignore = f"{root}/dodo.py", f"{root}/.gitignore"
+    old_dodo = _read(dodo)
+    if old_dodo is not None and old_dodo != dodo_text(datasets).encode():
+        raise _foreign_dodo(dodo, old_dodo, datasets, share)
+    ignores = ignore_lines(_read(gitignore) or b"", os.path.dirname(datasets[0].output))
+
+    sharings: list[Sharing] = []
+    if sources:
+        notes += [line for dataset in datasets for line in _survey(root, dataset)]
+    if sources and share:
+        git = Git(root)
+        top = free_name("shared", lambda name: os.path.lexists(f"{root}/{name}"))
+        for dataset in datasets:
+            layer = f"{top}/{dataset.name}" if len(datasets) > 1 else top
+            sharings.append(plan_sharing(root, dataset, layer, git, notes))
+        datasets = [sharing.dataset for sharing in sharings]
+    sharings = [sharing for sharing in sharings if sharing.moves]
+
+    # In this order the tasks build as before after each step, even if the process is killed.
+    with all_or_nothing(root) as edits:
+        if not sources:
+            if os.path.lexists(starter := f"{root}/tasks/hello"):
+                raise refused("init-failed", starter, "it is in the way of the first task")
+            for path, text in STARTER.items():
+                mode = 0o777 if path.endswith(".sh") else 0o666
+                edits.create(f"{starter}/{path}", text.encode(), mode)
+            notes.append("found no task, so wrote one: tasks/hello")
+        for sharing in sharings:
+            write_layer(root, sharing, edits)
+        if (new_dodo := dodo_text(datasets).encode()) != old_dodo:
+            if old_dodo is not None:
+                edits.remove(dodo)
+            edits.create(dodo, new_dodo)
+            notes.append("wrote dodo.py")
+        if ignores:
+            edits.append(gitignore, ignores)
+            notes.append(f"added to .gitignore: {' '.join(ignores.decode().split())}")
+        for sharing in sharings:
+            remove_copies(root, sharing, edits)
+    if sharings:
+        notes.append("each task builds as before; from now on, give Harbor the published tasks")
+    return [*notes, "next: doit publish"]
+
+
+def _read(path: str) -> bytes | None:
+    if not os.path.lexists(path):
+        return None
+    if os.path.islink(path) or not os.path.isfile(path):
+        raise refused("init-failed", path, "it is not a regular file")
+    return read_bytes(path, MAX_SCRIPT)
+
+
+def _foreign_dodo(path: str, text: bytes, datasets: list[Declared], share: bool) -> Refused:
+    message, lines = "there is a dodo.py already, and it is never overwritten", ""
+    if share:
+        cure = "move it away, run this again, and merge it into the new one, which names the layer"
+    else:
+        cure, lines = "add the lines above to it, and run `doit publish`", dodo_text(datasets)
+    if b"doit_harbor" in text:
+        # It may name layers, without which the tasks are not whole, so no other text is offered.
+        message, lines = "dodo.py uses doit-harbor already, and is never overwritten", ""
+        cure = "run `doit publish`"
+        if share:
+            cure = (
+                "--share needs no dodo.py, or one just as harbor-init wrote it for these folders;"
+                " docs/layers.md says how to add a layer by hand"
+            )
+    return Refused(Problem("init-failed", path, message, help=cure, detail=lines))
+
+
+def _survey(root: str, dataset: Declared) -> Iterator[str]:
+    """How many tasks there are, and what lies in their folders and is never published."""
+    tasks = discover(dataset.options(root)).tasks.values()
+    yield f"{dataset.name}: {count(len(tasks), 'task')} in {dataset.source}, for {dataset.output}"
+    behind: Counter[str] = Counter()
+    for task in {task.folder: task for task in tasks}.values():
+        kind = "template" if task.row else "task" if task.config == "task.toml" else "layer"
+        used = {name for name in covered(task.folder, kind) if not meant_name(name)}
+        if task.row:
+            used |= _OF_A_TEMPLATE
+        if task.folder == root:
+            used |= {".git", "dodo.py", ".doit.db.harbor", os.path.dirname(dataset.output)}
+        for name in set(os.listdir(task.folder)) - used:
+            if not is_leftover(name):
+                behind[name + "/" * os.path.isdir(f"{task.folder}/{name}")] += 1
+    for name, number in sorted(behind.items()):
+        yield f"  not published: {name} in {count(number, 'task')}"

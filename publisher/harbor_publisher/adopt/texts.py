@@ -1,0 +1,81 @@
+"""The texts that are written: dodo.py, the lines for .gitignore, and a first task."""
+
+import os
+from collections.abc import Sequence
+
+from ..base.ignores import Rules
+from .find import Declared
+
+STARTER = {
+    "task.toml": """\
+[task]
+name = "my-org/hello"
+description = "Write a greeting to a file"
+""",
+    "instruction.md": "Write the word `hello` to `/app/greeting.txt`.\n",
+    "environment/Dockerfile": "FROM python:3.12-slim\nWORKDIR /app\n",
+    "solution/solve.sh": "#!/bin/sh\necho hello >/app/greeting.txt\n",
+    "tests/test.sh": """\
+#!/bin/sh
+if grep -qx hello /app/greeting.txt; then
+    echo 1 >/logs/verifier/reward.txt
+else
+    echo 0 >/logs/verifier/reward.txt
+fi
+""",
+}
+
+
+def dodo_text(datasets: Sequence[Declared]) -> str:
+    shared = "Shared, " if any(dataset.layer for dataset in datasets) else ""
+    lines = [
+        f"from doit_harbor import DOIT_CONFIG, Dataset, {shared}harbor_rules",
+        "",
+        '# To give tasks versions, add lock="harbor.lock" to a Dataset and run `doit release`.',
+        "task_publish = harbor_rules(",
+    ]
+    for dataset in datasets:
+        arguments = _arguments(dataset)
+        line = f"    Dataset({', '.join(arguments)}),"
+        if len(line) <= 100:
+            lines.append(line)
+        else:
+            lines += ["    Dataset(", *(f"        {one}," for one in arguments), "    ),"]
+    return "\n".join([*lines, ")", ""])
+
+
+def _arguments(dataset: Declared) -> list[str]:
+    arguments = [_literal(dataset.source), _literal(dataset.output)]
+    default_name = "dataset" if dataset.source == "." else os.path.basename(dataset.source)
+    if dataset.name != default_name:
+        arguments.append(f"name={_literal(dataset.name)}")
+    if dataset.exclude:
+        arguments.append(f"exclude={_list(dataset.exclude)}")
+    if dataset.layer:
+        select = f", select={_list(dataset.select)}" if dataset.select else ""
+        arguments.append(f"shared=[Shared({_literal(dataset.layer)}{select})]")
+    return arguments
+
+
+def _literal(text: str) -> str:
+    return repr(text) if '"' in text else f'"{repr(text)[1:-1]}"'
+
+
+def _list(texts: Sequence[str]) -> str:
+    return f"[{', '.join(map(_literal, texts))}]"
+
+
+def ignore_lines(old: bytes, dist: str) -> bytes:
+    """What to append to a .gitignore, with its own line ends."""
+    rules = Rules(old.decode("utf-8-sig", errors="replace").splitlines())
+    # Each line, with a path that it is there to hide.
+    wanted = {
+        ".doit.db*": ".doit.db.harbor",
+        "__pycache__/": "__pycache__/",
+        f"/{dist}/": f"{dist}/",
+    }
+    lines = [line for line, path in wanted.items() if not rules.verdict(path)]
+    if lines and old and not old.endswith(b"\n"):
+        lines.insert(0, "")
+    end = "\r\n" if b"\r\n" in old else "\n"
+    return "".join(line + end for line in lines).encode()

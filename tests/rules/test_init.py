@@ -1,0 +1,360 @@
+"""`doit harbor-init`: what it finds, what it writes, and what `--share` moves."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from support import (
+    FOLDER,
+    MANIFEST,
+    PROJECT,
+    TEST_SH,
+    VERIFIER,
+    files,
+    names,
+    needs_bwrap,
+    task,
+    template,
+    tree,
+    write,
+)
+
+DOCKERFILE = "environment/Dockerfile"
+
+
+@pytest.fixture
+def repo(repo):
+    (repo.path / "dodo.py").unlink()
+    repo.env |= {"HOME": str(repo.path.parent), "XDG_CONFIG_HOME": str(repo.path.parent)}
+    return repo
+
+
+def tasks(ids="abc", more=()):
+    """Alike in their Dockerfile, test.sh, task.toml and `more`."""
+    return {id: task({"instruction.md": f"Do {id}.\n", **dict(more)}) for id in ids}
+
+
+def commit(repo, content=()):
+    write(repo.path, dict(content))
+    repo.git("init")
+    repo.git("add", "--all", "--force")
+    repo.git("commit", "-m", "All")
+
+
+def published(repo, dist="dist"):
+    """The ids in each output."""
+    datasets = json.loads(repo.ok("-n", "0", "publish", "format=json").out)["datasets"]
+    found = {path.name: names(path) for path in (repo.path / dist).glob("[!.]*")}
+    assert len(found) == len(datasets)
+    return found
+
+
+def refusal(repo, *args, **options):
+    before = tree(repo.path)
+    result = repo.doit("harbor-init", *args, **options)
+    assert (result.status, result.out) == (1, ""), result
+    assert tree(repo.path) == before
+    return result.err
+
+
+def share(repo, layer="shared"):
+    """Share, and see that a build from nothing is as it was. Returns the report and the layer."""
+    repo.ok("harbor-init")
+    _, before = repo.from_nothing()
+    said = repo.ok("harbor-init", "--share").out
+    assert before and repo.from_nothing()[1] == before
+    return said, files(repo.path / layer) if (repo.path / layer).exists() else set()
+
+
+def test_help_shows_it_and_no_other_command_imports_it(repo):
+    shown = "import sys, doit.doit_cmd as d; d.DoitMain().run(sys.argv[1:]); print(*sys.modules)"
+    said = repo.fork(shown, "--help").out
+    assert "harbor-init" in said and "harbor_publisher.adopt" not in said
+    repo.declare()
+    said = repo.fork(shown, "list").out
+    assert "publish" in said and "engine.init" not in said
+
+
+def test_an_empty_folder_gets_a_task_that_is_one_step_from_a_release(repo):
+    assert repo.ok("harbor-init").out.endswith("\nnext: doit publish\n")
+    repo.ok("publish", "strict=1")
+    assert names(repo.path / "dist/harbor") == ["hello"]
+    assert os.access(repo.path / "dist/harbor/hello/tests/test.sh", os.X_OK)
+    before = tree(repo.path)
+    repo.ok("harbor-init")
+    assert tree(repo.path) == before
+    dodo = repo.path / "dodo.py"
+    dodo.write_text(dodo.read_text().replace('harbor")', 'harbor", lock="harbor.lock")'))
+    repo.ok("release", "strict=1")
+    assert "my-org/hello" in (repo.path / "harbor.lock").read_text()
+
+
+@pytest.mark.exhaustive
+@needs_bwrap
+def test_the_first_task_passes_its_trials(repo):
+    repo.ok("harbor-init")
+    dodo = repo.path / "dodo.py"
+    text = dodo.read_text().replace("Dataset, ", "Dataset, Trials, ")
+    trials = 'trials=Trials("bwrap_env:BwrapEnvironment")'
+    dodo.write_text(text.replace('harbor")', f'harbor", {trials})'))
+    said = repo.ok("publish", "strict=1", env={"PYTHONPATH": str(PROJECT / "tests")})
+    assert "trials: 1 passed" in said.out
+
+
+AB = tasks("ab")
+LAYOUTS = {
+    "in the root": (AB, {"harbor": ["a", "b"]}),
+    "in groups": ({"x": tasks("a"), "y": tasks("b")}, {"harbor": ["a", "b"]}),
+    "beside a skeleton": ({"tasks/x": AB, "docs/skeleton": task()}, {"harbor": ["a", "b"]}),
+    "one task": (task(), {"harbor": ["repo"]}),
+    "one template": (template(), {"harbor": ["r1", "r2"]}),
+    "a template with a manifest": (
+        {"set": template({"dataset.toml": MANIFEST})},
+        {"harbor": ["dataset.toml", "r1", "r2"]},
+    ),
+    "below a manifest": (
+        {"dataset.toml": MANIFEST, "tasks": AB},
+        {"harbor": ["a", "b", "dataset.toml"]},
+    ),
+    "a monorepo": (
+        {"datasets": {"x": AB, "y": tasks("c"), "empty": FOLDER}, "more": tasks("de")},
+        {"x": ["a", "b"], "y": ["c"], "more": ["d", "e"]},
+    ),
+    "ids that repeat": ({"x": AB, "y": AB}, {"x": ["a", "b"], "y": ["a", "b"]}),
+    "names that repeat": (
+        {"x/tasks": tasks("a"), "y/tasks": tasks("b")},
+        {"x-tasks": ["a"], "y-tasks": ["b"]},
+    ),
+    "odd names": (
+        {"datasets/q\"'); 1%0 #": tasks("a"), "datasets/é\\n\n=:": tasks("b")},
+        {"q-1-0": ["a"], "é-n": ["b"]},
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "outputs"), LAYOUTS.values(), ids=LAYOUTS)
+def test_it_finds_the_datasets(repo, content, outputs):
+    write(repo.path, content)
+    said = repo.ok("harbor-init").out
+    assert published(repo) == outputs
+    assert ("left out docs/skeleton" in said) == ("docs/skeleton" in content)
+    assert "not published" not in said
+
+
+def test_it_takes_folders_as_a_shell_gives_them(repo):
+    write(repo.path, {"x": AB, "y": AB, "z": AB, "empty": FOLDER, "README.md": ""})
+    said = repo.ok("harbor-init", "x/", "./y", "empty", "README.md").out
+    assert "left out empty: it holds no task" in said
+    assert sorted(published(repo)) == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("content", "args", "cause"),
+    [
+        ({}, ["tsaks"], "does not exist\n  --> tsaks"),
+        ({"x": FOLDER}, ["x"], "holds no task"),
+        ({}, [".."], "outside"),
+        ({"x": AB}, ["x", "x/a"], "lies in x"),
+        ({"x": AB}, ["share=1"], "only --share"),
+        ({"a/Task.toml": ""}, [], "must be named task.toml"),
+        ({"tasks/hello/notes.md": ""}, [], "in the way"),
+        ({"tasks": "a file"}, [], "File exists\n  --> tasks"),
+        ({"x": AB, ".gitignore": FOLDER}, [], "not a regular file\n  --> .gitignore"),
+        ({"x": AB, "dodo.py": "# mine\n"}, [], '|     Dataset("x", "dist/harbor"),'),
+        ({"x": AB, "dodo.py": "# mine\n"}, ["--share"], "move it away"),
+        ({"x": AB, "dodo.py": "import doit_harbor\n"}, [], "uses doit-harbor already"),
+        ({"x": tasks()}, ["x", "--share"], "not a git repository"),
+    ],
+)
+def test_a_refusal_changes_nothing(repo, content, args, cause):
+    write(repo.path, content)
+    assert cause in refusal(repo, *args)
+
+
+def test_it_does_not_pass_over_a_dodo_file_that_doit_was_given(repo):
+    result = repo.doit("-f", "other/dodo.py", "harbor-init")
+    assert (result.codes, names(repo.path)) == (["init-failed"], [])
+
+
+def test_share_needs_git_and_tasks_that_build(repo):
+    commit(repo, {"tasks": tasks(), "tasks/b/task.toml": "["})
+    assert "git cannot be run" in refusal(repo, "--share", env={"PATH": "/nowhere"})
+    assert "--> tasks/b/task.toml:1" in refusal(repo, "--share")
+
+
+@pytest.mark.parametrize(
+    ("old", "added"),
+    [
+        (b"", b".doit.db*\n__pycache__/\n/dist/\n"),
+        (b"# \xe9\ndist", b"\n.doit.db*\n__pycache__/\n"),
+        (b"__pycache__/\r\n", b".doit.db*\r\n/dist/\r\n"),
+        (b".doit*\n__pycache__\n/dist/", b""),
+    ],
+)
+def test_gitignore_gets_the_lines_that_it_lacks(repo, old, added):
+    write(repo.path, {"tasks": AB, ".gitignore": old})
+    repo.ok("harbor-init")
+    assert (repo.path / ".gitignore").read_bytes() == old + added
+
+
+def test_it_names_what_stays_behind(repo):
+    write(repo.path, tasks("ab", {"assessment.md": "", ".DS_Store": ""}) | {"a/notes/x": ""})
+    lines = [line for line in repo.ok("harbor-init").out.splitlines() if "not published" in line]
+    assert lines == [
+        "  not published: assessment.md in 2 tasks",
+        "  not published: notes/ in 1 task",
+    ]
+
+
+def test_it_stays_out_of_a_dist_and_a_shared_of_the_users(repo):
+    commit(repo, tasks() | {"dist/harbor": tasks(), "shared/README.md": "Mine.\n"})
+    theirs = tree(repo.path / "dist"), tree(repo.path / "shared")
+    assert DOCKERFILE in share(repo, "shared-harbor")[1]
+    assert published(repo, "dist-harbor") == {"harbor": ["a", "b", "c"]}
+    assert (tree(repo.path / "dist"), tree(repo.path / "shared")) == theirs
+    assert "/dist/" not in (repo.path / ".gitignore").read_text()
+
+
+def test_share_moves_what_all_have_and_three_have_alike(repo):
+    write(repo.path / "tasks", tasks("abcd", {"wrong/w/answer.md": "no", "task_data.json": "{}"}))
+    write(repo.path / "tasks", {f"{id}/tests/not-in-d": "" for id in "abc"})
+    write(repo.path / "tasks", {f"{id}/tests/pairs": str(id in "ab") for id in "abcd"})
+    (repo.path / "tasks/c/tests/test.sh").chmod(0o755)
+    commit(repo, {f"tasks/d/{DOCKERFILE}": "FROM other\n"})
+    said, layer = share(repo)
+    assert layer == {DOCKERFILE, "tests/test.sh", "wrong/w/answer.md"}
+    assert "tasks: 10 copies became 3 files in shared/" in said
+    assert f"drift? {DOCKERFILE} is alike in 3 tasks, and differs in d\n" in said
+    assert "drift? tests/test.sh is alike in 3 tasks, and differs in c (mode)\n" in said
+    assert names(repo.path / "tasks/a") == [
+        "instruction.md",
+        "task.toml",
+        "task_data.json",
+        "tests",
+    ]
+    assert len(repo.git("ls-files", "--deleted").split()) == 10
+    assert not list(repo.path.glob(".harbor-init*"))
+    assert "uses doit-harbor already" in refusal(repo, "--share")
+
+
+def test_each_dataset_of_a_monorepo_gets_its_own_layer(repo):
+    other = tasks(more={DOCKERFILE: "FROM other\n"})
+    commit(repo, {"sub/datasets": {"x": tasks(), "y": other, "z": AB}})
+    repo.path /= "sub"
+    assert "z: nothing to share" in repo.ok("harbor-init", "--share").out
+    assert names(repo.path / "shared") == ["x", "y"]
+    assert published(repo).keys() == {"x", "y", "z"}
+    assert (repo.path / "dist/y/a" / DOCKERFILE).read_text() == "FROM other\n"
+
+
+def test_templates_share_too(repo):
+    rows = {id: {"tasks.jsonl": f'{{"task_id": "{id}1", "answer": "1"}}\n'} for id in "abc"}
+    commit(repo, {f"tasks/{id}": template(rows[id] | {"README.md": ""}) for id in "abc"})
+    assert share(repo)[1] == {DOCKERFILE, "tests/verifier.py"}
+
+
+def test_only_a_committed_copy_is_removed(repo):
+    commit(repo, {"tasks": tasks("abc") | tasks("defg", {DOCKERFILE: "FROM old\n"})})
+    repo.git("update-index", "--assume-unchanged", f"tasks/f/{DOCKERFILE}")
+    write(repo.path / "tasks", tasks("defh"))
+    repo.git("add", "tasks/e")
+    index = (repo.path / ".git/index").read_bytes()
+    said, _ = share(repo)
+    assert [id for id in "abcdefgh" if (repo.path / "tasks" / id / DOCKERFILE).exists()] == [
+        *"defgh"
+    ]
+    assert f"kept {DOCKERFILE} in 4 tasks: not committed" in said
+    assert (repo.path / ".git/index").read_bytes() == index
+
+
+def test_what_git_or_a_layer_would_treat_otherwise_stays(repo):
+    staying = ["tests/a.log", "tests/b.bin", "tests/c.template.txt", "tests/run", "tests/ro/x"]
+    more = dict.fromkeys([*staying, "tests/local"], "text\n") | {".gitignore": "!*.log\n"}
+    write(repo.path, {".gitignore": "*.log\n/tasks/d/tests/local\n", "tasks": tasks("abcd", more)})
+    for folder in repo.path.glob("tasks/*/tests"):
+        (folder / "run").chmod(0o755)
+        (folder / "ro").chmod(0o555)
+    commit(repo, {".gitattributes": "tasks/**/*.bin -text\n"})
+    repo.git("rm", "--cached", "tasks/d/tests/local")
+    repo.git("config", "core.fileMode", "false")
+    said, layer = share(repo)
+    assert layer == {DOCKERFILE, "tests/test.sh"}
+    assert all(f"kept {path}" in said for path in [*staying, "tests/local", ".gitignore"])
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"tests/x.template.txt": "{{ task_id }}\n"},
+        {"instruction.template.md": "Do {{ task_id }}.\n"},
+        {"tests/test.sh": None},
+    ],
+    ids=["would be rendered", "would be refused", "would get the dataset's grader"],
+)
+def test_a_task_that_a_layer_would_change_does_not_take_it(repo, odd):
+    helper = {"tests/helper.py": "", "tests/test.sh": TEST_SH}
+    content = tasks(more=helper) | {"[ab]": task(helper | odd), "verifier.py": VERIFIER}
+    commit(repo, {"tasks": content})
+    before = tree(repo.path / "tasks/[ab]")
+    said = repo.ok("harbor-init", "--share").out
+    assert "kept all of tasks/[ab]: a layer would change its build" in said
+    assert tree(repo.path / "tasks/[ab]") == before
+    assert not (repo.path / "tasks/a" / DOCKERFILE).exists()
+    assert 'Shared("shared", select=["!/[[]ab]"])' in (repo.path / "dodo.py").read_text()
+
+
+def test_an_edit_after_the_proof_is_not_lost(repo):
+    commit(repo, {"tasks": tasks()})
+    for path, cause in [(DOCKERFILE, "changed meanwhile"), ("instruction.md", "no longer build")]:
+        file = repo.path / "tasks/c" / path
+        old = file.read_text()
+        edit = f"""
+import harbor_publisher.adopt.steps as steps, pathlib
+def write_layer(*args, write=steps.write_layer):
+    pathlib.Path({str(file)!r}).write_text("FROM new")
+    write(*args)
+steps.write_layer = write_layer
+"""
+        assert cause in repo.doit("harbor-init", "--share", before=edit).err
+        assert repo.git("status", "--porcelain") == f" M tasks/c/{path}\n"
+        file.write_text(old)
+
+
+FAULT = """
+import errno, os, sys
+def hook(event, args, left=[{number}]):
+    writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes or event in ("os.mkdir", "os.rename", "os.chmod"):
+        if str(args[0]).startswith(os.getcwd()):
+            left[0] -= 1
+            if left[0] == 0:
+                {fault}
+sys.addaudithook(hook)
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "step"),
+    [
+        pytest.param("raise OSError(errno.ENOSPC, 'No space')", 1, 1, marks=pytest.mark.exhaustive),
+        ("raise OSError(errno.ENOSPC, 'No space')", 1, 13),
+        ("os.kill(os.getpid(), 2)", -signal.SIGINT, 17),
+        ("os.kill(os.getpid(), 15)", -signal.SIGTERM, 22),
+    ],
+)
+def test_a_fault_at_any_write_leaves_the_repo_as_it_was(repo, fault, status, step):
+    commit(repo, {"tasks": tasks()})
+    repo.ok("harbor-init")
+    write(repo.path, {".gitignore": "mine"})
+    before = tree(repo.path)
+    for number in range(step, 100, step):
+        result = repo.doit(
+            "harbor-init", "--share", before=FAULT.format(number=number, fault=fault)
+        )
+        if result.status == 0:
+            break
+        assert result.status == status, result
+        assert tree(repo.path) == before
+    assert number > step and DOCKERFILE in files(repo.path / "shared")
