@@ -169,6 +169,8 @@ class Dataset(_Declaration):
     """The file that records the last release, from which versions are computed."""
     verifier_image: str | None = None
     """The image for Python verifiers that run in a container of their own."""
+    verbatim: Sequence[str] = ()
+    """gitignore-style patterns for paths in a task whose files are only copied."""
 
     def __post_init__(self) -> None:
         for name in ("source", "output"):
@@ -180,7 +182,7 @@ class Dataset(_Declaration):
         for name in ("sync_digests", "strict", "lint"):
             self._require(name, lambda flag: isinstance(flag, bool), "True or False")
         self._require("trials", lambda t: t is None or isinstance(t, Trials), "a Trials(...)")
-        self._texts("exclude", "extra_files", "silence", "after", "checks")
+        self._texts("exclude", "extra_files", "silence", "after", "checks", "verbatim")
         self._require(
             "checks", _are_commands, "a list of commands, with no shell syntax but quotes"
         )

@@ -70,7 +70,7 @@ class Judges:
         raise_any(problems)
         findings = (Finding(*found) for findings in verdicts.values() for found in findings)
         warnings = [placed(f, plan, "" if f.code in WARNINGS else _LINT_CURE) for f in findings]
-        return warnings, verdicts
+        return [found for found in warnings if found.path not in plan.verbatim], verdicts
 
     def _rules_keys(self, task: TaskSource, content: Content) -> list[str]:
         """A house rule may look at any mode bit, so each unusual mode is in its key."""

@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from ..base.ignores import docker_rules
 from ..base.names import inside
 from ..base.problems import Problem, Refused, collecting, raise_any, refused
 from ..base.processes import cores, last_lines
-from ..base.reading import MAX_RENDERED, MAX_SCRIPT, MIB, lookup
+from ..base.reading import MAX_RENDERED, MAX_SCRIPT, lookup
+from ..images.context import ignore_file
 from ..model.entries import Entries, is_file, key_of
 from ..model.places import at_its_cause
 from ..model.plan import Plan
@@ -172,10 +172,9 @@ def _request(plan: Plan, folder: str) -> Request:
     tests = [path.removeprefix("tests/") for path in plan.entries if path.startswith("tests/")]
     hidden = [path.removeprefix("tests/") for path in harbor_ignored(plan.entries)]
     if is_separate(plan.config):
-        ignore = plan.entries.get("tests/.dockerignore")
-        rules = docker_rules(ignore.head(MIB).decode("utf-8-sig", "replace") if ignore else "")
+        _, rules = ignore_file(plan.entries, "tests")
         hidden = [path for path in tests if is_file(plan.entries, f"tests/{path}")]
-        hidden = list(filter(rules.lists, hidden))
+        hidden = list(filter(rules.may_list, hidden))
     timeout = lookup(plan.config, "verifier", "timeout_sec")
     return Request(
         tests=f"{folder}/tests",
