@@ -1,10 +1,15 @@
+import compileall
 import os
+import re
 import tempfile
+import zlib
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from repo import Repo
+from engines import base_tar, engine  # noqa: F401
+from repo import Repo, no_engine
+from support import PROJECT
 
 os.environ["HARBOR_TELEMETRY"] = "off"
 MEMORY = "/dev/shm"
@@ -15,18 +20,38 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    """A publish syncs its whole disk, so the quick tests work in memory where they can."""
-    quick = config.getoption("markexpr").startswith("not exhaustive")
-    if quick and "TMPDIR" not in os.environ and os.path.isdir(MEMORY):
+def pytest_configure():
+    """A publish syncs its whole disk, so the tests work in memory where they can."""
+    if "TMPDIR" not in os.environ and os.path.isdir(MEMORY):
         room = os.statvfs(MEMORY)
         if room.f_bavail * room.f_frsize > 2**31 and not room.f_flag & os.ST_NOEXEC:
             os.environ["TMPDIR"] = tempfile.tempdir = MEMORY
 
 
+def pytest_sessionstart():
+    """Give the code the bytecode of an install: processes that run with -B never write it."""
+    for top in ("rules", "publisher"):
+        compileall.compile_dir(PROJECT / top, quiet=2, rx=re.compile("/container/"))
+
+
+@pytest.fixture(autouse=True)
+def no_engine_in_reach(tmp_path, monkeypatch):
+    for name in ("DOCKER_CONTEXT", "CONTAINER_CONNECTION"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in no_engine(tmp_path).items():
+        monkeypatch.setenv(name, value)
+
+
 @pytest.fixture
-def repo(tmp_path):
-    return Repo(tmp_path / "repo")
+def repo(tmp_path, request):
+    """Workers cost a small build much of its time, so one test in four has them, by its name."""
+    return Repo(tmp_path / "repo", workers=zlib.crc32(request.node.name.encode()) % 4 == 0)
+
+
+@pytest.fixture
+def with_workers(repo):
+    """For a test of what workers do."""
+    repo.workers = True
 
 
 @pytest.fixture

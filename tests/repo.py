@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from harbor_publisher import publish_harbor
 from support import codes, tree, write
-from zygote import AS_USER, DOIT, fork
+from zygote import AS_USER, DOIT, NO_WORKERS, fork
 
 IMPORTS = "from doit_harbor import DOIT_CONFIG, Dataset, Shared, Trials, harbor_rules\n"
 
@@ -36,9 +36,14 @@ class Result(NamedTuple):
 
 def environment(**more):
     """As a user has it: in particular, Python writes bytecode."""
-    unset = ("PYTHON", "GITHUB_", "NO_COLOR", "MAKE", "GIT_")
+    unset = ("PYTHON", "GITHUB_", "NO_COLOR", "MAKE", "GIT_", "DOCKER_", "CONTAINER_")
     env = {name: value for name, value in os.environ.items() if not name.startswith(unset)}
     return env | {"HARBOR_TELEMETRY": "off", "LITELLM_LOCAL_MODEL_COST_MAP": "True"} | more
+
+
+def no_engine(folder):
+    """Variables that send Docker and Podman to a socket in `folder`, which does not exist."""
+    return dict.fromkeys(["DOCKER_HOST", "CONTAINER_HOST"], f"unix://{folder}/none.sock")
 
 
 def wait_for(condition):
@@ -65,13 +70,17 @@ def result_of(status, out, err):
 
 
 class Repo:
-    """Publishes src/ to out/, unless it is told otherwise."""
+    """Publishes src/ to out/, unless it is told otherwise.
 
-    def __init__(self, path):
+    A forked run has workers only if it is given `-n`, or `workers` is set. Any other has them.
+    """
+
+    def __init__(self, path, workers=True):
         self.path, self.src, self.out = path, path / "src", path / "out"
         self.python = sys.executable
-        self.cold = False
+        self.cold, self.workers = False, workers
         self.env = environment(XDG_CACHE_HOME=str(path.parent / "cache"), REPO=str(path))
+        self.env |= no_engine(path.parent)
         self.declare()
 
     def declare(self, settings="", more=""):
@@ -82,6 +91,7 @@ class Repo:
         for cached in self.path.glob("__pycache__/dodo.*"):
             cached.unlink()
         write(self.path, {"dodo.py": IMPORTS + text})
+        self.has_trials = "Trials(" in text
 
     def add(self, files):
         write(self.src, files)
@@ -97,11 +107,13 @@ class Repo:
         """Forked from a warm process, unless it needs a Python of its own."""
         forkable = options.keys() <= {"cwd", "env", "umask"} and self.python == sys.executable
         if forkable and not self.cold:
-            return self.fork(f"{before}\n{DOIT}", *args, **options)
+            setup = "" if self.workers else NO_WORKERS
+            return self.fork(f"{setup}\n{before}\n{DOIT}", *args, **options)
         return finish(self.start(*args, **options))
 
     def fork(self, code, *args, cwd=None, env=(), **options):
-        return result_of(*fork(code, args, cwd or self.path, self.env | dict(env), **options))
+        cwd, env = cwd or self.path, self.env | dict(env)
+        return result_of(*fork(code, args, cwd, env, trials=self.has_trials, **options))
 
     def ok(self, *args, **options):
         result = self.doit(*args, **options)

@@ -1,50 +1,68 @@
-"""Starts doit processes by forking one that has imported doit and Harbor, which saves a second."""
+"""Starts doit processes by forking one that has imported doit and Harbor, which saves a second.
+
+A second such process, for datasets with trials, has imported Harbor's command line too. A doit that
+comes from it forks each `harbor run` in turn, which saves two seconds a job.
+"""
 
 import atexit
 import gc
+import glob
+import importlib
 import json
 import os
+import runpy
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
+from importlib import metadata
 
 DOIT = "from doit.__main__ import main; main()"
+NO_WORKERS = "import doit_harbor; doit_harbor.DOIT_CONFIG['num_process'] = 0"
 # Root ignores permission bits, which users' processes do not.
 CAPABILITIES = "--bounding-set=-dac_override,-dac_read_search,-fowner"
 AS_USER = [shutil.which("setpriv"), CAPABILITIES] if os.geteuid() == 0 else []
 
+FOR_BUILDS = """ctypes dockerfile_parse doit.__main__ doit_harbor doit_harbor.backend
+encodings.utf_8_sig harbor.models.dataset.manifest harbor.models.task.artifacts
+harbor.models.task.task harbor.models.trial.paths multiprocessing.popen_fork multiprocessing.queues
+multiprocessing.synchronize pathspec tomlkit"""
+FOR_TRIALS = """dirhash harbor.agents.nop harbor.agents.oracle harbor.cli.job_sharing
+harbor.cli.main harbor.job harbor.trial.multi_step harbor.trial.single_step
+harbor.verifier.verifier"""
+
 
 @cache
-def _server():
+def _server(trials):
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     command, pipe = [*AS_USER, sys.executable, "-P", __file__], subprocess.PIPE
+    if trials:
+        command.append("trials")
+        env["HOME"] = tempfile.mkdtemp()  # Harbor settles where its cache is when it is imported.
+        atexit.register(shutil.rmtree, env["HOME"])
     server = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env)
     atexit.register(server.communicate)
     return server
 
 
-def fork(code, args, cwd, env, umask=0o022):
+def fork(code, args, cwd, env, umask=0o022, trials=False):
     """Run Python `code` in a new process. Returns its status, stdout and stderr."""
+    server = _server(trials)
     with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as err:
         request = [code, args, cwd, env, umask, out.name, err.name]
-        print(json.dumps(request, default=str), file=_server().stdin, flush=True)
-        return int(_server().stdout.readline()), out.read(), err.read()
+        print(json.dumps(request, default=str), file=server.stdin, flush=True)
+        return int(server.stdout.readline()), out.read(), err.read()
 
 
-def serve():
-    import ctypes  # noqa: F401
-
-    import doit.__main__  # noqa: F401
-    import harbor.models.dataset.manifest
-    import harbor.models.task.task  # noqa: F401
-    import pathspec  # noqa: F401
-    import tomlkit  # noqa: F401
-
-    import doit_harbor  # noqa: F401
-
+def serve(trials):
+    remember_metadata()
+    for module in FOR_BUILDS.split() + FOR_TRIALS.split() * trials:
+        importlib.import_module(module)
+    path = sys.path.copy()
+    if trials:
+        subprocess.Popen = forking_popen(path, set(sys.modules))
     gc.freeze()
     for line in sys.stdin:
         if child := os.fork():
@@ -53,25 +71,78 @@ def serve():
         code, args, cwd, env, umask, *logs = json.loads(line)
         os.chdir(cwd)
         os.umask(umask)
-        os.environ.clear()
-        os.environ.update(env)
-        sys.path[:0] = filter(None, [env.get("PYTHONPATH")])
         for descriptor, file in enumerate([os.devnull, *logs]):
-            os.dup2(os.open(Path(file), os.O_RDWR | os.O_APPEND), descriptor)
-        sys.argv = ["doit", *args]
-        status = 0
-        try:
-            exec(code, {})
-        except SystemExit as end:
-            status = end.code or 0
-        except BaseException as error:
-            sys.excepthook(type(error), error, error.__traceback__)
-            status = 1
-        if isinstance(status, str):
-            status = print(status, file=sys.stderr) or 1
-        sys.stdout.flush()
-        os._exit(status)
+            os.dup2(os.open(file, os.O_RDWR | os.O_APPEND), descriptor)
+        become(partial(exec, code, {}), ["doit", *args], env, path)
+
+
+def become(program, argv, env, path):
+    """Run `program` as all that this process does."""
+    os.environ.clear()
+    os.environ.update(env)
+    sys.path[:] = [*filter(None, env.get("PYTHONPATH", "").split(os.pathsep)), *path]
+    sys.argv = argv
+    status = 0
+    try:
+        program()
+    except SystemExit as end:
+        status = end.code or 0
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        status = 1
+    if isinstance(status, str):
+        status = print(status, file=sys.stderr) or 1
+    sys.stdout.flush()
+    os._exit(status)
+
+
+def remember_metadata():
+    """Read the installed packages once. A run that puts others on its path reads them afresh."""
+    usual_path = set(sys.path)
+
+    def remembering(ask):
+        remembered = cache(ask)
+
+        def answer(*args, **options):
+            changed = usual_path.symmetric_difference(sys.path)
+            differs = any(glob.glob("*-info", root_dir=folder or None) for folder in changed)
+            return (ask if differs else remembered)(*args, **options)
+
+        return answer
+
+    metadata.entry_points = remembering(metadata.entry_points)
+    metadata.version = remembering(metadata.version)
+    for kind in ("BACKEND", "COMMAND", "LOADER", "REPORTER"):
+        metadata.entry_points(group=f"doit.{kind}")
+    for package in ("harbor", "pathspec", "pydantic", "tomlkit"):
+        metadata.version(package)
+
+
+def forking_popen(path, modules):
+    """A Popen whose child runs Harbor's launcher itself, in place of starting a new Python."""
+
+    def launch(argv, env):
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # As exec does. Popen waits for this.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        sys.stdout, sys.stderr = (open(n, "w", 1, "utf-8", closefd=False) for n in (1, 2))  # noqa: SIM115
+        for name in sys.modules.keys() - modules:
+            file = getattr(sys.modules[name], "__file__", None)
+            if file and not file.startswith(tuple(path)):
+                del sys.modules[name]  # It is the user's, so the launcher must find it by itself.
+        become(partial(runpy.run_path, argv[0], run_name="__main__"), argv, env, path)
+
+    class Popen(subprocess.Popen):
+        def __init__(self, args, *more, **options):
+            match args:
+                case [sys.executable, "-P", str(script), *rest] if script.endswith("/launcher.py"):
+                    env = dict(options.get("env") or os.environ)
+                    options["preexec_fn"] = partial(launch, [script, *rest], env)
+                    options["restore_signals"] = False
+            super().__init__(args, *more, **options)
+
+    return Popen
 
 
 if __name__ == "__main__":
-    serve()
+    serve(trials="trials" in sys.argv)

@@ -1,16 +1,11 @@
 """Past a limit, the refusal is clear and needs little memory."""
 
-import resource
-
 import pytest
 
 from support import MANIFEST, gym_task, task, template, tree
 
 GIB = 1 << 30
-
-
-def capped():
-    resource.setrlimit(resource.RLIMIT_DATA, (GIB // 2, GIB // 2))
+CAPPED = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({GIB // 2}, {GIB // 2}))"
 
 
 @pytest.mark.parametrize(
@@ -24,7 +19,7 @@ def test_a_huge_file(repo, file):
     repo.add({"a": gym_task(), "t": template(), "dataset.toml": MANIFEST})
     with open(repo.src / file, "wb") as sparse:
         sparse.truncate(4 * GIB)
-    result = repo.fails(preexec_fn=capped)
+    result = repo.fails(before=CAPPED)
     assert result.codes == ["too-large"]
     assert f"src/{file}:1" in result.err
     (repo.src / file).unlink()
@@ -46,13 +41,13 @@ def test_a_huge_file(repo, file):
 )
 def test_deep_nesting(repo, content):
     repo.add({"a": content})
-    assert repo.fails(preexec_fn=capped).codes == ["too-deep"]
+    assert repo.fails(before=CAPPED).codes == ["too-deep"]
 
 
 def test_a_row_that_would_render_gigabytes(repo):
     row = f'{{"task_id": "r", "answer": "{"x" * 1_000_000}"}}'
     repo.add(template({"tasks.jsonl": row, "instruction.template.md": "{{answer}}" * 5000}))
-    assert repo.fails(preexec_fn=capped).codes == ["too-large"]
+    assert repo.fails(before=CAPPED).codes == ["too-large"]
 
 
 def test_the_render_limit_counts_bytes(repo):
@@ -71,5 +66,5 @@ def test_dots_in_strings_and_comments_are_no_nesting(repo):
 def test_big_but_real_input_publishes(repo):
     row = f'{{"task_id": "r", "answer": "{"x" * 10_000_000}"}}'
     repo.add(template({"tasks.jsonl": row}))
-    repo.ok(preexec_fn=capped)
+    repo.ok(before=CAPPED)
     assert len(tree(repo.out)["r/solution/answer.md"][1]) == 10_000_001

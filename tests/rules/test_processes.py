@@ -8,6 +8,8 @@ import pytest
 from repo import finish, in_workers, wait_for
 from support import edit_unseen, names, rows, task, template, tree
 
+pytestmark = pytest.mark.usefixtures("with_workers")
+
 # The tasks y and z hold their workers for as long as the file `hold` exists.
 HOLD = """while id in ("y", "z") and os.path.exists("hold"):
     pathlib.Path(f"held-{os.getpid()}").touch()
