@@ -1,62 +1,51 @@
-"""Real Dockerfiles, built and played in Podman."""
+"""Real Dockerfiles, built and played in Podman and Docker; and the rigs that hold those engines."""
 
 import json
 import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from engines import ENGINES, IMAGE, REGISTRY, TOOLS
 from repo import finish
-from support import MANIFEST, PROJECT, VERIFIER, gym_task, needs
+from support import MANIFEST, PROJECT, VERIFIER, gym_task, write
 
-pytestmark = [
-    pytest.mark.exhaustive,
-    needs("podman"),
-    pytest.mark.skipif(os.geteuid() != 0, reason="tests/in_podman needs root"),
-]
-IMAGE = "python:3.12-slim"
+pytestmark = pytest.mark.exhaustive
 DOCKERFILE = {"environment/Dockerfile": f"FROM {IMAGE}\nWORKDIR /app\n"}
 SEPARATE = 'artifacts = ["/app/answer.md"]\n[verifier]\nenvironment_mode = "separate"\n'
 
 
 @pytest.fixture
-def podman(repo, tmp_path):
-    """Runs a command where Podman works. Its image store is the test's own."""
-    programs = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = repo.env | {
-        "PATH": programs,
-        "HOME": str(tmp_path),
-        "PODMAN_STORE": str(tmp_path / "store"),
-    }
-
-    def run(*command):
-        options = {"cwd": repo.path, "stdout": -1, "stderr": -1, "env": env}
-        return finish(subprocess.Popen([PROJECT / "tests/in_podman", *command], **options), 1200)
-
-    return run
+def podman(engine):
+    return engine("podman")
 
 
 def in_image(name, config="", **more):
     return gym_task(DOCKERFILE | {"task.toml": f'{config}[task]\nname = "org/{name}"\n', **more})
 
 
-def test_the_examples_pass(repo, podman):
+@pytest.mark.parametrize("name", ENGINES)
+def test_the_examples_pass(repo, engine, name):
     shutil.copytree(PROJECT / "examples", repo.src)
-    repo.declare("shared=[Shared('src/shared')], sync_digests=True, trials=Trials('podman')")
-    result = podman("doit", "format=json")
-    assert result.dataset["trials"] == {"played": 7, "passed": 7, "failed": 0, "not_played": {}}, (
-        result
-    )
+    repo.declare(f"shared=[Shared('src/shared')], sync_digests=True, trials=Trials('{name}')")
+    trials = engine(name).ok("format=json").dataset["trials"]
+    assert trials == {"played": 7, "passed": 7, "failed": 0, "not_played": {}}
 
 
-def test_an_image_that_does_not_build_shows_the_builders_error(repo, podman):
-    repo.declare("trials=Trials('podman')")
+def test_a_task_passes_on_a_docker_host_over_ssh(repo, engine):
+    repo.declare("trials=Trials('docker')")
+    repo.add({"a": in_image("a")})
+    docker = engine("docker", ssh=True)
+    assert docker.env["DOCKER_HOST"].startswith("ssh://")
+    assert docker.ok("format=json").dataset["trials"]["passed"] == 1
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_an_image_that_does_not_build_shows_the_builders_error(repo, engine, name):
+    repo.declare(f"trials=Trials('{name}')")
     broken = f"FROM {IMAGE}\nRUN echo the $((6 * 7))nd step broke >&2; false\n"
     repo.add({"a": gym_task({"environment/Dockerfile": broken})})
-    result = podman("doit")
+    result = engine(name).fails()
     assert result.codes == ["environment-failed"]
     assert "the 42nd step broke" in result.err
 
@@ -64,8 +53,7 @@ def test_an_image_that_does_not_build_shows_the_builders_error(repo, podman):
 def test_harbor_reuses_regrades_and_reruns_what_the_diff_named(repo, podman):
     def play(job, *more):
         run = "harbor", "run", "-p", "out", "-a", "oracle", "-e", "podman", "-q", "-y"
-        result = podman(*run, "--job-name", job, *more)
-        assert result.status == 0, result
+        podman.run(*run, "--job-name", job, *more)
         trials = [json.loads(f.read_text()) for f in repo.path.glob(f"jobs/{job}/*/result.json")]
         return {trial["task_name"].removeprefix("org/"): trial for trial in trials}
 
@@ -103,5 +91,32 @@ def test_harbor_reuses_regrades_and_reruns_what_the_diff_named(repo, podman):
 def test_a_separate_verifier_passes_its_trials(repo, podman):
     repo.declare(f"verifier_image='{IMAGE}', trials=Trials('podman')")
     repo.add({"a": in_image("a", SEPARATE, **{"wrong/x/answer.md": "41"})})
-    result = podman("doit", "format=json")
+    result = podman.ok("format=json")
     assert result.dataset["trials"]["passed"] == 1, result
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_a_rigs_store_can_be_emptied_and_its_registry_stays(repo, engine, name):
+    rig, image = engine(name, registry=True), f"{REGISTRY}/tested:1"
+    steps = f"FROM {IMAGE}\nCOPY test_a.py .\nRUN pytest test_a.py && python3 -m pytest test_a.py\n"
+    write(repo.path, {"image/Dockerfile": steps, "image/test_a.py": "def test_a(): assert 1"})
+    assert rig.images() == [IMAGE]
+    rig.run(name, "build", "--tag", image, "image")
+    rig.run(name, "push", image)
+    assert rig.images() == [image, IMAGE]
+    rig.empty_store()
+    assert rig.images() == [IMAGE]
+    rig.run(name, "pull", image)
+    assert rig.images() == [image, IMAGE]
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_outside_a_rig_a_client_finds_no_engine(repo, tmp_path, name):
+    nowhere = f"{tmp_path}/none.sock"
+    for env in (os.environ, repo.env):
+        assert env["DOCKER_HOST"] == env["CONTAINER_HOST"] == f"unix://{nowhere}"
+    if not (client := shutil.which(name) or shutil.which(name, path=TOOLS / "client/bin")):
+        pytest.skip(f"needs {name}: see .ci/run")
+    result = finish(repo.spawn(client, "images"))
+    assert result.status != 0
+    assert nowhere in result.err
