@@ -1,30 +1,34 @@
-"""Fail the Nth file operation of a publish, for every N: the output is wholly old or wholly new."""
+"""Fail the Nth file operation of a run, for every N: what it writes is wholly old or wholly new."""
 
 import itertools
 import shutil
 
 import pytest
 
+from repo import Repo
 from support import MANIFEST, gym_task, names, task, tree
 
+pytestmark = pytest.mark.exhaustive
+
 # Every call that changes a file is audited. A write is seen through the open before it and the
-# chmod after it; renameat2 and syncfs through their lookup.
+# chmod after it; renameat2 and syncfs through their lookup. Each call takes a byte from a pipe, so
+# that the workers and the main process keep one count.
 INJECT = """
 import errno, os, sys
 CALLS = ("os.mkdir", "os.rename", "os.link", "os.chmod", "os.remove", "os.rmdir", "fcntl.lockf",
          "sqlite3.connect", "ctypes.dlsym", "open")
-left = {nth}
+main, (turns, end) = os.getpid(), os.pipe()
+os.write(end, b"!".rjust({nth}) if {nth} else b"")
+os.close(end)
 def hook(event, args):
-    global left
     if event not in CALLS or event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR):
         return
     if event == "ctypes.dlsym" and args[1] not in ("renameat2", "syncfs"):
         return
     if not {exchange} and "renameat2" in args:
         raise AttributeError
-    left -= 1
-    if left == 0:
-        os.write(1, b"injected")
+    if os.read(turns, 1) == b"!":
+        os.write(1, b"injected" if os.getpid() == main else b"injected in a worker")
         if {die}:
             os.kill(os.getpid(), 9)
         if event == "sqlite3.connect":
@@ -53,38 +57,102 @@ def many(repo, turn):
     old.rename(repo.src / f"c{turn}")
 
 
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("die", [False, True], ids=["error", "death"])
-@pytest.mark.parametrize(
-    ("change", "exchange"),
-    [(first, True), (one, True), (many, True), (one, False), (many, False)],
-)
-def test_every_operation_may_fail(repo, change, exchange, die):
-    def publish(nth=0):
-        inject = INJECT.format(nth=nth, exchange=exchange, die=die)
-        return repo.doit("-n", "0", before=inject)
+def turns():
+    """Each N with its turn. Three turns are enough to differ from the output and from its spare."""
+    return enumerate(itertools.cycle(range(3)), start=1)
 
+
+def age(found, old, new):
+    return "old" if found == old else "new" if found == new else "neither"
+
+
+def faulty(repo, command, nth, die, exchange=True, workers=0):
+    inject = INJECT.format(nth=nth, exchange=exchange, die=die)
+    return repo.doit("-n", str(workers), command, before=inject)
+
+
+def recover(repo, command, exchange=True):
+    result = faulty(repo, command, nth=0, die=False, exchange=exchange)
+    assert result.status == 0, result
+    work = set(names(repo.path / ".out.publish")) - {"spare"}
+    assert work == {".gitignore", "lock", "stamp"}
+
+
+@pytest.fixture
+def repo(repo):
     repo.declare("silence=['unlisted-task']")
     repo.add({"a": task(name="o/a"), "b": gym_task(name="o/b"), "c": task(name="o/c")})
     repo.add({"dataset.toml": MANIFEST})
-    assert publish().status == 0
-    outcomes = set()
-    for nth in itertools.count(1):
-        change(repo, nth)
-        old, new = tree(repo.out), repo.clean_tree()
-        result = publish(nth)
+    return repo
+
+
+@pytest.mark.parametrize("die", [False, True], ids=["error", "death"])
+@pytest.mark.parametrize(
+    ("change", "exchange", "workers"),
+    [
+        (first, True, 0),
+        (one, True, 0),
+        (one, True, 2),
+        (many, True, 0),
+        (one, False, 0),
+        (many, False, 0),
+    ],
+)
+def test_every_operation_of_a_publish_may_fail(repo, change, exchange, workers, die):
+    recover(repo, "publish", exchange)
+    clean, outcomes, hit_a_worker = {}, set(), False
+    for nth, turn in turns():
+        change(repo, turn)
+        if turn not in clean:
+            clean[turn] = repo.clean_tree()
+        old, new = tree(repo.out), clean[turn]
+        result = faulty(repo, "publish", nth, die, exchange, workers)
         if "injected" not in result.out:
             break
+        hit_a_worker |= "injected in a worker" in result.out
         found = tree(repo.out)
-        outcomes.add("old" if found == old else "new" if found == new else "neither")
+        outcomes.add(age(found, old, new))
         if found not in (old, new):
             assert (found, exchange, die) == (None, False, True), nth
             assert tree(repo.path / ".out.publish/previous") == old
         if not die:
             assert result.codes == (["write-failed"] if result.status else []), (nth, result)
             assert found == (old if "is unchanged" in result.out else new), (nth, result)
-        assert publish().status == 0, nth
+        recover(repo, "publish", exchange)
         assert tree(repo.out) == new, nth
-        work = set(names(repo.path / ".out.publish")) - {"spare"}
-        assert work == {".gitignore", "lock", "stamp"}, nth
     assert outcomes == {"old", "new"} | ({"neither"} if die and not exchange else set())
+    assert hit_a_worker == bool(workers)
+
+
+@pytest.mark.parametrize("die", [False, True], ids=["error", "death"])
+def test_every_operation_of_a_release_may_fail(repo, die):
+    def clean_release(turn):
+        other = Repo(repo.path.with_name(f"clean-{turn}"), workers=False)
+        shutil.copytree(repo.src, other.src)
+        shutil.copy(lock, other.path)
+        other.declare(settings)
+        other.ok("release")
+        return tree(other.out), (other.path / lock.name).read_bytes()
+
+    settings, lock = "silence=['unlisted-task'], lock='harbor.lock'", repo.path / "harbor.lock"
+    repo.declare(settings)
+    recover(repo, "release")
+    old_lock, clean, outcomes = lock.read_bytes(), {}, set()
+    for nth, turn in turns():
+        lock.write_bytes(old_lock)
+        one(repo, turn)
+        if turn not in clean:
+            clean[turn] = clean_release(turn)
+        old, (new, new_lock) = tree(repo.out), clean[turn]
+        result = faulty(repo, "release", nth, die)
+        if "injected" not in result.out:
+            break
+        ages = age(tree(repo.out), old, new), age(lock.read_bytes(), old_lock, new_lock)
+        assert ages in [("old", "old"), ("new", "old"), ("new", "new")], (nth, result)
+        outcomes.add(ages)
+        if not die:
+            assert result.codes == (["write-failed"] if result.status else []), (nth, result)
+            assert result.status or ages == ("new", "new"), (nth, result)
+        recover(repo, "release")
+        assert (tree(repo.out), lock.read_bytes()) == (new, new_lock), nth
+    assert len(outcomes) == 3
