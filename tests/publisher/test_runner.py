@@ -9,8 +9,10 @@ import pytest
 
 from support import FOLDER, files, gym_task, needs_bwrap, publish, rig, write
 
+OTHERS = [pytest.param(n, marks=pytest.mark.exhaustive) for n in ("python-3.8", "python-newest")]
 
-@pytest.fixture(params=["python-3.8", "python-newest", "this"])
+
+@pytest.fixture(params=["this", *OTHERS])
 def run(request, src):
     python = sys.executable if request.param == "this" else rig(request.param)
 

@@ -25,7 +25,6 @@ DATASET = {
     "t": template({"tests/verifier.py": None}),
     "dataset.toml": MANIFEST,
     "verifier.py": VERIFIER,
-    "task_data.py": MODEL,
 }
 WAYS = {
     "BOM": lambda text: text.encode("utf-8-sig"),
@@ -47,10 +46,17 @@ FILES = {
 }
 
 
+def model_for(file):
+    """A model runs in a new Python, which is slow, so it comes only with the files read there."""
+    read_there = file in ("task_data.py", "a/task_data.json", "t/tasks.jsonl")
+    return {"task_data.py": MODEL} if read_there else {}
+
+
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("file", FILES)
 def test_the_result_is_that_of_the_clean_file(src, file, way):
     clean = tree(publish(src, DATASET))
+    write(src, model_for(file))
     saved = {file: WAYS[way]((src / file).read_text())}
     if (file, way) == ("a/task.toml", "BOM"):  # It is copied as it is, and Harbor cannot read it.
         assert "byte order mark" in refusal(src, saved)
@@ -76,6 +82,7 @@ def test_a_saved_verifier_still_grades(src, way):
 @pytest.mark.parametrize("file", FILES)
 def test_utf16_is_named(src, file, encoding):
     publish(src, DATASET)
+    write(src, model_for(file))
     text = refusal(src, {file: (src / file).read_text().encode(encoding)})
     assert codes(text) == ["bad-encoding"]
     assert f"src/{file}:" in text
