@@ -17,7 +17,7 @@ INJECT = """
 import errno, os, sys
 CALLS = ("os.mkdir", "os.rename", "os.link", "os.chmod", "os.remove", "os.rmdir", "fcntl.lockf",
          "sqlite3.connect", "ctypes.dlsym", "open")
-main, (turns, end) = os.getpid(), os.pipe()
+main_pid, (turns, end) = os.getpid(), os.pipe()
 os.write(end, b"!".rjust({nth}) if {nth} else b"")
 os.close(end)
 def hook(event, args):
@@ -28,7 +28,7 @@ def hook(event, args):
     if not {exchange} and "renameat2" in args:
         raise AttributeError
     if os.read(turns, 1) == b"!":
-        os.write(1, b"injected" if os.getpid() == main else b"injected in a worker")
+        os.write(1, b"injected" if os.getpid() == main_pid else b"injected in a worker")
         if {die}:
             os.kill(os.getpid(), 9)
         if event == "sqlite3.connect":
