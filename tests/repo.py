@@ -54,7 +54,8 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
-def finish(process, seconds=300):
+def finish(process, seconds=1200):
+    """The limit only ends a test that would hang. Trials in containers can take many minutes."""
     try:
         out, err = process.communicate(timeout=seconds)
     finally:
