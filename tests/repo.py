@@ -16,7 +16,7 @@ from harbor_publisher import publish_harbor
 from support import codes, tree, write
 from zygote import AS_USER, DOIT, NO_WORKERS, fork
 
-IMPORTS = "from doit_harbor import DOIT_CONFIG, Dataset, Shared, Trials, harbor_rules\n"
+IMPORTS = "from doit_harbor import *\n"
 
 
 class Result(NamedTuple):

@@ -1,8 +1,5 @@
 """What is said of COPY and .dockerignore is what a real builder does."""
 
-import os
-import subprocess
-
 import pytest
 
 from build_cases import FILES, IGNORED
@@ -10,13 +7,9 @@ from harbor_publisher import pipeline
 from harbor_publisher.images.dockerignore import docker_rules
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task
-from support import PROJECT, files, needs, task, write
+from support import files, task, write
 
-pytestmark = [
-    pytest.mark.exhaustive,
-    needs("podman"),
-    pytest.mark.skipif(os.geteuid() != 0, reason="tests/in_podman needs root"),
-]
+pytestmark = pytest.mark.exhaustive
 COPIES = [
     ("COPY src/lib/b.py /", "**\n!src/*"),
     ("COPY src/lib/b.py /", "*\n!Dockerfile"),
@@ -47,14 +40,12 @@ def every_ignore_case():
     return paths | {"#top", "gone"}, "\n".join(lines)
 
 
-def test_podman_agrees(src, tmp_path):
+def test_podman_agrees(src, engine):
     paths, ignore = every_ignore_case()
     copies = {f"copy-{at}": case for at, case in enumerate(COPIES)}
     write(src, {"all": with_context("COPY . /", ignore, paths)})
     write(src, {name: with_context(*case) for name, case in copies.items()})
-    env = os.environ | {"HOME": str(tmp_path), "PODMAN_STORE": str(tmp_path / "store")}
-    command = [PROJECT / "tests/in_podman", "sh", "-c", BUILD_EACH, "sh", "all", *copies]
-    subprocess.run(command, cwd=src, env=env, check=True)
+    engine("podman").run("sh", "-c", BUILD_EACH, "sh", "all", *copies, cwd=src)
 
     assert paths - files(src / "all/image") == set(filter(docker_rules(ignore).lists, paths))
 

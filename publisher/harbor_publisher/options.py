@@ -12,6 +12,26 @@ class SharedLayer(NamedTuple):
     select: tuple[str, ...] | None = None
 
 
+class BaseImage(NamedTuple):
+    name: str
+    """With its tag."""
+    dockerfile: str
+    context: str
+
+
+class ImageOptions(NamedTuple):
+    """`doit_harbor.Images` says what each means."""
+
+    repository: str
+    bases: tuple[BaseImage, ...]
+    engine: str
+    platform: str
+    verifiers: bool
+    lock: str
+    products: tuple[str, ...]
+    """What this tool writes in the repo, which is no part of a base."""
+
+
 _OF_THE_WHOLE = frozenset(
     [
         "output",
@@ -50,6 +70,7 @@ class Options(NamedTuple):
     """Those of the other datasets in dodo.py."""
     verifier_image: str = ""
     verbatim: tuple[str, ...] = ()
+    images: ImageOptions | None = None
 
     @property
     def shaping(self) -> tuple[object, ...]:

@@ -7,11 +7,11 @@ from typing import Any
 
 from harbor_publisher.base.processes import cores
 
-from .declare import Dataset, Shared, Trials
+from .declare import Base, Dataset, Images, Shared, Trials
 from .engine.creator import harbor_rules
 from .engine.reporter import Reporter
 
-__all__ = ["DOIT_CONFIG", "Dataset", "Shared", "Trials", "harbor_rules"]
+__all__ = ["DOIT_CONFIG", "Base", "Dataset", "Images", "Shared", "Trials", "harbor_rules"]
 
 DOIT_CONFIG: dict[str, Any] = {
     "default_tasks": ["publish"],

@@ -14,6 +14,7 @@ from typing import Any, NoReturn, Self
 from harbor_publisher.base.codes import ERRORS, LINT_RULES, WARNINGS
 from harbor_publisher.base.diagnostics import causes, render
 from harbor_publisher.base.problems import Problem
+from harbor_publisher.images.references import full
 from harbor_publisher.model.layout import is_covered
 
 from .engine.errors import InvalidDodoFile
@@ -62,6 +63,13 @@ class _Declaration:
     def _require(self, name: str, holds: Callable[[Any], object], what: str) -> None:
         if not holds(value := getattr(self, name)):
             reject(f"{type(self).__name__}'s {name} must be {what}, not {value!r}")
+
+    def _items(self, name: str, kind: type) -> None:
+        """A list of one kind of declaration. One alone stands for a list of it."""
+        if isinstance(value := getattr(self, name), kind):
+            object.__setattr__(self, name, [value])
+        elif not isinstance(value, list | tuple) or not all(isinstance(i, kind) for i in value):
+            self._require(name, lambda _: False, f"a list of {kind.__name__}(...)")
 
     def _texts(self, *names: str) -> None:
         """Make each a tuple of strings. One string is one item, and not its letters."""
@@ -134,6 +142,49 @@ class Shared(_Declaration):
 
 
 @dataclass(frozen=True)
+class Base(_Declaration):
+    """An image of your own that tasks are built from. Paths are relative to dodo.py."""
+
+    name: str
+    """As tasks write it. Without a tag, it is :latest."""
+    dockerfile: str | os.PathLike[str]
+    context: str | os.PathLike[str] | None = None
+    """By default, the Dockerfile's folder."""
+
+    def __post_init__(self) -> None:
+        self._require(
+            "name", lambda name: name and _is_image(name) and "@" not in name, "an image's name"
+        )
+        self._require("dockerfile", _is_path, "a path")
+        self._require("context", lambda path: path is None or _is_path(path), "a path")
+
+
+@dataclass(frozen=True)
+class Images(_Declaration):
+    """The images that are part of the build. Datasets may share one."""
+
+    repository: str | None = None
+    """Where `doit images` pushes. Without one, bases are built on this machine only."""
+    _: KW_ONLY
+    bases: Sequence[Base] = ()
+    engine: str = "docker"
+    platform: str = "linux/amd64"
+    verifiers: bool = False
+    """Push the images of separate verifiers too, and so the tests."""
+    lock: str | os.PathLike[str] = "images.lock"
+
+    def __post_init__(self) -> None:
+        self._require("repository", _is_repository, "one with no tag, such as ghcr.io/acme/bench")
+        self._items("bases", Base)
+        names = [full(base.name) for base in self.bases]
+        self._require("bases", lambda _: len(set(names)) == len(names), "named differently")
+        self._require("engine", lambda name: name in ("docker", "podman"), "'docker' or 'podman'")
+        self._require("platform", _is_platform, "one platform, such as linux/amd64")
+        self._require("verifiers", lambda flag: isinstance(flag, bool), "True or False")
+        self._require("lock", _is_path, "a path")
+
+
+@dataclass(frozen=True)
 class Dataset(_Declaration):
     """A source and the folder that it is published to. Paths are relative to dodo.py."""
 
@@ -171,6 +222,7 @@ class Dataset(_Declaration):
     """The image for Python verifiers that run in a container of their own."""
     verbatim: Sequence[str] = ()
     """gitignore-style patterns for paths in a task whose files are only copied."""
+    images: Images | None = None
 
     def __post_init__(self) -> None:
         for name in ("source", "output"):
@@ -188,9 +240,8 @@ class Dataset(_Declaration):
         )
         if self.select is not None:
             self._texts("select")
-        if isinstance(self.shared, Shared):
-            object.__setattr__(self, "shared", [self.shared])
-        self._require("shared", _are_layers, "a list of Shared(...)")
+        self._items("shared", Shared)
+        self._require("images", lambda i: i is None or isinstance(i, Images), "an Images(...)")
         for code in self.silence:
             known = [*WARNINGS, *LINT_RULES]
             of_newer_lint = self.lint and code not in ERRORS and not suggestion(code, known)
@@ -210,8 +261,13 @@ def _is_image(value: object) -> bool:
     return value is None or (isinstance(value, str) and bool(re.fullmatch(r"\w[\w./:@-]*", value)))
 
 
-def _are_layers(value: object) -> bool:
-    return isinstance(value, list | tuple) and all(isinstance(item, Shared) for item in value)
+def _is_repository(value: object) -> bool:
+    pattern = r"(\w[\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(?<!/)"
+    return value is None or (isinstance(value, str) and bool(re.fullmatch(pattern, value)))
+
+
+def _is_platform(value: object) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"\w+/\w+(/[\w.]+)?", value))
 
 
 def _are_commands(commands: Sequence[str]) -> bool:

@@ -1,6 +1,7 @@
 """What more than one target demands of a dataset, given the others in dodo.py."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Problem, collecting, refused
@@ -48,6 +49,30 @@ def namesakes(dataset: DatasetRun) -> Iterator[Problem]:
             names = " and ".join(sorted([dataset.name, other.name]))
             message = f"{names} are both {dataset.hub_name} on the hub, so one replaces the other"
             yield Problem("same-hub-name", dataset.found.whole.manifest or "", message)
+
+
+def unused_bases(dataset: DatasetRun, summaries: Mapping[str, Summary]) -> Iterator[Problem]:
+    """Those that no task uses, of any dataset that has the same Images."""
+    if not (images := dataset.options.images):
+        return
+    unused = {base.name: base for base in images.bases}
+    sharing = [other for other in dataset.others() if other.options.images == images]
+    if any(map(_is_still_to_be_made, sharing)):
+        return
+    theirs = (summary for other in sharing for summary in _summaries_of(other))
+    for summary in chain(summaries.values(), theirs):
+        for name in summary.images.bases if summary.images else ():
+            unused.pop(name, None)
+        if not unused:
+            return
+    for name, base in unused.items():
+        yield Problem("unused-base", base.dockerfile, f"no task uses the base {name}")
+
+
+def _summaries_of(dataset: DatasetRun) -> Iterator[Summary]:
+    for task in dataset.find_after_generators().whole.tasks.values():
+        with collecting([]):  # What is broken there is that dataset's to report.
+            yield dataset.inspection.summary(task)
 
 
 def version_clashes(

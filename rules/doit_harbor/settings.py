@@ -1,13 +1,15 @@
 """From what dodo.py and the command line say to the options that the publisher takes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harbor_publisher.base.names import to_file_name
-from harbor_publisher.options import Options, SharedLayer, TrialOptions
+from harbor_publisher.images.references import full
+from harbor_publisher.options import BaseImage, ImageOptions, Options, SharedLayer, TrialOptions
+from harbor_publisher.pipeline import Output
 
-from .declare import Dataset, Shared, Trials
+from .declare import Base, Dataset, Images, Shared, Trials
 from .variables import Variables
 
 _OF_THE_RULES = ("name", "strict", "silence", "after", "trials")
@@ -30,6 +32,28 @@ def options_of(
     def lock(one: Dataset) -> str:
         return os.path.realpath(at(one.lock)) if one.lock else ""
 
+    def base(one: Base) -> BaseImage:
+        dockerfile = os.path.abspath(at(one.dockerfile))
+        context = os.path.dirname(dockerfile) if one.context is None else at(one.context)
+        return BaseImage(full(one.name), dockerfile, os.path.realpath(context))
+
+    def products(one: Dataset) -> Iterator[str]:
+        for path in (one.output, variables.output or one.output):
+            output = Output(os.path.realpath(at(path)))
+            yield from (output.path, output.work)
+        locks = [one.lock, one.images and one.images.lock]
+        yield from (os.path.realpath(at(path)) for path in locks if path)
+
+    def images(declared: Images) -> ImageOptions:
+        settings = dict(vars(declared))
+        settings.update(
+            repository=declared.repository or "",
+            bases=tuple(map(base, declared.bases)),
+            lock=os.path.realpath(at(declared.lock)),
+            products=tuple(sorted({path for one in every for path in products(one)})),
+        )
+        return ImageOptions(**settings)
+
     settings = {name: value for name, value in vars(dataset).items() if name not in _OF_THE_RULES}
     settings.update(
         dodo=dodo,
@@ -43,6 +67,7 @@ def options_of(
         if dataset.lock
         else (),
         verifier_image=dataset.verifier_image or "",
+        images=dataset.images and images(dataset.images),
     )
     return Options(**settings)
 

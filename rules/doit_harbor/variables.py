@@ -52,6 +52,7 @@ OF_SOME_COMMANDS = {
     "workspace": Variable("DIR", "grade this folder; needs only=", _path, anywhere=True),
     "against": Variable("DIR|REVISION", "compare with this, not the lock", _path, anywhere=True),
     "reuse": Variable("a,b*", "declare that these tasks' old results hold", _patterns),
+    "refresh": Variable("a,b*", "build the images of these tasks or bases anew", _patterns),
     "repeat": Variable("3", "play each case this many times", _number),
     "environment": Variable("podman", "in place of the declared one", str),
     "shard": Variable("3/8", "play the third of eight parts", _shard),
@@ -73,6 +74,7 @@ class Variables(NamedTuple):
     workspace: str | None = None
     against: str | None = None
     reuse: list[str] = []  # noqa: RUF012
+    refresh: list[str] = []  # noqa: RUF012
     repeat: int | None = None
     environment: str | None = None
     shard: tuple[int, int] | None = None

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from harbor_publisher.base import toml_edit
 from harbor_publisher.base.problems import Refused
-from harbor_publisher.base.toml_edit import value_text, with_values
-from harbor_publisher.plan.config import _changes, _merged
+from harbor_publisher.base.toml_edit import changes_between, value_text, with_values
+from harbor_publisher.plan.config import _merged
 
 TEXTS = [
     "",
@@ -35,7 +35,7 @@ VALUES = st.recursive(
 def test_a_merge_is_written_into_the_text(text, other, other_wins):
     own = tomllib.loads(text)
     merged = _merged(own, other) if other_wins else _merged(other, own)
-    result = with_values(text, dict(_changes(own, merged, ())))
+    result = with_values(text, dict(changes_between(own, merged, ())))
     assert tomllib.loads(result) == merged
     if not other_wins:
         comments = [line.partition("#")[2] for line in result.splitlines() if "#" in line]

@@ -92,6 +92,7 @@ def test_list_and_help_explain_themselves_and_write_nothing(repo):
         "check",
         "diff",
         "grade",
+        "images",
         "preview",
         "publish",
         "release",

@@ -15,8 +15,8 @@ from pathspec import PathSpec
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.ignores import Rules
+from harbor_publisher.model.write import write_folder
 from harbor_publisher.options import Options
-from harbor_publisher.output.write import write_folder
 from harbor_publisher.pipeline.task import read_task, summarize
 from repo import before_commit
 from support import MANIFEST, codes, gym_task, names, refusal, task, template, write

@@ -150,7 +150,7 @@ def hash_file(path, usual=module._hash_file):
     os.write(2, f"hashed {os.path.relpath(path)}\\n".encode())
     return usual(path)
 module._hash_file = hash_file
-import harbor_publisher.output.write as module
+import harbor_publisher.model.write as module
 def blocks(entry, usual=module._blocks):
     assert entry.size < 100_000
     return usual(entry)

@@ -60,6 +60,13 @@ ERRORS = {
     "version-clash": "give the tasks different names, or both datasets a lock and the same layers",
     "bad-revision": "compare with another revision, or with a folder that you have built",
     "no-lock": 'set Dataset(lock="harbor.lock"), and commit that file after each release',
+    # Images
+    "bad-base": "mend Base(...): its paths are relative to dodo.py",
+    "engine-unavailable": "install and start it, or choose the other with Images(engine=...)",
+    "image-failed": "mend it as the builder says; for a push, log in with the engine's own command",
+    "image-lost": "log in to the registry; if the image is gone, run `doit images refresh=<name>`",
+    "unpinned": "run `doit images`, and commit its lock",
+    "local-base": "give Images a repository and run `doit images`, or play in docker or podman",
     # Trials
     "oracle-failed": "mend the solution or the verifier, so that the solution passes",
     "nop-passed": "make the verifier fail a workspace in which nothing was done",
@@ -71,6 +78,9 @@ ERRORS = {
 }
 
 WARNINGS = {
+    "unused-base": "name it in a FROM, or take it out of Images(bases=...)",
+    "mistyped-base": "write the base's name and tag; a name without a tag means :latest",
+    "stale-image": "push a new image and name it there, or drop docker_image and use Images(...)",
     "flaky": "mend the task; or, to clear it, pass `doit -a trial only=<id> repeat=5`",
     "bad-passes": "delete the file, or get it again; what it held is played again",
     "misleading-version": "give both sides one lock, or set the version in task.toml by hand",

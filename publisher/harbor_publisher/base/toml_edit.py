@@ -67,6 +67,17 @@ def with_each_value(text: str, mark: str, change: Callable[[Any], Any], file: st
     return "".join(result)
 
 
+def changes_between(
+    old: dict[str, Any], new: dict[str, Any], path: KeyPath = ()
+) -> Iterator[tuple[KeyPath, Any]]:
+    """What `with_values` must set, for a table that has lost no key."""
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            yield from changes_between(old[key], value, (*path, key))
+        elif repr(old.get(key)) != repr(value):
+            yield (*path, key), value
+
+
 def value_text(value: Any) -> str:
     """A value on one line. Not by tomlkit, whose escapes vary by version and outrun tomllib's."""
     if isinstance(value, dict):

@@ -9,6 +9,7 @@ from ..base.problems import Problem
 from ..base.reading import lookup
 from ..base.toml_lines import lines_of
 from .entries import Entries, Entry
+from .images import ImageUse, Recipe
 
 
 @dataclass
@@ -39,6 +40,9 @@ class Plan:
     """The folder that a Python verifier grades."""
     bases: dict[str, str] = field(default_factory=dict)
     """The digest of each base image that it uses, by part."""
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    """Of the images to be pushed, by the folder that each is built from."""
+    images: ImageUse | None = None
     version: str | None = None
     """The one that was computed, if the dataset has a lock."""
     effect: str = ""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..base.problems import Problem
 from .entries import Content, content_of, key_of, sha256_of
+from .images import ImageUse
 from .parts import LAYOUT, SOLUTION_KEYS, Sight, Viewer, keys_of, mode_in_any_clone, part_of_path
 from .plan import Plan
 
@@ -29,6 +30,7 @@ class Summary(NamedTuple):
     lock_line: str
     effect: str
     """Of what has changed since the last release."""
+    images: ImageUse | None
     warnings: tuple[Problem, ...]
 
 

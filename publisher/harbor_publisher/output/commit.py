@@ -13,10 +13,10 @@ from ..base.filesystem import exchange, grain_ns, in_threads, link_tree, remove,
 from ..base.problems import os_errors, refused
 from ..model.entries import FOLDER, Entries, content_of
 from ..model.layout import MARKER
+from ..model.write import write_into
 from .compare import names_in
 from .place import Output, owned, survey
 from .work import discard, recover, rescue
-from .write import write_into
 
 
 def commit(

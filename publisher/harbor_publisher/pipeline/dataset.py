@@ -8,6 +8,7 @@ from ..base.names import inside
 from ..base.problems import collecting, raise_any, refused
 from ..base.reading import lookup
 from ..harbor.loader import Harbor
+from ..images.catalogue import image_facts
 from ..model.layout import MANIFEST, ROOT_FOLDERS
 from ..options import Options, SharedLayer
 from ..output.place import Output, check_movable, check_place, owned
@@ -22,11 +23,11 @@ def preflight(source: Source, options: Options) -> None:
     """Refuse a source with no task, and an output in the wrong place. This writes nothing."""
     folders = {task.folder for task in source.tasks.values()}
     check_place(Output(options.output), source.folder, folders)
-    if options.lock and any(
-        inside(options.lock, top) for top in (options.output, Output(options.output).work)
-    ):
-        cure = "keep it beside dodo.py, and commit it"
-        raise refused("bad-lock", options.lock, "the lock is inside the output", help=cure)
+    locks = filter(None, [options.lock, options.images and options.images.lock])
+    for lock in locks:
+        if inside(lock, options.output) or inside(lock, Output(options.output).work):
+            cure = "keep it beside dodo.py, and commit it"
+            raise refused("bad-lock", lock, "the lock is inside the output", help=cure)
     for layer in options.shared:
         _check_layer(layer, options.output)
     if not folders:
@@ -71,7 +72,9 @@ def open_reader(source: Source, options: Options, declared: Collection[str] = ()
     """`declared` has the ids whose change the author calls a reuse."""
     reader = Reader(options, source.root)
     if options.lock:
-        reader.facts = version_facts(reader, declared)
+        reader.facts |= version_facts(reader, declared)
+    if options.images:
+        reader.facts |= image_facts(reader, options.images)
     return reader
 
 

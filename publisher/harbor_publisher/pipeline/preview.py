@@ -10,10 +10,10 @@ from ..base.listing import look
 from ..base.problems import Problem, os_errors
 from ..model.entries import Entries, content_of, hashed
 from ..model.layout import is_covered
+from ..model.write import write_folder
 from ..output.compare import differences, names_in
 from ..output.place import Output, is_junk
 from ..output.work import discard, make_work_folder, set_aside
-from ..output.write import write_folder
 from ..source.discover import TaskSource
 from ..source.reader import Reader
 from .judges import Judges

@@ -21,10 +21,10 @@ from ..model.parts import VERSION
 from ..model.plan import Plan
 from ..model.schema import host_variables, steps_of
 from ..model.summary import Summary, views_of
+from ..model.write import write_folder
 from ..output.compare import differences
 from ..output.place import Output
 from ..output.work import discard
-from ..output.write import write_folder
 from ..plan.layer import large_digests
 from ..plan.layers import shared_inputs
 from ..plan.packaging import hub_digest
@@ -175,6 +175,7 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
         variables=tuple(host_variables(plan.config)) if plan.verifier else (),
         lock_line=plan.lock_line,
         effect=plan.effect,
+        images=plan.images,
         warnings=tuple(plan.problems),
     )
 

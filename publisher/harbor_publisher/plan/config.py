@@ -2,7 +2,6 @@
 
 import codecs
 import os
-from collections.abc import Iterator
 from functools import partial
 from stat import S_ISREG
 from typing import Any
@@ -10,8 +9,7 @@ from typing import Any
 from ..base.names import to_text
 from ..base.problems import refused
 from ..base.reading import MAX_TASK_TOML, decode, lookup, parse_toml
-from ..base.toml_edit import with_values
-from ..base.toml_lines import KeyPath
+from ..base.toml_edit import changes_between, with_values
 from ..model.entries import Entry
 from ..model.layout import is_harbor_name
 from ..model.plan import Plan
@@ -48,7 +46,7 @@ def merge_config(plan: Plan, reads: Reads, layers: list[Layer], filler: Filler) 
     if task.row and plan.name:
         _name_row(plan, to_text(task.id), keeps_name)
     entry, text, table = own
-    if changes := dict(_changes(table, plan.config, ())):
+    if changes := dict(changes_between(table, plan.config)):
         text = with_values(text, changes, entry.origin)
     plan.entries["task.toml"] = Entry(entry.mode, entry.origin, text.encode(), entry.size)
 
@@ -83,11 +81,3 @@ def _merged(lower: Table, higher: Table) -> Table:
         if isinstance(lower[key], dict) and isinstance(higher[key], dict):
             both[key] = _merged(lower[key], higher[key])
     return both
-
-
-def _changes(old: Table, new: Table, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
-    for key, value in new.items():
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            yield from _changes(old[key], value, (*path, key))
-        elif repr(old.get(key)) != repr(value):
-            yield (*path, key), value

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ..base.problems import collecting
 from ..base.reading import MAX_TASK_TOML, decode, parse_toml, read_bytes
+from ..images.pinning import add_images
 from ..model.plan import Plan
 from ..release.versions import add_version
 from ..source.discover import TaskSource
@@ -17,6 +18,7 @@ PASSES: list[Callable[[Plan, Reads], None]] = [
     set_wrong_answers_aside,
     add_shim,
     add_solve_script,
+    add_images,
     add_version,
 ]
 

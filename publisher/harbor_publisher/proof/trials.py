@@ -3,19 +3,21 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from ..base.problems import Problem, collecting, refused
+from ..base.problems import Problem, Refused, collecting, refused
 from ..harbor.job import Job
 from ..harbor.loader import INSTALL_HINT, load_harbor
 from ..harbor.results import TrialResult, missing, uncreated
+from ..images.building import build_bases
+from ..images.engine import Engine
 from ..model.schema import is_separate, steps_of
+from ..model.write import write_folder
 from ..options import TrialOptions
 from ..output.place import Output
-from ..output.write import write_folder
 from ..pipeline import Checked
 from ..plan.answer import with_wrong_answer
 from .cases import Case, cases_of, choose, judge_reward, reward_in
@@ -24,6 +26,8 @@ from .proving import Proof, Save
 from .upgrade import adopt_old_passes, old_trial_keys
 from .verdicts import Ledger
 
+_ENGINES = {"docker": "docker", "kata": "docker", "podman": "podman"}
+"""Of Harbor's environments that run on this machine."""
 _WHO = {"oracle": "the oracle", "nop": "doing nothing"}
 _NO_ARTIFACTS = (
     "the verifier has a container of its own, and the task has no `artifacts`, so it sees none of"
@@ -70,6 +74,7 @@ class Trials:
                 message = "trials need Harbor, which is not installed"
                 source = self._checked.source.folder
                 raise refused("trials-unavailable", source, message, help=INSTALL_HINT)
+            self._provide_bases(due)
             home = self._folders.begin()
             for kind in ("oracle", "nop", "wrong"):
                 cases = [case for case in due if case.kind == kind and self._is_playable(case)]
@@ -77,6 +82,7 @@ class Trials:
                     self._folder(case, f"{home}/answers/{at}"): case
                     for at, case in enumerate(cases)
                 }
+                self._provide_bases(cases)  # Podman removes a `localhost/` image after each trial.
                 left = Counter({folder: due[case] for folder, case in folders.items()})
                 self._play(f"{home}/{kind}", "nop" if kind == "nop" else "oracle", folders, left)
             self._folders.end()
@@ -86,6 +92,26 @@ class Trials:
         unproven = {case.task for case in self._proof.due()} | self._failures.keys()
         passed = self._proof.cases.keys() - unproven
         self._folders.keep_failures(lambda id: exists(id) and id not in passed)
+
+    def _provide_bases(self, cases: Iterable[Case]) -> None:
+        reader, environment = self._checked.reader, self._options.environment
+        uses = {case.task: self._checked.summaries[case.task].images for case in cases}
+        local = {id: use.local for id, use in uses.items() if use and use.local}
+        if not local or not (images := reader.options.images):
+            return
+        # A class of the user's may well run on this machine's engine.
+        program = images.engine if ":" in environment else _ENGINES.get(environment)
+        if not program:
+            tasks = self._checked.source.tasks
+            problems = []
+            for id, names in local.items():
+                message = (
+                    f"{environment} cannot see {names[0]}, a base that is only on this machine"
+                )
+                problems.append(tasks[id].own(Problem("local-base", "", message)))
+            raise Refused(*problems)
+        engine = Engine(program, images.platform, reader.options.dodo)
+        build_bases(engine, reader, images, {name for names in local.values() for name in names})
 
     def _is_playable(self, case: Case) -> bool:
         """A task that gave no reward at all would only fail in the same way again."""

@@ -13,7 +13,7 @@ from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import with_values
 from ..model.changes import Diff, Difference
 from ..model.entries import Entry, hashed
-from ..model.parts import VERSION, Sight
+from ..model.parts import SETTINGS, VERSION, Sight
 from ..model.plan import Plan
 from ..model.summary import Summary
 from ..source.reader import Reader, Reads
@@ -63,6 +63,7 @@ def add_version(plan: Plan, reads: Reads) -> None:
         old = Released.of(line)
         new = new._replace(was=old.was if old.name == new.name else old.versions_by_name)
         plan.effect = _effect(old, new, sight, reads)
+        plan.problems += _stale_image(plan, old, new)
     if plan.name:
         new = new._replace(version=_text(max(_least_versions(plan, reads, old, new, sight))))
         text = with_values(toml.read(MAX_DATA).decode(), {VERSION: new.version})
@@ -72,6 +73,19 @@ def add_version(plan: Plan, reads: Reads) -> None:
         message = "the task has no [task].name, so it has no version, and Harbor always reruns it"
         plan.problems.append(Problem("unversioned-task", toml.origin, message))
     plan.lock_line = new.line
+
+
+def _stale_image(plan: Plan, old: Released, new: Released) -> Iterator[Problem]:
+    """The lock shows that docker_image is the same only if all the task's settings are."""
+    changed = _changed(old, new)
+    is_built = "environment/Dockerfile" in plan.entries and "environment" not in plan.recipes
+    if not is_built or "environment/docker-compose.yaml" in plan.entries:
+        return
+    image = lookup(plan.config, "environment", "docker_image")
+    if image and "environment/" in changed and SETTINGS not in changed:
+        file, line = plan.where("environment", "docker_image")
+        message = "environment/ has changed and docker_image has not, so Harbor plays the old image"
+        yield Problem("stale-image", file, message, line)
 
 
 def _least_versions(

@@ -103,7 +103,7 @@ class Freshness:
                 return f"{input.partition(':')[2]} was touched"
         for name, digest in record.facts.items():
             if self._fact(name) != digest:
-                return "the lock changed"
+                return "a base image changed" if name.startswith("base:") else "a lock changed"
         return None
 
     def _fact(self, name: str) -> str:

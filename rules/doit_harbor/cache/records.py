@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.model.changes import Change
+from harbor_publisher.model.images import ImageUse
 from harbor_publisher.model.summary import Summary
 from harbor_publisher.pipeline import TaskSource
 
@@ -53,7 +54,7 @@ def recall(store: Store, target: str) -> Record | None:
         tools, settings, origin, own_input, own, others, facts, summary, findings, folder, keys = (
             store.get(target, KEY)
         )
-        *fields, warnings = summary
+        *fields, images, warnings = summary
         return Record(
             sys.intern(tools),
             sys.intern(settings),
@@ -62,7 +63,9 @@ def recall(store: Store, target: str) -> Record | None:
             Signature.restored(own),
             others,
             facts,
-            Summary._make([*fields, tuple(map(Problem._make, warnings))]),
+            Summary._make(
+                [*fields, images and ImageUse._make(images), tuple(map(Problem._make, warnings))]
+            ),
             tuple(map(Problem._make, findings)),
             Signature.restored(folder),
             keys,

@@ -24,6 +24,9 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
     of_commands = {
         "grades": outcome.grades and _tally(outcome.grades, "graded"),
         "played": outcome.trials and outcome.trials.run,
+        "pins": {state: number for state, number in outcome.pins.items() if state} or None,
+        "images": outcome.pushes
+        and {"built": outcome.pushes.built, "up_to_date": outcome.pushes.kept},
         "folders": outcome.folders,
         "rewards": outcome.rewards,
         "diff": outcome.diff and list(map(_difference, outcome.diff.tasks)),

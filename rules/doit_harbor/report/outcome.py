@@ -1,9 +1,11 @@
 """What came of one dataset in one run, as a plain value."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.model.changes import Change, Diff
+from harbor_publisher.model.images import Pushes
 from harbor_publisher.model.summary import Summary
 from harbor_publisher.proof.proving import Tally
 
@@ -36,6 +38,9 @@ class Outcome:
     rewards: dict[str, dict[str, float]] | None = None
     """For `workspace=`, by task."""
     diff: Diff | None = None
+    pins: Counter[str] = field(default_factory=Counter)
+    """How many tasks' images are pinned, and how many are not, by reason."""
+    pushes: Pushes | None = None
     folders: list[str] | None = None
     """Of a preview."""
 

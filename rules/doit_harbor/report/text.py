@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harbor_publisher.base.diagnostics import Cause, count, place, printable, relative, some
+from harbor_publisher.model.images import NOT_LOCKED, PINNED, Pushes
 from harbor_publisher.pipeline import INSTALL_HINT
 from harbor_publisher.proof.proving import Tally
 
@@ -41,6 +42,10 @@ def summary(
             lines.append(f"{label}: {_counts(proof, verb)}")
         elif proof and proof.passed:
             remarks.append(f"{label}: {_counts(proof, verb)}")
+    if pins := _pins(outcome.pins):
+        (lines if lines else remarks).append(f"images: {pins}")
+    if outcome.pushes and "_gate" in outcome.reached:
+        lines.append(_pushes(outcome.pushes))
     if outcome.trials and outcome.trials.run:
         lines.append(f"played {some(outcome.trials.run, _MOST_PLAYED)}")
     for task, rewards in (outcome.rewards or {}).items():
@@ -61,6 +66,8 @@ def _headline(outcome: Outcome, output: str, cut_short: bool) -> str:
         return "interrupted; finished work is kept"
     if outcome.changes:
         return f"a publish would make {count(len(outcome.changes), 'change')} to {output}"
+    if outcome.pushes and "_gate" not in outcome.reached:
+        return _pushes(outcome.pushes)
     if outcome.folders is not None:
         return f"{count(len(outcome.folders), 'task')} to preview"
     if not outcome.ok:
@@ -97,6 +104,18 @@ def _work(outcome: Outcome) -> Iterator[str]:
     shims, scripts = sum(fact.shim for fact in facts), sum(fact.answer for fact in facts)
     if shims or scripts:
         yield f"wrote {count(shims, 'shim')} and {count(scripts, 'solve script')}"
+
+
+def _pins(pins: Counter[str]) -> str:
+    names = {PINNED: PINNED, NOT_LOCKED: f"{NOT_LOCKED} (run `doit images`)"}
+    states = [*names, *sorted(pins.keys() - names.keys() - {""})]
+    said = (f"{pins[s]:,} {names.get(s) or f'not pinned ({s})'}" for s in states if pins[s])
+    return ", ".join(said)
+
+
+def _pushes(pushes: Pushes) -> str:
+    which = f" ({some(pushes.built)})" if pushes.built else ""
+    return f"built {count(len(pushes.built), 'image')}{which}, {pushes.kept:,} up to date"
 
 
 def _counts(tally: Tally, verb: str) -> str:

@@ -1,6 +1,7 @@
 """`_gate:<name>`: every task has passed, and so has the dataset as a whole."""
 
 import os
+from collections import Counter
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Refused, collecting
@@ -10,7 +11,7 @@ from harbor_publisher.pipeline import Checked, Root
 
 from ..cache.records import KEY, save
 from ..handed import Gated, Opened, Staged
-from ..requirements import namesakes, version_clashes
+from ..requirements import namesakes, unused_bases, version_clashes
 from ..run import DatasetRun
 
 _MANIFESTS_KEPT = 50
@@ -35,9 +36,10 @@ def judge(dataset: DatasetRun, opened: Opened | None, tasks: dict[str, Staged] |
 
     warnings = [warning for staged in tasks.values() for warning in staged.warnings]
     if root:
-        warnings += [*root.warnings, *namesakes(dataset)]
+        warnings += [*root.warnings, *namesakes(dataset), *unused_bases(dataset, summaries)]
         outcome.notes += filter(None, [root.note])
         outcome.root_files = set(root.entries)
+    outcome.pins = Counter(task.images.state for task in summaries.values() if task.images)
     dataset.warn_or_fail(warnings)
 
     def folder(id: str) -> str:

@@ -7,7 +7,7 @@ from harbor_publisher.model.changes import Change
 from harbor_publisher.pipeline import Compared, Judged, TaskSource
 
 from ..cache.inspection import Inspection
-from ..requirements import namesakes, version_clashes
+from ..requirements import namesakes, unused_bases, version_clashes
 from ..run import DatasetRun
 
 
@@ -32,7 +32,8 @@ def compare(dataset: DatasetRun) -> None:
                 )
                 outcome.notes.append(note)
     outcome.problems += problems
-    dataset.warn_or_fail([*judged.warnings, *judged.root.warnings, *namesakes(dataset)])
+    of_datasets = [*namesakes(dataset), *unused_bases(dataset, judged.summaries)]
+    dataset.warn_or_fail([*judged.warnings, *judged.root.warnings, *of_datasets])
     raise_any(problems)
 
 

@@ -1,0 +1,168 @@
+"""Building a dataset's images: its bases on this machine, or all of them for the registry."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from ..base.problems import Problem, Refused
+from ..model.images import Pushes, Recipe
+from ..options import ImageOptions
+from ..source.reader import Reader
+from .catalogue import base_facts, bases_of
+from .engine import Engine
+from .lock_file import Pushed, read_images_lock, record_push
+from .recipes import image_key, recipe_of
+from .references import references
+
+_AT_ONCE = 4
+
+
+class Wanted(NamedTuple):
+    """The image of a base, or of one folder of a task."""
+
+    name: str
+    """Of the base, or the task's id."""
+    folder: str
+    """Of the task; "" for a base."""
+    digest: str
+    bases: tuple[str, ...]
+    read: Callable[[], tuple[Recipe, str]]
+    """Gives the recipe, and the source file of its Dockerfile."""
+
+    @property
+    def is_base(self) -> bool:
+        return not self.folder
+
+    @property
+    def label(self) -> str:
+        return self.name if self.folder in ("", "environment") else f"{self.name}/{self.folder}"
+
+
+def wanted_bases(reader: Reader, options: ImageOptions, names: Collection[str]) -> list[Wanted]:
+    recipes = bases_of(reader, options)
+    files = {base.name: base.dockerfile for base in options.bases}
+
+    def read(name: str) -> tuple[Recipe, str]:
+        return recipes[name], files[name]
+
+    return [
+        Wanted(name, "", recipe.digest, recipe.bases, partial(read, name))
+        for name, recipe in recipes.items()
+        if name in names
+    ]
+
+
+def build_bases(
+    engine: Engine, reader: Reader, options: ImageOptions, names: Iterable[str]
+) -> Pushes:
+    """Give the engine these bases under their own names, unless it has that content."""
+    bases, recipes = base_facts(reader, options), bases_of(reader, options)
+    pins = {name: base.pin for name, base in bases.items() if base.pin}
+    needed = set(names)
+    for name in reversed(bases):
+        if name in needed and name not in pins:
+            needed.update(below for below in recipes[name].bases if below not in pins)
+    built = []
+    for wanted in wanted_bases(reader, options, needed):
+        name, base = wanted.name, bases[wanted.name]
+        content, (recipe, dockerfile) = base.pin or base.content, wanted.read()
+        if base.pin:  # A new build would be another image than the one that was locked.
+            recipe = recipe_of(f"FROM {base.pin}\n".encode(), {}, options)
+        if not engine.has_local(name, content):
+            try:
+                engine.build_local(name, content, recipe, pins)
+            except Refused as refusal:
+                raise Refused(*_placed(refusal, dockerfile)) from None
+            built.append(name)
+    return Pushes(built, len(needed) - len(built), [], [])
+
+
+class Pushing:
+    """Pushes each wanted image that the lock lacks, as soon as its bases are there."""
+
+    def __init__(self, engine: Engine, options: ImageOptions, done: set[str]) -> None:
+        """`done` has the keys that this run has built or seen, and gets more."""
+        self._engine, self._options, self._done = engine, options, done
+        self._locked = read_images_lock(options.lock)
+        self._pins: dict[str, str] = {}
+        self._notes: set[str] = set()
+
+    def push(
+        self,
+        wanted: list[Wanted],
+        refreshes: Callable[[Wanted], bool],
+        show: Callable[[int, int, int], None],
+    ) -> Pushes:
+        from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+
+        alike: dict[tuple[str, tuple[str, ...]], list[Wanted]] = {}
+        for one in wanted:
+            alike.setdefault((one.digest, one.bases), []).append(one)
+        waiting, built, kept = list(alike.values()), [], 0
+        problems: list[Problem] = []
+        running: dict[Future[tuple[str, bool]], list[Wanted]] = {}
+        threads = ThreadPoolExecutor(_AT_ONCE)
+        try:
+            while True:
+                ready = [same for same in waiting if self._key(same[0])]
+                waiting = [same for same in waiting if not self._key(same[0])]
+                for same in ready:
+                    running[threads.submit(self._provide, same[0], any(map(refreshes, same)))] = (
+                        same
+                    )
+                if not running:
+                    break
+                show(len(alike) - len(waiting) - len(running), len(alike), len(problems))
+                for future in wait(running, 1, FIRST_COMPLETED).done:
+                    same = running.pop(future)
+                    try:
+                        image, is_new = future.result()
+                    except Refused as refusal:
+                        problems += [_owned(p, one) for p in refusal.problems for one in same]
+                        continue
+                    self._pins.update((one.name, image) for one in same if one.is_base)
+                    built += [same[0].label] if is_new else []
+                    kept += not is_new
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+        if waiting:
+            self._notes.add(f"not built, for want of a base: {len(waiting):,}")
+        return Pushes(sorted(built), kept, problems, sorted(self._notes))
+
+    def _key(self, wanted: Wanted) -> str:
+        return image_key(self._options, wanted.digest, wanted.bases, self._pins)
+
+    def _provide(self, wanted: Wanted, anew: bool) -> tuple[str, bool]:
+        """Returns the image, and whether it was built now."""
+        options, key = self._options, self._key(wanted)
+        is_done = key in self._done
+        self._done.add(key)
+        if (locked := self._locked.get(key)) and (is_done or not anew):
+            why = None if is_done else self._engine.why_not_in_registry(locked.image)
+            if why is not None:
+                message = "the registry does not give an image that the lock has"
+                raise Refused(
+                    Problem("image-lost", options.lock, message, detail=f"{locked.image}\n{why}")
+                )
+            return locked.image, False
+        recipe, dockerfile = wanted.read()
+        for image in {one.image for one in references(recipe.dockerfile) if anew}:
+            if image not in recipe.bases and not self._engine.pull(image):
+                self._notes.add(f"{image} could not be pulled, so the engine's own copy was used")
+        pins = {name: self._pins[name] for name in recipe.bases}
+        try:
+            image = self._engine.push(options.repository, key, recipe, pins, anew)
+        except Refused as refusal:
+            raise Refused(*_placed(refusal, dockerfile)) from None
+        record_push(options.lock, Pushed(key, image, wanted.label))
+        return image, True
+
+
+def _placed(refusal: Refused, dockerfile: str) -> list[Problem]:
+    return [problem._replace(path=problem.path or dockerfile) for problem in refusal.problems]
+
+
+def _owned(problem: Problem, wanted: Wanted) -> Problem:
+    if wanted.is_base:
+        return problem._replace(message=f"{problem.message} (the base {wanted.name})")
+    return problem._replace(task=wanted.name)

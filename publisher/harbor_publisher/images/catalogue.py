@@ -1,0 +1,54 @@
+"""What is known of a dataset's images without an engine: its bases, and the images' lock."""
+
+import json
+from functools import partial
+from typing import NamedTuple
+
+from ..model.entries import key_of
+from ..model.images import Recipe
+from ..options import ImageOptions
+from ..source.reader import Reader
+from .lock_file import read_images_lock
+from .recipes import image_key, read_bases
+from .references import references
+
+
+class BaseFacts(NamedTuple):
+    content: str
+    """A digest of its recipe, and of the bases below it."""
+    pin: str
+    """Its pushed image; "" if the lock has none."""
+    below: list[str]
+    """The bases that it stands on, at any remove."""
+    outside: list[str]
+    """The images that its Dockerfile names."""
+
+    @classmethod
+    def of(cls, fact: str) -> "BaseFacts":
+        return cls(*json.loads(fact))
+
+
+def bases_of(reader: Reader, options: ImageOptions) -> dict[str, Recipe]:
+    return reader.once("bases", partial(read_bases, options))
+
+
+def image_facts(reader: Reader, options: ImageOptions) -> dict[str, str]:
+    """What `add_images` reads: `base:<name>`, and `image:<key>` for each line of the lock."""
+    locked = read_images_lock(options.lock) if options.repository else {}
+    bases: dict[str, BaseFacts] = {}
+    for name, recipe in bases_of(reader, options).items():
+        pins = {below: bases[below].pin for below in recipe.bases}
+        pushed = locked.get(image_key(options, recipe.digest, recipe.bases, pins))
+        content = key_of(
+            options.platform, recipe.digest, [bases[b][:2] for b in sorted(recipe.bases)]
+        )
+        below = sorted({one for base in recipe.bases for one in (base, *bases[base].below)})
+        outside = [reference.image for reference in references(recipe.dockerfile)]
+        bases[name] = BaseFacts(content, pushed.image if pushed else "", below, outside)
+    facts = {f"base:{name}": json.dumps(base) for name, base in bases.items()}
+    return facts | {f"image:{key}": pushed.image for key, pushed in locked.items()}
+
+
+def base_facts(reader: Reader, options: ImageOptions) -> dict[str, BaseFacts]:
+    """Each after the bases that it uses."""
+    return {name: BaseFacts.of(reader.facts[f"base:{name}"]) for name in bases_of(reader, options)}

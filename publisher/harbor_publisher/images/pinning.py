@@ -1,0 +1,206 @@
+"""The pass that finds the bases which a task uses, and writes the pushed images into it."""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+from ..base.problems import Problem
+from ..base.reading import MAX_DATA, MAX_SCRIPT, lookup, parse_toml
+from ..base.toml_edit import changes_between, with_values
+from ..base.toml_lines import KeyPath
+from ..model.entries import Entry, hashed, is_file, key_of
+from ..model.images import NOT_LOCKED, PINNED, ImageUse
+from ..model.parts import AGENTS_BASE, VERIFIERS_BASE
+from ..model.plan import Plan
+from ..model.schema import is_separate, steps_of
+from ..options import ImageOptions
+from ..source.reader import Reads
+from .catalogue import BaseFacts
+from .compose import leaves_main_to_harbor
+from .recipes import image_key, recipe_of
+from .references import full, references, with_images
+
+_A_DOCKERFILE = re.compile(r"(^|[/.])(Docker|Container)file[^/]*$", re.IGNORECASE)
+
+
+class _Container(NamedTuple):
+    """The agent's, or that of a separate verifier with an image of its own."""
+
+    folder: str
+    """What Harbor builds it from."""
+    table: KeyPath
+    """Where a docker_image for it goes."""
+    settings: dict[str, Any]
+    """That table as Harbor resolves it."""
+    image: str
+    """Its docker_image, if it has one."""
+
+
+def add_images(plan: Plan, reads: Reads) -> None:
+    if reads.options.images:
+        _Pinning(plan, reads, reads.options.images).apply()
+
+
+class _Pinning:
+    def __init__(self, plan: Plan, reads: Reads, options: ImageOptions) -> None:
+        self._plan, self._reads, self._options = plan, reads, options
+        self._names = [base.name for base in options.bases]
+        plan.entries = hashed(plan.entries)
+        self._written = dict(plan.entries)
+        """The files before any digest is written into them."""
+        self._config = deepcopy(plan.config)
+        self._local: set[str] = set()
+        self._unlocked = False
+
+    def apply(self) -> None:
+        plan = self._plan
+        agents, *verifiers = _containers(plan)
+        states = [self._visit(agents, AGENTS_BASE, pin=True)]
+        states += [self._visit(one, VERIFIERS_BASE, self._options.verifiers) for one in verifiers]
+        if not self._options.verifiers:
+            del states[1:]
+        state = NOT_LOCKED if self._unlocked else next((s for s in states if s != PINNED), PINNED)
+        builds = [(folder, r.digest, r.bases) for folder, r in plan.recipes.items()]
+        used = sorted({part.rpartition(" ")[2] for part in plan.bases})
+        state = state if self._options.repository else ""
+        plan.images = ImageUse(state, builds, used, sorted(self._local))
+        if changes := dict(changes_between(plan.config, self._config)):
+            toml = plan.entries["task.toml"]
+            text = with_values(toml.read(MAX_DATA).decode(), changes, toml.origin)
+            plan.entries["task.toml"] = Entry(toml.mode, toml.origin, text.encode(), toml.size)
+            plan.config = parse_toml(text, toml.origin)
+
+    def _visit(self, container: _Container, part: str, pin: bool) -> str:
+        """Returns PINNED, or why it is not."""
+        folder = container.folder
+        if container.image:
+            if full(container.image) not in self._names:
+                self._warn_if_near(
+                    full(container.image), *self._plan.where(*container.table, "docker_image")
+                )
+                return "its own docker_image"
+            if pushed := self._use(full(container.image), part):
+                self._set_image(container, pushed)
+            return PINNED
+        dockerfile, compose = (
+            f"{folder}/Dockerfile",
+            self._written.get(f"{folder}/docker-compose.yaml"),
+        )
+        builds = bool(compose and not leaves_main_to_harbor(compose))
+        for path in self._written:
+            is_anothers = builds and path.startswith(f"{folder}/") and _A_DOCKERFILE.search(path)
+            if is_file(self._written, path) and (path == dockerfile or is_anothers):
+                self._write_bases_into(path, part, has_arguments=builds)
+        composed = compose.read(MAX_SCRIPT) if compose else b""
+        for name in self._names:
+            if name.removesuffix(":latest").encode() in composed:
+                self._use(name, part, by_name=True)
+        if builds:
+            return "a compose file that builds"
+        if not is_file(self._written, dockerfile):
+            return "no Dockerfile"
+        if pin and self._options.repository:
+            self._pin(container)
+        return PINNED
+
+    def _use(self, name: str, part: str, by_name: bool = False) -> str:
+        """Note that the task uses this base. Returns its pushed image, if that can stand for it."""
+        base = BaseFacts.of(self._reads.fact(f"base:{name}"))
+        for one in (name, *base.below):
+            self._plan.bases[part + one] = key_of(BaseFacts.of(self._reads.fact(f"base:{one}"))[:2])
+        if by_name or not base.pin:
+            self._local.add(name)
+        self._unlocked |= not base.pin
+        return "" if by_name else base.pin
+
+    def _write_bases_into(self, path: str, part: str, has_arguments: bool) -> None:
+        """If a compose file may give the build arguments, an ARG is left to decide."""
+        entry = self._written[path]
+        data = entry.read(MAX_SCRIPT)
+        found = list(references(data))
+        variable = {one.image for one in found if has_arguments and "$" in one.written}
+        pins = {}
+        for image, _, instruction in found:
+            if image not in self._names:
+                self._warn_if_near(image, entry.origin, instruction.line)
+            elif pushed := self._use(image, part, by_name=image in variable):
+                pins[image] = pushed
+        if pins:
+            data = with_images(data, pins)
+            self._plan.entries[path] = Entry(entry.mode, entry.origin, data, entry.size)
+            self._local.update(one.image for one in references(data) if one.image in pins)
+
+    def _pin(self, container: _Container) -> None:
+        prefix = f"{container.folder}/"
+        files = {
+            path[len(prefix) :]: entry
+            for path, entry in self._written.items()
+            if path.startswith(prefix)
+        }
+        if ignore_file := files.get("Dockerfile.dockerignore"):
+            files[".dockerignore"] = ignore_file
+        recipe = recipe_of(files["Dockerfile"].read(MAX_SCRIPT), files, self._options)
+        self._plan.recipes[container.folder] = recipe
+        pins = {name: BaseFacts.of(self._reads.fact(f"base:{name}")).pin for name in recipe.bases}
+        key = image_key(self._options, recipe.digest, recipe.bases, pins)
+        if key and (pushed := self._reads.fact(f"image:{key}")):
+            self._set_image(container, pushed)
+        else:
+            self._unlocked = True
+
+    def _set_image(self, container: _Container, image: str) -> None:
+        """A verifier's table inherits nothing, so a new one gets all that the verifier had."""
+        *parents, last = container.table
+        table: Any = self._config
+        for key in parents:
+            table = table[key] if isinstance(key, int) else table.setdefault(key, {})
+        table[last] = container.settings | {"docker_image": image}
+
+    def _warn_if_near(self, image: str, path: str, line: int) -> None:
+        """It has a base's name with another tag, or a slip in the name."""
+        from difflib import get_close_matches
+
+        names = {name.rpartition(":")[0]: name for name in self._names}
+        near = get_close_matches(image.rpartition(":")[0], names, 1, 0.88)
+        is_below_it = near and self._stands_on(names[near[0]], image)
+        if near and "@" not in image and not is_below_it:
+            message = f"{image} nearly spells the base {names[near[0]]}, which is then not used"
+            self._plan.problems.append(Problem("mistyped-base", path, message, line))
+
+    def _stands_on(self, base: str, image: str) -> bool:
+        """As `python:ours` does on `python:3.12`, which a task may well mean."""
+        return image in BaseFacts.of(self._reads.fact(f"base:{base}")).outside
+
+
+def _containers(plan: Plan) -> Iterator[_Container]:
+    """The agent's first. A verifier's is found as Harbor does: by its step, then by the task."""
+    config = plan.config
+    agents = _table(config, "environment")
+    yield _Container("environment", ("environment",), agents or {}, _image_in(agents))
+    of_task = _table(config, "verifier", "environment")
+    for index, step in enumerate(steps_of(config) or [{}]):
+        if not is_separate(step, is_separate(config)):
+            continue
+        of_step = _table(step, "verifier", "environment")
+        settings = next((table for table in (of_step, of_task, agents) if table is not None), {})
+        table: KeyPath = ("steps", index) if step else ()
+        candidates = [(of_step, f"steps/{step.get('name')}/tests")] if step else []
+        for own, folder in [*candidates, (of_task, "tests")]:
+            has_files = any(
+                f"{folder}/{name}" in plan.entries for name in ("Dockerfile", "docker-compose.yaml")
+            )
+            if _image_in(own) or has_files:
+                yield _Container(
+                    folder, (*table, "verifier", "environment"), settings, _image_in(own)
+                )
+                break
+
+
+def _table(config: dict[str, Any], *keys: str) -> dict[str, Any] | None:
+    table = lookup(config, *keys)
+    return table if isinstance(table, dict) else None
+
+
+def _image_in(table: dict[str, Any] | None) -> str:
+    return str(lookup(table, "docker_image") or "")

@@ -1,0 +1,104 @@
+"""`images:<name>` pushes what the images' lock lacks; `_pinned:<name>` demands that it is whole."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+
+from harbor_publisher import pipeline
+from harbor_publisher.base.problems import Problem, raise_any, refused
+from harbor_publisher.images import building
+from harbor_publisher.images.engine import Engine
+from harbor_publisher.model.images import NOT_LOCKED, Recipe
+from harbor_publisher.options import ImageOptions
+from harbor_publisher.pipeline import Checked
+
+from ..cache.inspection import Inspection
+from ..handed import Gated
+from ..narrowing import matching
+from ..run import DatasetRun
+
+
+def push(dataset: DatasetRun) -> None:
+    """It only plans the tasks, since the lock that it writes changes what is to be built."""
+    run, options = dataset.run, dataset.options.images
+    if not options:
+        dataset.outcome.remarks.append("it has no Images")
+        return
+    source = dataset.find_after_generators().whole
+    pipeline.preflight(source, dataset.options)
+    _require_matches(dataset)
+    checked = Inspection(source, dataset.look_anew(source), dataset.recall).checked()
+    uses = {id: summary.images for id, summary in checked.summaries.items() if summary.images}
+    bases = {name for use in uses.values() for name in use.bases}
+    engine = Engine(options.engine, options.platform, run.dodo)
+    if not options.repository:
+        dataset.outcome.pushes = building.build_bases(engine, checked.reader, options, bases)
+        return
+    wanted = building.wanted_bases(checked.reader, options, bases)
+    for id, use in uses.items():
+        for folder, digest, below in use.builds:
+            read = partial(_recipe, checked, id, folder)
+            wanted.append(building.Wanted(id, folder, digest, tuple(below), read))
+    tasks, names = (
+        set(matching(source, run.variables.refresh)),
+        _matching_bases(options, run.variables.refresh),
+    )
+    pushing = building.Pushing(engine, options, run.once(f"images in {options.lock}", set))
+    pushes = pushing.push(
+        wanted,
+        lambda one: one.name in (names if one.is_base else tasks),
+        partial(dataset.show, "building images"),
+    )
+    dataset.outcome.pushes = pushes
+    dataset.outcome.notes += pushes.notes
+    raise_any(pushes.problems)
+
+
+def misuses(dataset: DatasetRun) -> Iterator[Problem]:
+    run = dataset.run
+    declared = [one.options.images for one in run.datasets if one.wants("images")]
+    if not any(declared):
+        cure = "give a Dataset images=Images(...); see docs/images.md"
+        yield Problem("bad-setting", run.dodo, "`doit images` has no Images to build", help=cure)
+    elif run.variables.refresh and not any(images and images.repository for images in declared):
+        message = "refresh= replaces pushed images, but Images has no repository"
+        yield Problem("bad-variable", run.dodo, message, help="give it one, or leave refresh= out")
+
+
+def require_pins(dataset: DatasetRun, gated: Gated) -> None:
+    source, summaries = gated.checked.source, gated.checked.summaries
+    unlocked = [
+        id for id, task in summaries.items() if task.images and task.images.state == NOT_LOCKED
+    ]
+    problem = Problem(
+        "unpinned", "", "the task's image is not in the images' lock, so it could drift"
+    )
+    raise_any([source.tasks[id].own(problem) for id in unlocked])
+
+
+def _recipe(checked: Checked, task_id: str, folder: str) -> tuple[Recipe, str]:
+    plan = checked.plan(task_id)
+    origin = plan.entries[f"{folder}/Dockerfile"].origin
+    return plan.recipes[folder], origin or checked.source.tasks[task_id].place[0]
+
+
+def _matching_bases(options: ImageOptions, patterns: list[str]) -> set[str]:
+    return {
+        base.name
+        for base in options.bases
+        for name in (base.name, base.name.rpartition(":")[0])
+        if any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+
+
+def _require_matches(dataset: DatasetRun) -> None:
+    """Each pattern of `refresh=` must name a task or a base in some dataset of the run."""
+    run = dataset.run
+    for word in run.variables.refresh:
+        for one in run.datasets:
+            images, source = one.options.images, one.find_after_generators().whole
+            if images and (_matching_bases(images, [word]) or matching(source, [word.lstrip("!")])):
+                break
+        else:
+            cure = "give a task's id, or a base's name"
+            raise refused("no-tasks", run.dodo, f"refresh= matches nothing: {word}", help=cure)

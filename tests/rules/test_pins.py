@@ -1,0 +1,229 @@
+"""`doit images` and the images' lock, with a stand-in for the engine."""
+
+import json
+import tomllib
+
+import pytest
+from harbor.models.task.task import Task
+from harbor.models.task.verifier_mode import resolve_verifier_environment_definition
+
+import stand_in_engine
+from repo import finish, wait_for
+from stand_in_engine import calls
+from support import gym_task, rows, task, template, tree, write
+
+SETTINGS = "[environment]\nnetwork_mode = 'no-network'\ncpus = 3\nworkdir = '/w'\nenv.A = 'b'\n"
+SEPARATE = 'artifacts = ["/w"]\n[verifier]\nenvironment_mode = "separate"\n'
+VERIFIERS = {"tests/Dockerfile": "FROM upper\nCOPY . /tests\n"}
+
+
+def declare(repo, more="", dataset=""):
+    bases = "bases=[Base('upper', 'upper/Dockerfile'), Base('lower', 'lower/Dockerfile')]"
+    repo.declare(f"images=Images('reg.test/b', {bases}, {more}), {dataset}")
+
+
+def on(dockerfile, name=None, **more):
+    return task({"environment/Dockerfile": dockerfile, **more}, name and f"org/{name}")
+
+
+def pushed(repo, *args):
+    return repo.ok("images", "format=json", *args).dataset["images"]["built"]
+
+
+def locked(repo):
+    first, *lines = map(json.loads, (repo.path / "images.lock").read_text().splitlines())
+    assert first == {"format": 1}
+    return {line["of"]: line["image"] for line in lines}
+
+
+def image_of(repo, id):
+    config = tomllib.loads((repo.out / id / "task.toml").read_text())
+    return config.get("environment", {}).get("docker_image")
+
+
+@pytest.fixture
+def repo(repo):
+    stand_in_engine.install(repo)
+    declare(repo)
+    write(repo.path, {"lower/Dockerfile": "FROM python\n", "upper/Dockerfile": "FROM lower\n"})
+    repo.add({"a": on("FROM upper\n", "a"), "b": on("FROM lower\n", "b"), "c": on("FROM x\n", "c")})
+    return repo
+
+
+def test_a_publish_writes_what_was_pushed_and_asks_no_engine(repo):
+    assert "images: 3 not in the lock (run `doit images`)" in repo.ok().out
+    assert (calls(repo), image_of(repo, "a")) == ([], None)
+    assert pushed(repo) == ["a", "b", "c", "lower:latest", "upper:latest"]
+    calls(repo)
+    assert repo.ok("format=json").dataset["pins"] == {"pinned": 3}
+    repo.ok("status")
+    images = locked(repo)
+    assert [image_of(repo, id) for id in "abc"] == [images[id] for id in "abc"]
+    assert (repo.out / "a/environment/Dockerfile").read_text() == f"FROM {images['upper:latest']}\n"
+    assert (calls(repo), tree(repo.out)) == ([], repo.from_nothing()[1])
+    assert repo.ok("images").out == "src: built 0 images, 5 up to date\n"
+
+
+def test_each_distinct_environment_is_built_once(repo):
+    repo.add({"t": template({"tasks.jsonl": rows(*range(100)), "environment/x": ""})})
+    assert len(pushed(repo)) == 6
+    assert sum(call.startswith("buildx build") for call in calls(repo)) == 6
+    (repo.src / "t/environment/x").chmod(0o600)
+    assert pushed(repo) == []
+    (repo.src / "t/environment/x").chmod(0o700)
+    assert pushed(repo) == ["0"]
+    declare(repo, "platform='linux/arm64'")
+    assert len(pushed(repo)) == 6
+
+
+def test_an_edit_of_a_base_builds_its_users_and_undoing_it_builds_nothing(repo):
+    repo.ok("images", "publish")
+    before = tree(repo.out)
+    write(repo.path, {"upper/Dockerfile": "FROM lower\nRUN true\n"})
+    assert repo.ok("format=json").dataset["pins"] == {"not in the lock": 1, "pinned": 2}
+    assert image_of(repo, "a") is None
+    assert pushed(repo) == ["a", "upper:latest"]
+    write(repo.path, {"upper/Dockerfile": "FROM lower\n"})
+    assert pushed(repo) == []
+    repo.ok()
+    assert tree(repo.out) == before
+
+
+def test_a_release_refuses_what_is_not_locked_and_a_refresh_shows_its_cost(repo):
+    declare(repo, dataset="lock='harbor.lock'")
+    result = repo.fails("release")
+    assert result.codes == ["unpinned"]
+    assert "`doit images`" in result.err
+    repo.ok("images", "release")
+    calls(repo)
+    assert pushed(repo, "refresh=upper,c") == ["a", "c", "upper:latest"]
+    made = calls(repo)
+    assert sum("--no-cache" in call for call in made) == 2
+    assert [call for call in made if call.startswith("pull")] == [
+        "pull --platform linux/amd64 x:latest"
+    ]
+    diff = repo.ok("diff", "format=json").dataset["diff"]
+    assert [(one["task"], one["effect"]) for one in diff] == [("a", "rerun"), ("c", "rerun")]
+    assert "base image upper:latest" in diff[0]["changed"]
+    assert repo.fails("images", "refresh=typo").codes == ["no-tasks"]
+    assert repo.fails("publish", "refresh=a").codes == ["bad-variable"]
+
+
+def test_a_failed_build_is_shown_at_its_dockerfile_and_the_others_go_on(repo):
+    write(repo.path, {"upper/Dockerfile": "FROM lower\nRUN broken\n"})
+    repo.add({"c/environment/Dockerfile": "FROM x\nRUN broken\n"})
+    result = repo.fails("images")
+    assert result.codes == ["image-failed"] * 2
+    for said in ("upper/Dockerfile:2", "src/c/environment/Dockerfile:2 (task c)", "it broke"):
+        assert said in result.err
+    assert sorted(locked(repo)) == ["b", "lower:latest"]
+
+
+def test_an_image_that_the_registry_has_lost_is_not_built_again_by_itself(repo):
+    pushed(repo)
+    registry, before = repo.path.parent / "registry", locked(repo)
+    registry.write_text(registry.read_text().replace(before["c"].partition("@")[2], ""))
+    assert repo.fails("images").codes == ["image-lost"]
+    assert locked(repo) == before
+    assert pushed(repo, "refresh=c") == ["c"]
+
+
+def test_a_killed_run_keeps_what_it_had_pushed(repo):
+    repo.add({"a/environment/Dockerfile": "FROM upper\nRUN slow\n", "../hold": ""})
+    process = repo.start("images")
+    wait_for(lambda: (repo.path / "images.lock").exists() and len(locked(repo)) == 4)
+    process.kill()
+    finish(process)
+    wait_for(lambda: not repo.processes())
+    (repo.path / "hold").unlink()
+    assert pushed(repo) == ["a"]
+
+
+def test_what_is_left_alone_is_counted(repo):
+    compose = "environment/docker-compose.yaml"
+    repo.add(
+        {
+            "own": on("FROM lower\n", **{"task.toml": "environment.docker_image = 'mine'"}),
+            "builds": on("FROM x\n", **{compose: "services:\n  db:\n    build: .\n"}),
+            "names": on("FROM x\n", **{compose: "services:\n  main:\n    image: mine\n"}),
+            "sidecar": on("FROM x\n", **{compose: "services:\n  db:\n    image: db # no build\n"}),
+            "base": on(None, **{"task.toml": "environment.docker_image = 'lower'"}),
+        }
+    )
+    pins = repo.ok("images", "publish", "format=json").dataset["pins"]
+    assert pins == {"pinned": 5, "its own docker_image": 1, "a compose file that builds": 2}
+    for id in ("own", "builds", "names"):
+        assert tree(repo.out / id) == tree(repo.src / id)
+    assert image_of(repo, "base") == locked(repo)["lower:latest"]
+
+
+def resolved(folder):
+    """The settings and the image of each verifier, as Harbor resolves them."""
+    loaded = Task(folder)
+    found = [
+        resolve_verifier_environment_definition(loaded.config, loaded.paths, step)
+        for step in loaded.config.steps or [None]
+    ]
+    configs = [one and one.config.model_dump() for one in found]
+    return [config and config.pop("docker_image") for config in configs], configs
+
+
+def test_a_pinned_verifier_keeps_its_settings_and_follows_its_tests(repo):
+    steps = {
+        "task.toml": f"{SETTINGS}[[steps]]\nname = 's'\n[[steps]]\nname = 't'\n"
+        "verifier.environment_mode = 'separate'\n",
+        **{f"steps/{name}/instruction.md": "Step." for name in "st"},
+    }
+    tasks = {
+        "inherits": task({"task.toml": SEPARATE + SETTINGS, **VERIFIERS}),
+        "table": task({"task.toml": f"{SEPARATE}environment.cpus = 1\n{SETTINGS}", **VERIFIERS}),
+        "steps": task(steps | VERIFIERS),
+        "shim": gym_task({"task.toml": SEPARATE + SETTINGS}),
+    }
+    repo.add(tasks)
+    declare(repo, dataset="verifier_image='lower'")
+    repo.ok("images", "publish")
+    before = {id: resolved(repo.out / id) for id in tasks}
+    assert not any(image for images, _ in before.values() for image in images)
+    assert locked(repo)["upper:latest"] in (repo.out / "inherits/tests/Dockerfile").read_text()
+
+    declare(repo, "verifiers=True", "verifier_image='lower'")
+    repo.ok("images", "publish")
+    for id in tasks:
+        images, settings = resolved(repo.out / id)
+        assert settings == before[id][1]
+        assert images[-1] in locked(repo).values() and images[-1] != image_of(repo, id)
+    repo.add({"inherits/tests/test.sh": "true", "shim/task_data.json": '{"answer": "1"}'})
+    assert repo.ok("format=json").dataset["pins"]["not in the lock"] == 2
+    assert [resolved(repo.out / id)[0] for id in ("inherits", "shim")] == [[None], [None]]
+
+
+def test_the_lock_as_people_save_and_merge_it(repo):
+    repo.ok("images", "publish")
+    lock = repo.path / "images.lock"
+    lines = lock.read_text().splitlines()
+    lock.write_bytes("\r\n\r\n".join([*lines, lines[-1]]).encode("utf-8-sig"))
+    assert repo.built() == []
+    other = json.dumps(json.loads(lines[1]) | {"image": f"x@sha256:{'0' * 64}"})
+    for damage in ("<<<<<<< HEAD", lines[1][:30], other, lines[1].replace("@", "\\nRUN x@")):
+        lock.write_text("\n".join([*lines, damage]))
+        result = repo.fails()
+        assert result.codes == ["bad-lock"]
+        assert "images.lock:7" in result.err
+
+
+def test_datasets_share_images(repo):
+    images = "Images('reg.test/b', bases=[Base('upper', 'upper/Dockerfile')])"
+    both = "Dataset('src', 'out', images=i), Dataset('src', 'two', 'two', images=i, select=['c'])"
+    repo.dodo(f"i = {images}\ntask_publish = harbor_rules({both})")
+    repo.ok("images")
+    calls(repo)
+    repo.ok("images", "publish", "refresh=c")
+    assert sum(call.startswith("buildx build") for call in calls(repo)) == 1
+    assert tree(repo.out / "c") == tree(repo.path / "two/c")
+
+
+def test_without_an_engine_or_without_images(repo):
+    assert repo.fails("images", env={"PATH": "/nowhere"}).codes == ["engine-unavailable"]
+    repo.declare()
+    assert repo.fails("images").codes == ["bad-setting"]
