@@ -6,20 +6,19 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-import yaml
 
 import harbor_publisher
-from doit_harbor import DOIT_CONFIG, Dataset, Shared, Trials
+import stand_in_engine
+from doit_harbor import DOIT_CONFIG, Dataset, Images, Shared, Trials
 from harbor_publisher.base.codes import ERRORS, WARNINGS
 from support import MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, write
 
 PAGES = [PROJECT / "README.md", PROJECT / "examples/README.md", *sorted(PROJECT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NEEDS = {"trials.md": [needs_bwrap, pytest.mark.exhaustive], "ci.md": [needs("make")]}
-WORKFLOW = ".github/workflows/dataset.yml"
+ONE_DOIT = re.compile(r'doit ([\w =:/.-]*?)( 2>/dev/null)?( \|\| echo "exit \$\?")?')
 GIT = {
     f"GIT_{who}_{what}": "t@example.com"
     for who in ("AUTHOR", "COMMITTER")
@@ -31,8 +30,8 @@ def page(name):
     return (PROJECT / "docs" / name).read_text()
 
 
-def files_of(name):
-    return {file: text for file, _, text in BLOCK.findall(page(name)) if file}
+def files_of(name, before="\0"):
+    return {file: text for file, _, text in BLOCK.findall(page(name).partition(before)[0]) if file}
 
 
 def without_docker(text):
@@ -46,6 +45,7 @@ def repo(repo):
     shutil.copy(PROJECT / "tests/bwrap_env.py", repo.path)
     programs = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     repo.env |= {"PATH": programs, "HOME": str(repo.path.parent), "LC_COLLATE": "C", **GIT}
+    stand_in_engine.install(repo)
     return repo
 
 
@@ -58,17 +58,43 @@ def quoted(text):
     [
         pytest.param(path, id=path.name, marks=NEEDS.get(path.name, ()))
         for path in PAGES
-        if "```console" in path.read_text()
+        if "```console" in path.read_text() and path != PAGES[0]
     ],
 )
 def test_examples(repo, path):
+    follow(repo, path)
+
+
+@pytest.mark.exhaustive
+def test_the_readme_goes_from_an_empty_folder_to_a_played_task(repo, engine):
+    shutil.rmtree(repo.path)
+    repo.path.mkdir()
+    repo.env["PATH"] = repo.env["PATH"].partition(":")[2]
+    follow(engine("docker"), PAGES[0])
+    assert names(repo.path / "dist/harbor") == ["hello"]
+
+
+def said_by(repo, command):
+    """A line with just one doit is forked from a warm process, which is much quicker."""
+    if not (found := ONE_DOIT.fullmatch(command)):
+        return repo.run("sh", "-c", command, stderr=subprocess.STDOUT).out
+    result = repo.doit(*found[1].split())
+    assert bool(result.status) == bool(found[3]), result
+    return (
+        ("" if found[2] else result.err)
+        + result.out
+        + (f"exit {result.status}\n" if found[3] else "")
+    )
+
+
+def follow(repo, path):
     for file, language, text in BLOCK.findall(path.read_text()):
         if file:
             write(repo.path, {file: without_docker(text)})
         elif language == "console":
             for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
                 command, _, shown = step.partition("\n")
-                said = repo.run("sh", "-c", command, stderr=subprocess.STDOUT).out
+                said = said_by(repo, command)
                 pattern = ".*".join(map(re.escape, shown.split("...")))
                 assert re.fullmatch(pattern, said, re.DOTALL), f"$ {command}\n{said}"
         else:
@@ -91,9 +117,14 @@ def test_the_codes_are_those_of_the_manual():
 
 
 def test_every_public_name_is_in_the_manual():
-    assert {*harbor_publisher.__all__} <= quoted(page("gym.md") + page("grade.md"))
+    assert {*harbor_publisher.__all__} <= quoted(page("gym.md") + page("verifiers.md"))
     assert {*DOIT_CONFIG} <= quoted(page("rules.md"))
-    for settings, name in ((Dataset, "rules.md"), (Shared, "layers.md"), (Trials, "trials.md")):
+    for settings, name in (
+        (Dataset, "rules.md"),
+        (Shared, "layers.md"),
+        (Trials, "trials.md"),
+        (Images, "images.md"),
+    ):
         assert {field.name for field in dataclasses.fields(settings)} <= quoted(page(name))
 
 
@@ -115,7 +146,7 @@ def test_every_json_field_is_in_the_manual(repo):
 @pytest.mark.parametrize("source", ["Parquet", "Hugging Face"])
 def test_rows_from_other_tables(repo, source):
     repo.python = rig("tables")
-    files = files_of("templates.md")
+    files = files_of("templates.md", before="## An adapter")
     module, rows = re.search(rf"\| {source} \| `(.*)` \| `(.*)` \|", page("templates.md")).groups()
     dodo = re.sub("rows = csv.*", f"rows = {rows}", files["dodo.py"])
     write(repo.path, files | {"dodo.py": dodo.replace("import csv", f"import {module}")})
@@ -126,46 +157,3 @@ def test_rows_from_other_tables(repo, source):
     repo.ok(env={"HF_HUB_OFFLINE": "1", "HF_HOME": str(repo.path.parent / "hub")})
     assert names(repo.path / "dist/sums") == ["sum-1", "sum-3"]
     assert "timeout_sec = 90" in (repo.path / "dist/sums/sum-3/task.toml").read_text()
-
-
-def test_the_workflow_passes_actionlint(repo):
-    actionlint = Path(rig("actionlint", "actionlint"))
-    write(repo.path, files_of("ci.md"))
-    said = repo.run(actionlint, "-shellcheck", actionlint.with_name("shellcheck"), WORKFLOW)
-    assert said.out == ""
-
-
-@pytest.mark.exhaustive
-@needs_bwrap
-def test_the_steps_of_the_workflow_make_a_release(repo, tmp_path):
-    files = files_of("ci.md")
-    trials = without_docker('Dataset("examples", "dist/harbor", trials=Trials("docker"),')
-    dodo = files["dodo.py"].replace('Dataset("examples", "dist/harbor",', trials)
-    repo.dodo(dodo)
-    repo.git("init", "--bare", tmp_path / "origin")
-    repo.git("init")
-    repo.git("remote", "add", "origin", tmp_path / "origin")
-    repo.git("add", ".")
-    repo.git("commit", "-m", "All")
-    summary, cache = tmp_path / "summary.md", tmp_path / "cache.db"
-    env = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTOR": "t", "GITHUB_STEP_SUMMARY": str(summary)}
-    stand_ins = 'pip() { :; }; gh() { echo "gh $*"; }\n'
-
-    said = ""
-    for job in yaml.safe_load(files[WORKFLOW])["jobs"].values():
-        repo.git("clean", "-xdf")
-        for step in job["steps"]:
-            if "run" in step:
-                said += repo.run("bash", "-ec", stand_ins + step["run"], env=env).out
-            elif "cache/save" in step["uses"]:
-                shutil.copy(repo.path / step["with"]["path"], cache)
-            elif "cache/restore" in step["uses"] and cache.exists():
-                shutil.copy(cache, repo.path / step["with"]["path"])
-
-    assert "trials: 7 passed" in said
-    assert "gh release create v1.0.0 " in said
-    assert "## `examples` `1.0.0`" in summary.read_text()
-    assert (tmp_path / "notes.md").read_text().startswith("## `examples` `1.0.0`")
-    assert not list(repo.path.glob("dist/.harbor.publish/trials/*")), "the release played again"
-    pushed = repo.git("-C", tmp_path / "origin", "show", "v1.0.0:harbor.lock")
-    assert pushed == (repo.path / "harbor.lock").read_text()

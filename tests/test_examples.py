@@ -20,7 +20,7 @@ def test_rewards(repo, agent, reward):
     trials = [json.loads(file.read_text()) for file in repo.path.glob("jobs/*/*/result.json")]
     rewards = {t["task_name"]: t["verifier_result"]["rewards"] for t in trials}
     ids = set(names(repo.out)) - {"dataset.toml"}
-    assert len(ids) == 7
+    assert len(ids) == 8
     assert rewards == {f"examples/{id}": {"reward": reward} for id in ids}
 
 
