@@ -6,6 +6,7 @@ scripts/dev python scripts/benchmark.py rows 10000 100000
 scripts/dev python scripts/benchmark.py file 2
 scripts/dev python scripts/benchmark.py grade 1320 --template FOLDER
 scripts/dev python scripts/benchmark.py trials 200 --template FOLDER
+scripts/dev python scripts/benchmark.py shards 200 --template FOLDER
 """
 
 import argparse
@@ -24,7 +25,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DOIT = [sys.executable, "-m", "doit"]
-DODO = """from doit_harbor import DOIT_CONFIG, Dataset, Shared, Trials, harbor_rules
+DODO = """from doit_harbor import *
 task_publish = harbor_rules(Dataset("source", "output", sync_digests=True, {settings}))
 """
 MANIFEST = {"source/dataset.toml": '[dataset]\nname = "bench/all"\n'}
@@ -35,7 +36,10 @@ AGAINST = {
     "nothing changed": ["baseline", "floor"],
     "one task edited": ["nothing changed"],
     "ten tasks edited": ["nothing changed"],
+    "preview of one task": ["nothing changed"],
+    "no-op, images, verdicts": ["nothing changed"],
 }
+SHARDS = 4
 ENVIRONMENT = "bwrap_env:BwrapEnvironment"
 # A process inherits the peak memory of the one that starts it, so a small one has to start it.
 STOPWATCH = """import os, subprocess, sys, time
@@ -66,6 +70,23 @@ from nemo_gym.verifiers.files import read_text
 
 def verify(workspace, task_data):
     return numeric_match(read_text(workspace, "answer.md"), task_data["answer"])
+"""
+STAND_INS = """import json, sys
+from doit.__main__ import main
+from harbor_publisher.images import building, engine
+from harbor_publisher.proof import trials
+pushed = []
+def record(path, line):
+    pushed.append(line)
+    with open(path, "a") as file:
+        file.write('{"format": 1}\\n' * (line is pushed[0]) + json.dumps(line._asdict()) + "\\n")
+def play(self):
+    for case in self._proof.due():
+        self._proof.take(case, None, lambda verdict: None)
+engine.Engine.__init__ = lambda *_: None
+engine.Engine.push = lambda self, repository, key, *_: f"{repository}@sha256:{key:0<64}"
+building.record_push, trials.Trials.play = record, play
+main()
 """
 MODEL = """import pydantic
 class TaskData(pydantic.BaseModel):
@@ -172,6 +193,21 @@ def baseline(folder: Path) -> None:
     (folder / "copying").rename(folder / "baseline")
 
 
+def with_images_and_verdicts(folder: Path) -> Path:
+    """A published copy in which each task is pinned, stands on a base, and has three passes.
+
+    The engine and the trials are stand-ins, since only a later run with nothing to do is timed.
+    """
+    copy = folder / "proven"
+    shutil.copytree(folder / "source", copy / "source")
+    for task in (copy / "source").glob("task-*"):
+        write(task, {"wrong/empty/answer.md": "", DOCKERFILE: "FROM base\nCOPY input.txt /app/\n"})
+    settings = 'trials=Trials(), images=Images("registry.test/all", bases=[Base("base", "base/D")])'
+    write(copy, {"dodo.py": DODO.format(settings=settings), "base/D": "FROM python:3.12-slim\n"})
+    measure([sys.executable, "-c", STAND_INS, "images", "publish"], copy)
+    return copy
+
+
 def make_tasks(folder: Path, size: int, layered: bool) -> None:
     """If `layered`, the Dockerfile and a key are in a shared layer, and there is a lock."""
     for number in range(size):
@@ -213,7 +249,11 @@ def bench_tasks(folder: Path, size: int, runs: int, layered: bool = False) -> No
         "floor": lambda: measure([sys.executable, "floor.py"], folder),
         "one task edited": lambda: edited(1),
         "ten tasks edited": lambda: edited(10),
+        "preview of one task": lambda: measure([*DOIT, "preview", "only=task-0"], folder),
     }
+    if not layered:
+        proven = with_images_and_verdicts(folder)
+        quick["no-op, images, verdicts"] = lambda: measure([*DOIT, "publish"], proven)
     results |= medians(runs, quick)
     for name, result in results.items():
         ratios = (
@@ -305,13 +345,32 @@ def bench_trials(folder: Path, size: int, runs: int, template: Path | None) -> N
         show(f"{size:,} trials: {name}", result, f"{result.seconds / both:.3f} of both bare runs")
 
 
+def bench_shards(folder: Path, size: int, runs: int, template: Path | None) -> None:
+    """Each shard runs alone and from nothing, as on a machine of its own."""
+    make_template(folder, size, template)
+    shutil.copy(Path(__file__).parent.parent / "tests/bwrap_env.py", folder)
+    write(folder, {"dodo.py": DODO.format(settings=f"trials=Trials({ENVIRONMENT!r})")})
+
+    def alone(*arguments: str) -> Measure:
+        return from_nothing([*DOIT, *arguments], folder, ".output.publish", STATE)
+
+    results = {"all": alone("trial")}
+    for number in range(1, SHARDS + 1):
+        results[f"shard {number}"] = alone("trial", f"shard={number}/{SHARDS}", "passes=passes")
+    results["gathering"] = alone("publish", "passes=passes")
+    for name, result in results.items():
+        share = result.seconds / results["all"].seconds * SHARDS
+        show(f"{size:,} trials: {name}", result, f"{share:.3f} of an even share of all")
+    print(f"files of passes: {len(os.listdir(folder / 'passes'))}, for {SHARDS} shards")
+
+
 def show(label: str, result: Measure, note: str) -> None:
-    print(f"{label:34}{result.seconds:8.2f} s {result.megabytes:6.0f} MB  {note}", flush=True)
+    print(f"{label:42}{result.seconds:8.2f} s {result.megabytes:6.0f} MB  {note}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time whole `doit publish` processes.")
-    kinds = ["tasks", "layered", "rows", "file", "grade", "trials", "baseline"]
+    kinds = ["tasks", "layered", "rows", "file", "grade", "trials", "shards", "baseline"]
     parser.add_argument("kind", choices=kinds)
     parser.add_argument("sizes", type=int, nargs="*", default=[1000], help="tasks, rows or GB")
     parser.add_argument("--runs", type=int, default=9, help="for each median; a third if slow")
@@ -327,6 +386,7 @@ def main() -> None:
         "grade": partial(bench_grade, template=args.template),
         "file": bench_file,
         "trials": partial(bench_trials, template=args.template),
+        "shards": partial(bench_shards, template=args.template),
     }
     for size in args.sizes:
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
