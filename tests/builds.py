@@ -1,0 +1,494 @@
+"""A repo that is changed step by step, and in which each command is judged against a clean one.
+
+A step is a command, such as "publish", or a change: the name of a method that has `@change`, and
+its arguments. `walk` draws steps, and `play` takes them from a script.
+"""
+
+import compileall
+import os
+import random
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from stat import S_IMODE, S_ISDIR
+from typing import NamedTuple
+
+from harbor_publisher.base.filesystem import grain_ns, remove
+from quick_trials import INSTALL, RULE, SCRATCHING, TRIALS, judged
+from repo import Repo
+from support import (
+    FOLDER,
+    MANIFEST,
+    MARKER,
+    PROJECT,
+    VERIFIER,
+    edit_unseen,
+    gym_task,
+    rows,
+    task,
+    template,
+    tree,
+    write,
+)
+
+MODEL = "import kinds, pydantic\nclass TaskData(pydantic.BaseModel):\n    answer: kinds.T = ''\n"
+# The texts that `set_file` gives each path in the source. None removes it.
+TEXTS = {
+    "verifier.py": [VERIFIER, VERIFIER.replace("42", "43"), "def verify(response): ...", None],
+    "task_data.py": [MODEL, MODEL.replace("answer", "rewsna"), None, None],
+    "kinds.py": ["T = str", "T = int", None],
+    "dataset.toml": [MANIFEST, MANIFEST.replace("/set", "/new"), f"{MANIFEST}authors = 1", None],
+    "rule.sh": [RULE, RULE.replace("4000", "0020")],
+    "base/task.toml": ["agent.timeout_sec = 42", "agent.timeout_sec = 24", "", None],
+    "base/tests/data": ["2", "3", None],
+    "base/README.template.md": ["{{ task_id }} 42", "{{ task_id }} 24", None],
+    "base/environment/docker-compose.yaml": ["services: {}", None],
+    "lib/helper.py": ["n = 42", "n = 24", "n = 1", None],
+    "b/solution/answer.md": ["42", "wrong"],
+    "b/wrong/x/answer.md": ["wrong", "wrong too", "42"],
+    "t/rows/r1/README.md": ["42", "24", None],
+    "t/rows/r2/task.toml": ["agent.timeout_sec = 1", "agent.timeout_sec = 2", None],
+    "t/rows/r2": [None],
+    "t/verifier.py": [VERIFIER.replace("42", "44"), None],
+}
+START = {
+    "a": task({"tests/data": "1", "solution/solve.sh": "true\r\n"}, "org/a"),
+    "b": gym_task(
+        {
+            "task_data.json": '{"answer": "42"}',
+            "tests/verifier.py": SCRATCHING,
+            "tests/scratch": FOLDER,
+            "wrong/x/answer.md": "wrong",
+        }
+    ),
+    "x/c": task({"tests/test.sh": None}),
+    "t": template({"tests/verifier.py": None}),
+    "u": template({"tasks.jsonl": rows("q1"), "instruction.template.md": "Write {{ answer }}.\n"}),
+    **{name: TEXTS[name][0] for name in ("verifier.py", "kinds.py", "dataset.toml", "rule.sh")},
+    "base/tests/data": "2",
+    "lib/helper.py": "n = 42",
+    "t/rows/r1/README.md": "42",
+    "../lite.toml": MANIFEST.replace("/set", "/lite"),
+}
+BASE, LIB = "Shared('src/base'%s)", "Shared('src/lib', into='tests/%s')"
+SOME = ", select=['x/*', 'r1']"
+# The values of each setting of the Dataset, as dodo.py spells them. A repo starts with the first.
+SETTINGS = {
+    "shared": [
+        f"[{BASE % ''}, {LIB % 'lib'}]",
+        f"[{BASE % ''}, {LIB % 'other'}]",
+        f"[{BASE % SOME}, {LIB % 'lib'}]",
+        f"[{LIB % 'lib'}]",
+    ],
+    "select": [None, None, ["!b"], ["r*", "a", "x/*"]],
+    "lock": ["'harbor.lock'", "'harbor.lock'", None],
+    "manifest": [None, "'lite.toml'"],
+    "sync_digests": [False, True],
+    "extra_files": [[], ["kinds.py"]],
+    "checks": [["sh src/rule.sh"], []],
+    "trials": [TRIALS % "", TRIALS % ", reward=2", TRIALS % ", on='request'"],
+}
+NEW_NAMES = ["new", "README.md", "test.sh", "verifier.py", "solve.sh", "x.pyc", "tests", ".env"]
+COMMANDS = ["publish"] * 6 + ["check", "trial", "grade", "grade", None, None]
+HARBORS = {
+    "installed": "",
+    "removed": "sys.modules['harbor'] = None",
+    "upgraded": """
+import harbor.models.task.task as module
+def stricter(path, load=module.Task):
+    load(path)
+    assert not (path / "README.md").exists(), "this version refuses a README.md"
+module.Task = stricter
+sys.path.insert(0, TOP + "/harbor")""",
+}
+USE_COPY = """
+sys.path.insert(0, %r)
+for name in [*sys.modules]:
+    if name.startswith(("doit_harbor", "harbor_publisher")):
+        del sys.modules[name]
+"""
+# As in a big dataset, where the helper reaches a task before doit does.
+LOOK_AHEAD = """
+import os, doit_harbor.cache.lookahead as module
+def start(self, *args, start=module.Lookahead.start):
+    start(self, *args)
+    self._helper and os.waitid(os.P_PID, self._helper, os.WEXITED | os.WNOWAIT)
+module._FEWEST, module.cores, module.Lookahead.start = 1, lambda: 2, start
+"""
+
+
+class Stale(AssertionError):
+    """A command gave what the same command does not give with no state and no output."""
+
+
+class Ran(NamedTuple):
+    ok: bool
+    report: dict
+    judged: set
+    """Each judge that was asked, with all that it saw."""
+
+    @property
+    def verdicts(self):
+        proofs = [self.report.get(name) or {} for name in ("grades", "trials")]
+        tallies = [{k: v for k, v in p.items() if k not in ("graded", "played")} for p in proofs]
+        errors = (found for found in self.report["diagnostics"] if found["severity"] == "error")
+        blamed = {place["task"] for found in errors for place in found["places"]}
+        return {"ok": self.ok, "failed": {*self.report["failed"], *blamed}, "tallies": tallies}
+
+
+CHANGES = {}
+_CLEAN = {}
+"""What a clean run gave, by all that it was given, since many steps change none of that."""
+
+
+def change(weight, *choices):
+    """A kind of step, with how often it is drawn, and the values of each argument.
+
+    The values may be a function of the repo and the arguments before.
+    """
+
+    def register(method):
+        CHANGES[method.__name__] = weight, choices
+        return method
+
+    return register
+
+
+def agree(what, incremental, clean):
+    if incremental != clean:
+        if isinstance(incremental, dict) and isinstance(clean, dict):
+            keys = [key for key in incremental | clean if incremental.get(key) != clean.get(key)]
+            incremental, clean = ({k: one.get(k) for k in keys} for one in (incremental, clean))
+        raise Stale(f"{what}: {incremental}, but from nothing: {clean}")
+
+
+def folder_of(whole, name):
+    return {path: item for path, item in (whole or {}).items() if path.split("/")[0] == name}
+
+
+def edited(data):
+    """Of the same size, and still valid in most files."""
+    for old, new in ((b"42", b"24"), (b"24", b"42"), (b"r1", b"r3"), (b"rg/", b"gr/")):
+        if old in data:
+            return data.replace(old, new)
+    return data.swapcase()
+
+
+def is_empty_folder(path):
+    return path.is_dir() and not any(path.iterdir())
+
+
+class Builds:
+    def __init__(self, folder, mutant=None):
+        """`mutant` is a file of this tool, a text in it, and what incremental runs have for it."""
+        self.folder, self.mutant = folder, mutant
+        self.top = Path(tempfile.mkdtemp(dir=folder))
+        write(self.top, {"harbor/harbor-99.dist-info/METADATA": "Name: harbor\nVersion: 99\n"})
+        self.repo = Repo(self.top / "repo")
+        self.repo.add(START)
+        self.declare({name: values[0] for name, values in SETTINGS.items()})
+        self.harbor, self.tool = "installed", "old"
+        self.steps, self.runs, self.locks = [], 0, []
+        self.passed_under, self.unpublished, self.judged = {}, set(), set()
+        assert self.run("publish")
+
+    def play(self, script):
+        for step in script:
+            # A file that is younger than the clock's grain is read again whatever its stats say.
+            time.sleep(2 * grain_ns(time.time_ns()) / 1e9)
+            self.take(step)
+
+    def walk(self, seed, length):
+        """Change something; then a command may run, and what made it fail may be undone."""
+        chance = random.Random(seed)
+        for _ in range(length):
+            self.take(self.draw(chance))
+            command = chance.choice(COMMANDS)
+            if command and not self.take(command) and chance.random() < 7 / 8:
+                self.take(("put_back",))
+                self.take("publish")
+        remove(str(self.top))
+
+    def draw(self, chance):
+        while True:
+            [name] = chance.choices([*CHANGES], [weight for weight, _ in CHANGES.values()])
+            arguments = []
+            for choices in CHANGES[name][1]:
+                if not (values := self.values(choices, arguments)):
+                    break
+                arguments.append(chance.choice(values))
+            else:
+                return name, *arguments
+
+    def values(self, choices, arguments):
+        return choices(self, *arguments) if callable(choices) else choices
+
+    def take(self, step):
+        """Returns whether a command succeeded."""
+        self.steps.append(step)
+        try:
+            if isinstance(step, str):
+                return self.run(step)
+            name, *arguments = step
+            for at, choices in enumerate(CHANGES[name][1]):
+                assert arguments[at] in self.values(choices, arguments[:at]), "no walk takes this"
+            return getattr(self, name)(*arguments)
+        except AssertionError as error:
+            error.add_note("The script so far:\n" + "".join(f"{s!r},\n" for s in self.steps))
+            raise
+
+    def run(self, command):
+        """Run doit, and judge it against a clean run. Returns whether they succeeded."""
+        before = tree(self.repo.out)
+        self.runs += 1
+        workers, look = "2" if self.runs % 5 == 0 else "0", LOOK_AHEAD * (self.runs % 2)
+        ran = self.doit("-n", workers, command, mutant=self.mutant, more=look)
+        clean, folders = self.from_nothing("publish" if command == "release" else command)
+        publishes = clean.ok and command in ("publish", "release")
+        self.last, self.judged = ran, self.judged | ran.judged
+
+        agree("the verdicts", ran.verdicts, clean.verdicts)
+        agree("the output", tree(self.repo.out), folders if publishes else before)
+        agree("verdicts that were never reached", clean.judged - self.judged, set())
+        built, context = set(ran.report["built"]), (self.harbor, self.tool)
+        if clean.ok:
+            agree("the warnings", ran.report["diagnostics"], clean.report["diagnostics"])
+            ids = set(clean.report["built"])
+            differing = {id for id in ids if folder_of(before, id) != folder_of(folders, id)}
+            unproven = {id for id in ids if self.passed_under.get(id) != context}
+            assert built <= differing | unproven | self.unpublished
+            assert built >= unproven & self.passed_under.keys()
+        if publishes:
+            self.good, self.good_settings = tree(self.repo.src), self.settings
+            self.good_context = context
+        self.passed_under |= dict.fromkeys(built, context)
+        for id in ran.report["failed"]:
+            self.passed_under.pop(id, None)
+        self.unpublished = set() if publishes else self.unpublished | built
+        return clean.ok
+
+    def from_nothing(self, command):
+        """The run of the real code with no state and no output, and the folders that it built."""
+        given = {path.name: tree(path) for path in self.repo.path.glob("[!._]*")}
+        given.pop("out", None)
+        files = sorted((name, sorted(found.items())) for name, found in given.items())
+        key = hash(repr([command, self.harbor, self.tool, files]))
+        if key not in _CLEAN:
+            top = self.top / "clean"
+            top.mkdir()
+            ran = self.doit("--db-file", f"{top}/db", "-n", "0", command, f"output={top}/out")
+            _CLEAN[key] = ran, tree(top / "out") or tree(top / ".out.publish/stage")
+            remove(str(top))
+        return _CLEAN[key]
+
+    def doit(self, *args, mutant=None, more=""):
+        setup = f"import sys; TOP = {str(self.top)!r}\n"
+        if mutant or self.tool != "old":
+            setup += USE_COPY % str(self.copy_of_tool(mutant))
+        setup += f"{INSTALL}quick_trials.remember_loads({str(self.folder.parent / 'loaded')!r})\n"
+        setup += f"{HARBORS[self.harbor]}\n{more}"
+        log = self.top / "judged"
+        result = self.repo.doit(*args, "format=json", before=setup, env={"JUDGED": str(log)})
+        seen = {(judge, sight) for judge, _, sight in judged(log)}
+        return Ran(result.status == 0, result.dataset, seen)
+
+    def copy_of_tool(self, mutant):
+        folder = self.folder / f"{self.tool}-{'mutant' if mutant else 'real'}"
+        if not folder.exists():
+            for package in ("rules/doit_harbor", "publisher/harbor_publisher"):
+                shutil.copytree(PROJECT / package, folder / Path(package).name)
+            if mutant:
+                file, old, new = mutant
+                (folder / file).write_text((folder / file).read_text().replace(old, new))
+            if self.tool == "new":
+                with open(folder / "harbor_publisher/container/test.sh", "a") as file:
+                    file.write("# A newer version\n")
+            assert compileall.compile_dir(folder, quiet=1)
+        return folder
+
+    def declare(self, settings):
+        self.settings = settings
+        self.repo.declare(", ".join(f"{name}={value}" for name, value in settings.items()))
+
+    def tasks(self):
+        found = (config.parent for config in self.repo.src.rglob("task.toml"))
+        return sorted(str(f.relative_to(self.repo.path)) for f in found if f.name != "base")
+
+    def paths(self, kind, tops=None):
+        """From the repo, and by default those in the source's tasks."""
+        tops = [self.repo.path / top for top in self.tasks()] if tops is None else tops
+        found = {path for top in tops for path in [top, *top.rglob("*")]}
+        wanted = (path for path in found if not path.is_symlink() and kind(path))
+        return sorted(str(path.relative_to(self.repo.path)) for path in wanted)
+
+    def files(self):
+        return self.paths(Path.is_file)
+
+    def folders(self):
+        return self.paths(Path.is_dir)
+
+    def built_files(self):
+        tops = [self.repo.out, *self.repo.path.glob(".out.publish/s*/*")]
+        return self.paths(lambda path: path.is_file() and path.name != MARKER, tops)
+
+    def built_folders(self):
+        tops = [*self.repo.out.glob("*"), *self.repo.path.glob(".out.publish/spare")]
+        return self.paths(Path.is_dir, tops)
+
+    def alter(self, path, how, name="new"):
+        path = self.repo.path / path
+        if how == "append":
+            path.write_bytes(path.read_bytes() + b"\n")
+        elif how == "edit unseen":
+            edit_unseen(path, edited(path.read_bytes()))
+        elif how == "chmod":
+            path.chmod(path.stat().st_mode ^ 0o011)
+        elif how == "touch":
+            os.utime(path)
+        elif how in ("add file", "add folder"):
+            if not os.path.lexists(path / name):
+                write(path, {name: "verify = 1" if how == "add file" else FOLDER})
+        elif how == "rename":
+            if not os.path.lexists(path.with_name(name)):
+                path.rename(path.with_name(name))
+        else:
+            remove(str(path))
+            write(path.parent, {path.name: {"to folder": FOLDER, "to link": Path("/")}.get(how)})
+
+    @change(0)
+    def put_back(self):
+        """Make the source what it was at the last publish, touching only what differs."""
+        self.declare(self.good_settings)
+        self.harbor, self.tool = self.good_context
+        for path, item in tree(self.repo.src).items():
+            if self.good.get(path) != item and os.path.lexists(self.repo.src / path):
+                remove(str(self.repo.src / path))
+        for path, (mode, data) in sorted(self.good.items()):
+            if not os.path.lexists(self.repo.src / path):
+                write(self.repo.src, {path: FOLDER if S_ISDIR(mode) else data or b""})
+                (self.repo.src / path).chmod(S_IMODE(mode))
+
+    @change(4, files, ["append", "edit unseen", "touch"])
+    def edit_file(self, path, how):
+        self.alter(path, how)
+
+    @change(2, files, ["remove", "rename", "to folder", "to link"])
+    def replace_file(self, path, how):
+        self.alter(path, how)
+
+    @change(3, folders, ["add file", "add file", "rename", "remove"], NEW_NAMES)
+    def change_folder(self, path, how, name):
+        self.alter(path, how, name)
+
+    @change(3, files, [0o111, 0o011, 0o020, 0o004, 0o2000, 0o4000, 0o4000])
+    def flip_file_mode(self, path, bits):
+        path = self.repo.path / path
+        path.chmod(path.stat().st_mode ^ bits)
+
+    @change(2, folders, [0o011, 0o020, 0o1000, 0o2000])
+    def flip_folder_mode(self, path, bits):
+        self.flip_file_mode(path, bits)
+
+    @change(2, folders, ["scratch", "new", "tests"])
+    def add_empty_folder(self, path, name):
+        self.alter(path, "add folder", name)
+
+    @change(2, lambda self: self.paths(is_empty_folder))
+    def remove_empty_folder(self, path):
+        (self.repo.path / path).rmdir()
+
+    @change(2, tasks, ["x/{}", "y/{}", "{}", "d", "x/a"], ["move", "copy"])
+    def move_task(self, path, to, how):
+        folder = self.repo.path / path
+        target = self.repo.src / to.format(folder.name)
+        if not os.path.lexists(target) and folder not in target.parents:
+            target.parent.mkdir(exist_ok=True)
+            shutil.copytree(folder, target, True) if how == "copy" else folder.rename(target)
+
+    @change(1, tasks)
+    def remove_task(self, path):
+        self.alter(path, "remove")
+
+    def rows_files(self):
+        return self.paths(lambda path: path.name == "tasks.jsonl" and path.is_file())
+
+    @change(2, rows_files, ["", "1", "2", "12", "12", "21", "13", "123", "321"], ["r", "R"])
+    def change_rows(self, path, ids, letter):
+        text = rows(*(f"r{n}" for n in ids)).replace('"answer": "r', f'"answer": "{letter}', 1)
+        edit_unseen(self.repo.path / path, text.encode())
+
+    @change(2, rows_files, lambda self, path: [p for p in self.rows_files() if p != path])
+    def move_row(self, path, to):
+        """To another template: the id, the row and both templates' files stay as they were."""
+        path, to = self.repo.path / path, self.repo.path / to
+        lines = path.read_bytes().splitlines(keepends=True)
+        path.write_bytes(b"".join(lines[:-1]))
+        to.write_bytes(b"".join([to.read_bytes(), *lines[-1:]]))
+
+    @change(12, [*TEXTS], lambda self, name: TEXTS[name])
+    def set_file(self, name, text):
+        path = self.repo.src / name
+        if text and path.is_file():
+            edit_unseen(path, text.encode())
+        elif all(folder.is_dir() or not os.path.lexists(folder) for folder in path.parents):
+            remove(str(path))
+            write(path.parent, {path.name: text})
+
+    @change(2, built_files, ["append", "edit unseen", "chmod", "remove", "to link"])
+    def damage_built_file(self, path, how):
+        self.alter(path, how)
+
+    @change(4, built_folders, ["add file", "add folder", "chmod", "remove"])
+    def damage_built_folder(self, path, how):
+        self.alter(path, how)
+
+    @change(
+        2,
+        ["out", ".out.publish", ".out.publish/spare", ".doit.db.harbor"],
+        [None, None, None, 0, 333, 666],
+    )
+    def lose(self, what, junk):
+        """Remove it, or put junk in it: in a file, so many thousandths of the way in."""
+        path = self.repo.path / what
+        if junk is None or what == "out":
+            remove(str(path))
+        elif path.is_file():
+            data = path.read_bytes()
+            at = junk * len(data) // 1000
+            path.write_bytes(data[:at] + b"7" * 50 + data[at + 50 :])
+        elif path.is_dir():
+            remove(str(path / "stage"))
+            junk = {"stage/a/task.toml": "[", "stage/junk": "", "stamp": "", ".gitignore": ""}
+            write(path, junk)
+            self.unpublished.add("a")
+        if what == ".doit.db.harbor":
+            self.passed_under = {}
+
+    @change(3, ["here", "elsewhere"])
+    def release(self, where):
+        """One from elsewhere is as after a pull: the same content, under higher versions."""
+        lock = self.repo.path / "harbor.lock"
+        if self.settings["lock"] and self.run("release"):
+            self.locks.append(lock.read_bytes())
+            if where == "elsewhere":
+                edit_unseen(lock, lock.read_bytes().replace(b'"1.', b'"7.'))
+
+    @change(1, lambda self: range(len(self.locks)))
+    def check_out_lock(self, release):
+        edit_unseen(self.repo.path / "harbor.lock", self.locks[release])
+
+    @change(1, ["move", "copy"])
+    def move_repo(self, how):
+        path, target = self.repo.path, self.top / f"{self.repo.path.name}+"
+        shutil.copytree(path, target, True) if how == "copy" else path.rename(target)
+        self.repo = Repo(target)
+        self.declare(self.settings)
+
+    @change(6, [*SETTINGS], lambda self, name: SETTINGS[name])
+    def change_setting(self, name, value):
+        self.declare(self.settings | {name: value})
+
+    @change(2, ["installed", *HARBORS], ["old", "old", "new"])
+    def upgrade(self, harbor, tool):
+        self.harbor, self.tool = harbor, tool

@@ -1,0 +1,159 @@
+"""The staleness test sees each dependency that is taken out of a record or of a verdict's key."""
+
+from typing import NamedTuple
+
+import pytest
+
+from builds import SETTINGS, TEXTS, Builds, Stale
+from support import PROJECT
+
+FRESHNESS, SIGNATURE = "doit_harbor/cache/freshness.py", "doit_harbor/cache/signature.py"
+READER, DISCOVER = "harbor_publisher/source/reader.py", "harbor_publisher/source/discover.py"
+SUMMARY, PARTS = "harbor_publisher/model/summary.py", "harbor_publisher/model/parts.py"
+JUDGES = "harbor_publisher/pipeline/judges.py"
+
+
+class Mutant(NamedTuple):
+    edit: tuple[str, str, str]
+    """A file, a text in it, and what takes its place."""
+    script: list
+    """Steps that follow a first publish. The last one exposes the mutant."""
+
+
+def mutant(file, old, new, *steps, then="publish"):
+    return Mutant((file, old, new), [*steps, then])
+
+
+def undeclared(kind, *steps):
+    """The mutant that reads such inputs, and does not note them."""
+    note = "self.others[input] = listing = self.reader.shared(input)"
+    return mutant(READER, note, f"{note}; kind == {kind!r} and self.others.pop(input)", *steps)
+
+
+def text(name, number):
+    return "set_file", name, TEXTS[name][number]
+
+
+EDIT = "edit_file", "src/a/tests/data", "append"
+RMDIR = "remove_empty_folder", "src/b/tests/scratch"
+SETUID = "flip_file_mode", "src/a/tests/test.sh", 0o4000
+STRICTER_HARBOR = "upgrade", "upgraded", "old"
+NO_EMPTY_FOLDERS = (
+    SUMMARY,
+    "seen = os.fsencode",
+    """if mode & 0o40000 and not any(other.startswith(f"{path}/") for other in content):
+            continue
+        seen = os.fsencode""",
+)
+
+# fmt: off
+MUTANTS = {
+    # What a task's record rests on.
+    "Harbor's version": mutant(
+        FRESHNESS, "(sys.version, harbor)", "sys.version", STRICTER_HARBOR),
+    "this tool's code": mutant(
+        FRESHNESS, 'file.read_bytes() + b"\\0"', 'b""', ("upgrade", "installed", "new")),
+    "the built folder": mutant(
+        FRESHNESS, "None if holds(folder, record.folder)", "None if True",
+        ("damage_built_file", "out/a/instruction.md", "append")),
+    "the task's place": mutant(
+        DISCOVER, "{self.folder}\\0", "", ("move_row", "src/t/tasks.jsonl", "src/u/tasks.jsonl")),
+    "the row": mutant(
+        DISCOVER, "self.row.digest if", "'' if", ("change_rows", "src/t/tasks.jsonl", "12", "R")),
+    "the shared verifier": undeclared("file", text("verifier.py", 1)),
+    "the template's files": undeclared(
+        "template", ("edit_file", "src/t/instruction.template.md", "append")),
+    "a shared folder": undeclared("layer", text("base/tests/data", 1)),
+    "a layer with into": undeclared("whole", text("lib/helper.py", 1)),
+    "a row's folder": mutant(
+        READER, "return self.own[1]",
+        "listing = self.own[1]; self.own = ('', {}) if self.task.row else self.own; return listing",
+        text("t/rows/r1/README.md", 1)),
+    "whether a row has a folder": mutant(
+        DISCOVER, "\\0{self.has_row_folder:d}", "", text("t/rows/r2/task.toml", 0)),
+    "the lock": mutant(READER, "self.facts.add(name)", "pass", ("release", "elsewhere")),
+    "the spare": mutant(
+        "doit_harbor/cache/twins.py", "signature) in signature.folders", "signature) != hash(())",
+        ("damage_built_folder", ".out.publish/spare/b", "add file"), ("remove_task", "src/a")),
+    "the declaration": mutant(
+        FRESHNESS, "key_of(reader.options, judges.key)", "key_of(judges.key)",
+        ("change_setting", "shared", SETTINGS["shared"][1])),
+    "the covered files": mutant(
+        FRESHNESS, "if record.own_input and not", "if False and not", EDIT),
+    "the model": mutant(
+        "harbor_publisher/pipeline/gate.py", "if faults := v", "if faults := [] and v",
+        text("task_data.py", 1)),
+    "the ctime": mutant(
+        "harbor_publisher/base/listing.py", '"st_ctime_ns", ', "",
+        ("edit_file", "src/a/instruction.md", "edit unseen")),
+    "the folders' times": mutant(
+        SIGNATURE, "_hash(folders) in signature.folders and ", "",
+        ("change_folder", "src/a/tests", "add file", "new")),
+    "the root's files": mutant(
+        "harbor_publisher/output/compare.py", "not _same(entry, found[name], loose)", "False",
+        text("dataset.toml", 1)),
+    "the checked manifest": mutant(
+        "doit_harbor/targets/gate.py", ", sha256_of(entry))", ")", text("dataset.toml", 2)),
+    "the judges": mutant(
+        FRESHNESS, "key_of(reader.options, judges.key)", "key_of(reader.options)",
+        ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule.sh", 1)),
+
+    # What a verdict's key rests on.
+    "a trial's empty folders": mutant(*NO_EMPTY_FOLDERS, RMDIR),
+    "a grade's empty folders": mutant(*NO_EMPTY_FOLDERS, "grade", RMDIR, then="grade"),
+    "a trial's modes": mutant(
+        SUMMARY, "mode_in_any_clone(mode), sha256", "sha256",
+        ("flip_file_mode", "src/a/tests/test.sh", 0o111)),
+    "a trial's settings": mutant(
+        SUMMARY, "parts.setdefault(part, []).append((key, value))", "pass",
+        text("base/task.toml", 0)),
+    "the solution": mutant(
+        SUMMARY, "key_of(by_all, digest_of(Viewer.ORACLE))", "by_all",
+        text("b/solution/answer.md", 1)),
+    "a wrong answer": mutant(
+        SUMMARY, "parts.get(SOLUTION_KEYS), answer)", "parts.get(SOLUTION_KEYS))",
+        text("b/wrong/x/answer.md", 2)),
+    "the tests": mutant(PARTS, '"tests/": Viewer.VERIFIER', '"tests/": Viewer.NOBODY', EDIT),
+    "what a compose file can mount": mutant(
+        PARTS, "usual), self.sees_all)", "usual), Viewer.NOBODY)",
+        text("base/environment/docker-compose.yaml", 0), "publish", text("t/rows/r1/README.md", 1)),
+    "a house rule's modes": mutant(JUDGES, "digest, *unusual)", "digest)", SETUID),
+    "the setuid bit alone": mutant(JUDGES, "if mode not in", "if mode & ~0o4000 not in", SETUID),
+    "a house rule's files": mutant(
+        JUDGES, "key_of(rule.key, task.id,", "key_of(task.id,",
+        ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule.sh", 1)),
+    "the id that a house rule is given": mutant(
+        JUDGES, "rule.key, task.id,", "rule.key,", ("move_task", "src/b", "d", "move")),
+    "the Harbor that checked": mutant(
+        JUDGES, "key_of(self.installed, digest)", "key_of(digest)", STRICTER_HARBOR),
+}
+# fmt: on
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("dependency", MUTANTS)
+def test_taking_out_a_dependency_is_caught(tmp_path, dependency):
+    edit, script = MUTANTS[dependency]
+    Builds(tmp_path).play(script)
+    builds = Builds(tmp_path, edit)
+    builds.play(script[:-1])
+    with pytest.raises(Stale):
+        builds.play(script[-1:])
+    assert builds.last.ok, "the mutant must be stale, and not broken"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("dependency", ["a trial's empty folders", "the setuid bit alone"])
+def test_a_walk_finds_a_stale_pass_with_no_script(tmp_path, dependency):
+    with pytest.raises(Stale):
+        for seed in range(20):
+            builds = Builds(tmp_path, MUTANTS[dependency].edit)
+            builds.walk(seed, length=10)
+    assert builds.last.ok
+
+
+@pytest.mark.parametrize("dependency", MUTANTS)
+def test_each_mutant_fits_the_code(dependency):
+    file, old, _ = MUTANTS[dependency].edit
+    top = "rules" if file.startswith("doit_harbor") else "publisher"
+    assert (PROJECT / top / file).read_text().count(old) == 1
