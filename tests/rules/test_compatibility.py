@@ -1,11 +1,14 @@
 """What a release stored opens whole: each test runs that release's own code, out of git."""
 
+import shutil
 import subprocess
 
 import pytest
 
+from quick_trials import INSTALL, RULE, TRIALS, judged
 from repo import finish
 from support import (
+    FOLDER,
     MANIFEST,
     PROJECT,
     gym_task,
@@ -18,7 +21,8 @@ from support import (
 )
 from trial_rig import gate, played
 
-RELEASES = ["f6b43dc"]
+RELEASES = {"f6b43dc": b"harbor-1:", "a69dfb7": b"harbor-2:"}
+"""With the format of the state that each wrote."""
 TESTED = "#!/bin/sh\ntest -f answer.md; echo $((! $?)) >/logs/verifier/reward.txt\n"
 PLAIN = {"tests/test.sh": TESTED, "solution/answer.md": "42"}
 OWN_TASK = """
@@ -27,6 +31,24 @@ def task_own():
     action = f"echo {doit.get_var('only', '')} >>own.log"
     return {"actions": [action], "file_dep": ["dodo.py"], "task_dep": ["publish:src"]}
 """
+
+NOTE_CHECKS = """
+import os, harbor.models.task.task as module
+def noting(path, load=module.Task):
+    with open(os.environ["JUDGED"], "a") as file:
+        print("harbor", path.name, "-", file=file)
+    return load(path)
+module.Task = noting
+"""
+STEPS = {
+    "task.toml": "[task]\nname = 'org/steps'\n"
+    "[[steps]]\nname = 'a'\nmin_reward = 1\n[[steps]]\nname = 'b'\n",
+    "steps/a/instruction.md": "A.",
+    "steps/b/instruction.md": "B.",
+    "solution/solve.sh": "#!/bin/sh\n",
+}
+COMPOSE = {"environment/docker-compose.yaml": "services:\n  main:\n    volumes: [../tests:/t]\n"}
+with_a_lock = pytest.mark.parametrize("release", ["a69dfb7"], indirect=True)
 
 
 @pytest.fixture(params=RELEASES)
@@ -42,10 +64,11 @@ def release(request, repo):
 
     def run(*args):
         dodo = repo.path / "dodo.py"
-        dodo.write_text(dodo.read_text().replace("Shared, ", ""))
+        if request.param == "f6b43dc":
+            dodo.write_text(dodo.read_text().replace("Shared, ", ""))
         result = finish(repo.start(*args, env={"PYTHONPATH": path}))
         assert result.status == 0, result
-        assert b"harbor-1:" in (repo.path / ".doit.db.harbor").read_bytes()
+        assert RELEASES[request.param] in (repo.path / ".doit.db.harbor").read_bytes()
 
     return run
 
@@ -94,3 +117,60 @@ def test_its_passes_count_in_a_clone_with_another_umask(repo, release):
     clone = repo.clone("noting.py", umask=0o002)
     assert clone.ok("format=json").dataset["trials"]["passed"] == 1
     assert played(clone) == []
+
+
+@pytest.fixture
+def asked(repo):
+    """Declares every kind of judge. Tells which were asked about which task since the last call."""
+    log = repo.path / "judged"
+    repo.env["JUDGED"] = str(log)
+    write(repo.path, {"rule.sh": RULE})
+    settings = "lock='harbor.lock', sync_digests=True, checks=['sh rule.sh']"
+    repo.declare(f"{settings}, trials={TRIALS % ''}", INSTALL + NOTE_CHECKS)
+    repo.add({"dataset.toml": MANIFEST})
+    return lambda: {(judge, id) for judge, id, _ in judged(log)}
+
+
+@with_a_lock
+def test_passes_and_a_lock_hold_and_then_outlast_a_readme_edit(repo, release, asked):
+    wrong = gym_task({"wrong/x/answer.md": "wrong", "README.md": "Old."}, "org/a")
+    repo.add({"a": wrong, "t": template(), "steps": task(STEPS), "gone": task(name="org/gone")})
+    repo.add({"compose": task(PLAIN | COMPOSE, "org/compose")})
+    release("release")
+    shutil.rmtree(repo.src / "gone")
+    repo.add({"compose/README.md": "", "steps/tests/data": ""})
+    release("release")
+    release("grade")
+    assert {judge for judge, _ in asked()} == {"harbor", "rule", "oracle", "nop"}
+    lock = repo.path / "harbor.lock"
+    assert b"docker-compose.yaml reaches" in lock.read_bytes()
+    before = tree(repo.out), identities(repo.out), lock.read_bytes()
+
+    assert repo.ok("diff", "format=json").dataset["diff"] == []
+    report = repo.ok("release", "format=json").dataset
+    assert (report["played"], report["trials"]["passed"]) == ([], 5)
+    grades = repo.ok("grade", "format=json").dataset["grades"]
+    assert (grades["graded"], grades["passed"]) == (0, 3)
+    assert asked() == set()
+    assert (tree(repo.out), identities(repo.out), lock.read_bytes()) == before
+
+    repo.add({"a/README.md": "New."})
+    report = repo.ok("release", "format=json").dataset
+    assert [(item["task"], item["to"]) for item in report["diff"]] == [("a", "1.0.1")]
+    assert repo.ok("grade", "format=json").dataset["grades"]["graded"] == 0
+    assert asked() == {("harbor", "a"), ("rule", "a")}
+
+    repo.add({"gone": task(name="org/gone")})
+    [back] = repo.ok("diff", "format=json").dataset["diff"]
+    assert back["to"] == "2.0.0"
+
+
+@with_a_lock
+def test_a_pass_that_may_rest_on_an_empty_folder_is_reached_again(repo, release, asked):
+    repo.add({"a": gym_task(name="org/a"), "b": gym_task({"tests/scratch": FOLDER}, "org/b")})
+    release("release", "grade")
+    asked()
+    before = tree(repo.out), (repo.path / "harbor.lock").read_bytes()
+    assert repo.ok("release", "grade", "format=json").dataset["grades"]["graded"] == 1
+    assert asked() == {("oracle", "b"), ("nop", "b")}
+    assert (tree(repo.out), (repo.path / "harbor.lock").read_bytes()) == before
