@@ -44,6 +44,9 @@ TEXTS = {
     "base/tests/data": ["2", "3", None],
     "base/README.template.md": ["{{ task_id }} 42", "{{ task_id }} 24", None],
     "base/environment/docker-compose.yaml": ["services: {}", None],
+    "image/Dockerfile": ["FROM below\nCOPY data /\n", "FROM below\nCOPY . /\n", None],
+    "image/data": ["42", "24"],
+    "image/below.Dockerfile": ["FROM python:42\n", "FROM python:24\n"],
     "lib/helper.py": ["n = 42", "n = 24", "n = 1", None],
     "b/solution/answer.md": ["42", "wrong"],
     "b/wrong/x/answer.md": ["wrong", "wrong too", "42"],
@@ -59,6 +62,7 @@ START = {
             "task_data.json": '{"answer": "42"}',
             "tests/verifier.py": SCRATCHING,
             "tests/scratch": FOLDER,
+            "environment/Dockerfile": "FROM base\n",
             "wrong/x/answer.md": "wrong",
         }
     ),
@@ -66,6 +70,7 @@ START = {
     "t": template({"tests/verifier.py": None}),
     "u": template({"tasks.jsonl": rows("q1"), "instruction.template.md": "Write {{ answer }}.\n"}),
     **{name: TEXTS[name][0] for name in ("verifier.py", "kinds.py", "dataset.toml", "rule.sh")},
+    **{name: texts[0] for name, texts in TEXTS.items() if name.startswith("image/")},
     "base/tests/data": "2",
     "lib/helper.py": "n = 42",
     "t/rows/r1/README.md": "42",
@@ -73,6 +78,9 @@ START = {
 }
 BASE, LIB = "Shared('src/base'%s)", "Shared('src/lib', into='tests/%s')"
 SOME = ", select=['x/*', 'r1']"
+IMAGES = """Images(%s bases=[
+    Base('base', 'src/image/Dockerfile'), Base('below', 'src/image/below.Dockerfile')])"""
+PUSHED = IMAGES % "'reg.test/all',"
 # The values of each setting of the Dataset, as dodo.py spells them. A repo starts with the first.
 SETTINGS = {
     "shared": [
@@ -88,6 +96,7 @@ SETTINGS = {
     "extra_files": [[], ["kinds.py"]],
     "checks": [["sh src/rule.sh"], []],
     "trials": [TRIALS % "", TRIALS % ", reward=2", TRIALS % ", on='request'"],
+    "images": [IMAGES % "", PUSHED, None],
 }
 NEW_NAMES = ["new", "README.md", "test.sh", "verifier.py", "solve.sh", "x.pyc", "tests", ".env"]
 COMMANDS = ["publish"] * 6 + ["check", "trial", "grade", "grade", None, None]
@@ -469,6 +478,8 @@ class Builds:
     def release(self, where):
         """One from elsewhere is as after a pull: the same content, under higher versions."""
         lock = self.repo.path / "harbor.lock"
+        if self.settings["images"] == PUSHED:  # Or else the release would refuse.
+            self.doit("-n", "0", "images")
         if self.settings["lock"] and self.run("release"):
             self.locks.append(lock.read_bytes())
             if where == "elsewhere":
@@ -477,6 +488,18 @@ class Builds:
     @change(1, lambda self: range(len(self.locks)))
     def check_out_lock(self, release):
         edit_unseen(self.repo.path / "harbor.lock", self.locks[release])
+
+    @change(4, [None, "base", "below", "a"])
+    def push_images(self, refresh):
+        self.declare(self.settings | {"images": PUSHED})
+        self.doit("-n", "0", "images", *[f"refresh={refresh}"] * bool(refresh))
+
+    @change(1, [0, 1, 2])
+    def cut_images_lock(self, lines):
+        """As after a checkout of an older one."""
+        lock = self.repo.path / "images.lock"
+        if lock.exists():
+            edit_unseen(lock, b"".join(lock.read_bytes().splitlines(keepends=True)[: 1 + lines]))
 
     @change(1, ["move", "copy"])
     def move_repo(self, how):

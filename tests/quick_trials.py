@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import tomllib
+from contextlib import suppress
 from importlib import metadata
 from itertools import pairwise
 from pathlib import Path
@@ -34,6 +35,7 @@ def verify(workspace):
     return answer.exists() and answer.read_text().strip() == "42"
 """
 """A verifier that needs the folder tests/scratch/."""
+_LOCAL_IMAGES = {}
 
 
 def judged(log):
@@ -47,6 +49,21 @@ def install():
     from harbor_publisher.harbor.job import Job
 
     Job._launch = _launch
+    with suppress(ImportError):  # An earlier release has no images.
+        from harbor_publisher.images.engine import Engine
+
+        Engine._run = _engine
+
+
+def _engine(engine, *arguments):
+    """It has no image at first, and notes what each is built from."""
+    option = dict(pairwise(arguments))
+    if "--metadata-file" in option:
+        digest = {"containerimage.digest": f"sha256:{os.urandom(32).hex()}"}
+        Path(option["--metadata-file"]).write_text(json.dumps(digest))
+    elif "--tag" in option:
+        _LOCAL_IMAGES[option["--tag"]] = sorted(_content(Path(option["--file"]).parent))
+    return 0, ""
 
 
 def remember_loads(memory):
@@ -102,6 +119,8 @@ def _sight(folder, config, agent):
     }
     del files["task.toml"]
     settings = config | {"task": config.get("task", {}).get("name")}
+    if files.get("environment/Dockerfile", (0, b""))[1].startswith(b"FROM base\n"):
+        settings["images"] = ascii(sorted(_LOCAL_IMAGES.items()))
     if "environment/docker-compose.yaml" in files:
         return files, settings  # It can mount any part of the task.
     unseen = {"README.md", "metadata"} | ({"solution"} if agent == "nop" else set())

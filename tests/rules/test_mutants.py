@@ -52,7 +52,7 @@ MUTANTS = {
     "Harbor's version": mutant(
         FRESHNESS, "(sys.version, harbor)", "sys.version", STRICTER_HARBOR),
     "this tool's code": mutant(
-        FRESHNESS, 'file.read_bytes() + b"\\0"', 'b""', ("upgrade", "installed", "new")),
+        FRESHNESS, 'file.read() + b"\\0"', 'b""', ("upgrade", "installed", "new")),
     "the built folder": mutant(
         FRESHNESS, "None if holds(folder, record.folder)", "None if True",
         ("damage_built_file", "out/a/instruction.md", "append")),
@@ -124,6 +124,13 @@ MUTANTS = {
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule.sh", 1)),
     "the id that a house rule is given": mutant(
         JUDGES, "rule.key, task.id,", "rule.key,", ("move_task", "src/b", "d", "move")),
+    "a base image": mutant(SUMMARY, "parts[part] = [digest]", "pass", text("image/data", 1)),
+    "a base, in a record": mutant(
+        READER, "self.facts.add(name)", "name.startswith('base:') or self.facts.add(name)",
+        text("image/below.Dockerfile", 1)),
+    "the images' lock": mutant(
+        READER, "self.facts.add(name)", "name.startswith('image:') or self.facts.add(name)",
+        ("push_images", None), "publish", ("push_images", "a")),
     "the Harbor that checked": mutant(
         JUDGES, "key_of(self.installed, digest)", "key_of(digest)", STRICTER_HARBOR),
 }

@@ -22,11 +22,14 @@ def tools_digest(harbor: Installed) -> str:
     """Of the code that decides every result."""
     digest = hashlib.sha256(repr((sys.version, harbor)).encode())
     digest.update(os.fsencode(shutil.which("bash") or ""))  # Without it, no script is parsed.
-    for library in ("pathspec", "pydantic", "tomlkit"):
+    for library in ("pathspec", "pydantic", "tomlkit", "tree-sitter-bash"):
         digest.update(metadata.version(library).encode())
     for package in (Path(pipeline.__file__).parents[1], Path(__file__).parents[1]):
-        for file in sorted([*package.rglob("*.py"), *package.rglob("*.sh")]):
-            digest.update(file.read_bytes() + b"\0")
+        for folder, inner, names in os.walk(package):
+            inner[:] = sorted(name for name in inner if name != "__pycache__")
+            for name in sorted(name for name in names if name.endswith((".py", ".sh"))):
+                with open(f"{folder}/{name}", "rb", buffering=0) as file:
+                    digest.update(file.read() + b"\0")
     return digest.hexdigest()[:24]
 
 
