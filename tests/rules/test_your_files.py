@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from repo import finish, result_of
-from support import names, needs_bwrap, task, tree, write
+from support import names, needs_bwrap, task, template, tree, write
 
 WORK = ["results~/notes.txt", "notes~", "a.pyc", "x.swp", "__pycache__/notes", ".DS_Store/notes"]
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to make another user's files")
@@ -98,3 +98,17 @@ def test_a_read_only_output(repo, folder, command):
     repo.run("chmod", "-R", "a-w", folder)
     assert repo.ok(command).err == ""
     assert repo.is_current() if command == "publish" else "out" not in names(repo.path)
+
+
+def test_a_vendored_tree_is_only_copied(repo):
+    vendored = {"config.template.json": "{}", "page.template.html": "{{ answer }} {{ version }}"}
+    write(repo.path, {"shared/environment/vendor": vendored})
+    repo.add({"t": template({"rows/r1/tests/vendor": vendored})})
+    repo.declare("shared=[Shared('shared')], verbatim=['vendor/'], strict=True")
+    assert repo.ok().err == ""
+    for folder in ("r1/tests/vendor", "r1/environment/vendor", "r2/environment/vendor"):
+        assert {file.name: file.read_text() for file in (repo.out / folder).iterdir()} == vendored
+    assert (repo.out / "r1/instruction.md").read_text() == "Say r1.\n"
+    repo.declare("shared=[Shared('shared')], verbatim=['*.html']")
+    assert len(set(repo.ok().codes)) == 1
+    assert names(repo.out / "r1/tests/vendor") == ["config.json", "page.template.html"]

@@ -82,11 +82,11 @@ def tidy(output: Output, kept: Collection[str], staged: Collection[str] | None) 
     with suppress(OSError):
         # The swap reaches the disk first, and a reader in the middle of a listing can finish it.
         _settle(output.path)
+        rescue(output)
         recover(output)
         if staged and not os.path.lexists(output.spare):
             os.rename(output.stage, output.spare)
         elif staged is not None:
-            rescue(output)
             try:
                 _keep_only(output, output.spare, {*kept, MARKER})
             except PermissionError:  # Another user's folder at its top cannot even be moved.

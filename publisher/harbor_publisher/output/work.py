@@ -17,6 +17,8 @@ from .compare import names_in
 from .place import Output, is_junk, marked_in
 
 _IGNORE_ALL = b"# doit-harbor's work folder. Deleting it costs only time, unless it has left/.\n*\n"
+_TWINS = ".harbor-twins"
+"""In the spare: the names of the twins that it got since the last commit, each ended by NUL."""
 
 
 def make_work_folder(output: Output) -> None:
@@ -40,6 +42,8 @@ def acquire(output: Output, command: str) -> tuple[int, bool]:
                 if os.path.islink(folder) or not os.path.isdir(folder):
                     remove(folder)
             rescue(output)
+            # If the stage was once the output, it is one no more when this run stages tasks in it.
+            discard(output, f"{output.stage}/{MARKER}")
             recover(output)
         except BaseException:
             os.close(descriptor)
@@ -92,6 +96,13 @@ def set_aside(output: Output, path: str, why: str = "no publish wrote it") -> No
     print(printable(f"note: left {aside}: {why}"), file=sys.stderr, flush=True)
 
 
+def claim_twin(output: Output, name: str) -> None:
+    """Before a twin is made, so that it is known as ours whatever becomes of the staged task."""
+    os.makedirs(output.spare, exist_ok=True)
+    with open(f"{output.spare}/{_TWINS}", "ab") as file:
+        file.write(os.fsencode(f"{name}\0"))
+
+
 def rescue(output: Output) -> None:
     """Set aside someone's work in a folder that was once the output.
 
@@ -101,7 +112,7 @@ def rescue(output: Output) -> None:
     for tree in (output.spare, *was_output):
         names = names_in(tree) - marked_in(tree)
         if names and tree == output.spare:  # It gets the twin of each task that is staged.
-            names -= marked_in(output.path) | names_in(output.stage)
+            names -= marked_in(output.path) | names_in(output.stage) | _claimed(output)
         for name in sorted(names - {MARKER}):
             if not is_junk(f"{tree}/{name}"):
                 set_aside(output, f"{tree}/{name}")
@@ -123,6 +134,12 @@ def folds(output: Output, names: list[str]) -> bool:
         for name in names:
             Path(at, name).touch()
         return len(os.listdir(at)) < len(names)
+
+
+def _claimed(output: Output) -> set[str]:
+    with suppress(OSError):
+        return {_TWINS, *os.fsdecode(Path(output.spare, _TWINS).read_bytes()).split("\0")}
+    return set()
 
 
 def _take_mutex(output: Output) -> tuple[int, bool]:

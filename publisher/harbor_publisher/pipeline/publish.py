@@ -110,4 +110,5 @@ def clean(options: Options, dry_run: bool) -> Iterator[tuple[str, str]]:
             remove_large(jobs)
             remove_previews(output)
             kept = unpublish(output)
+        kept += filter(os.path.isdir, [output.left])
         yield from (("kept {}, which no publish wrote", name) for name in kept)

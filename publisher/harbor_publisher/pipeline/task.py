@@ -24,7 +24,7 @@ from ..model.summary import Summary, views_of
 from ..model.write import write_folder
 from ..output.compare import differences
 from ..output.place import Output
-from ..output.work import discard
+from ..output.work import claim_twin, discard
 from ..plan.layer import large_digests
 from ..plan.layers import shared_inputs
 from ..plan.packaging import hub_digest
@@ -114,7 +114,7 @@ class Builder:
     def _make_twin(self, task_id: str) -> bool:
         output = self._output
         with suppress(OSError):  # The spare is a cache.
-            os.makedirs(output.spare, exist_ok=True)
+            claim_twin(output, task_id)
             discard(output, f"{output.spare}/{task_id}")
             return link_tree(f"{output.stage}/{task_id}", f"{output.spare}/{task_id}")
         return False
