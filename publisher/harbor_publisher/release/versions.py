@@ -43,8 +43,9 @@ def version_facts(reader: Reader, declared: Collection[str]) -> dict[str, str]:
     facts |= {f"name:{name}": version for name, version in own.highest.items()}
     facts |= {f"reuse:{id}": DECLARED for id in declared}
     for lock in map(read_lock, reader.options.other_locks):
-        for id, line in lock.lines.items():
-            facts[f"elsewhere:{id}"] = facts.get(f"elsewhere:{id}", "") + f"{line}\n"
+        for line in lock.lines.values():
+            if name := Released.of(line).name:
+                facts[f"elsewhere:{name}"] = facts.get(f"elsewhere:{name}", "") + f"{line}\n"
         for name, version in lock.highest.items():
             facts[f"name:{name}"] = higher(facts.get(f"name:{name}", version), version)
     return facts
@@ -97,7 +98,7 @@ def _least_versions(
         yield _bumped(old.version, "rerun")
     if not (highest := reads.fact(f"name:{new.name}")):
         return
-    lines = [old, *map(Released.of, reads.fact(f"elsewhere:{reads.task.id}").splitlines())]
+    lines = [old, *map(Released.of, reads.fact(f"elsewhere:{new.name}").splitlines())]
     latest = [
         line
         for line in lines
