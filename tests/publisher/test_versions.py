@@ -6,6 +6,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
+import pytest
 from harbor.job_diff import _version_action
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from harbor_publisher.model.entries import content_of, git_digest
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task, summarize
 from harbor_publisher.plan.root import plan_root
+from harbor_publisher.release.effects import effect_of_versions
 from support import task, write
 
 AGENT, GRADER, NOBODY = "agent", "grader", "nobody"
@@ -48,10 +50,10 @@ STEP = st.sampled_from(list(CHOICES)).flatmap(
 def release(top, state):
     """Returns the task's name, version and content."""
     shutil.rmtree(top / "src", ignore_errors=True)
+    files = {path: text for path, text in state.items() if path in FILES or "/" in path}
     config = "".join(
-        f"{k} = {v}\n" for k, v in sorted(state.items()) if v and k not in FILES and k != "id"
+        f"{k} = {v}\n" for k, v in sorted(state.items()) if v and k not in files and k != "id"
     )
-    files = {path: state.get(path) for path in FILES}
     write(
         top / "src", {"other": task(), state["id"] or ".gone": task(files | {"task.toml": config})}
     )
@@ -100,6 +102,45 @@ def test_no_two_contents_share_a_version_and_no_reuse_is_false(separate, history
             assert action != "reuse"
 
 
-def test_what_a_compose_file_can_reach_is_seen_by_the_agent(tmp_path):
+@pytest.mark.parametrize("path", ["solution/x", "README.md"])
+@pytest.mark.parametrize(
+    "compose", ["volumes: [../solution:/s]", "extends: {file: x}", "include: [x]", "x: ${IN_ENV}"]
+)
+def test_what_a_compose_file_can_reach_is_seen_by_the_agent(tmp_path, compose, path):
+    state = {"id": "a", "task.name": '"org/a"', COMPOSE: compose}
+    assert [release(tmp_path, state | {path: n})[1] for n in "12"] == ["1.0.0", "2.0.0"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "version"),
+    [
+        ('[{name = "s", min_reward = 1}, {name = "t"}]', "2.0.0"),
+        ('[{name = "t"}, {name = "s", min_reward = 1}]', "1.1.0"),
+    ],
+)
+def test_no_regrade_behind_a_step_that_decides_if_the_next_is_played(tmp_path, steps, version):
+    state = {"id": "a", "task.name": '"org/a"', "verifier.environment_mode": '"separate"'}
+    state |= {"steps": steps, "steps/s/instruction.md": "1", "steps/t/instruction.md": "1"}
+    assert [release(tmp_path, state | {"tests/x": n})[1] for n in "12"] == ["1.0.0", version]
+
+
+def test_a_lock_of_0_2_moves_no_version(tmp_path):
+    """It has one more part for a task whose compose file names a parent folder."""
     state = {"id": "a", "task.name": '"org/a"', COMPOSE: "volumes: [../solution:/s]"}
-    assert [release(tmp_path, state | {"solution/x": n})[1] for n in "12"] == ["1.0.0", "2.0.0"]
+    release(tmp_path, state)
+    lock, part = tmp_path / "lock", '"what docker-compose.yaml reaches": "0123456789abcdef"'
+    old = lock.read_text().replace('}, "was"', f', {part}}}, "was"', 1)
+    assert part in old
+    lock.write_text(old)
+    assert release(tmp_path, state)[1] == "1.0.0"
+    assert lock.read_text() == old
+
+
+def test_versions_are_read_as_harbor_reads_them():
+    versions = "1.0.0 1.0.1 1.1.0 2.0.0 1.0.0-rc1 1.0.1-rc.2 1.0.0+b 1.0 v1.0.0 01.0.0 1.0.0-01"
+    for old, new in itertools.permutations(versions.split(), 2):
+        try:
+            action = _version_action(old, new)
+        except ValueError:
+            action = "abort"
+        assert effect_of_versions(old, new) == action, (old, new)

@@ -153,6 +153,67 @@ def test_without_a_lock(repo, command):
     assert repo.fails(command).codes == ["no-lock"]
 
 
+def test_a_release_of_another_source_is_refused(released):
+    before = (released.path / "harbor.lock").read_bytes()
+    assert released.fails("release", "source=src/a", "output=scratch").codes == ["bad-variable"]
+    assert (released.path / "harbor.lock").read_bytes() == before
+    assert not (released.path / "scratch").exists()
+
+
+def test_the_first_lock_says_that_every_digest_changes(repo):
+    repo.add({"a": named("a")})
+    repo.ok()
+    repo.declare("lock='harbor.lock'")
+    for args in (["diff"], ["diff", "against=out"], ["release", "format=markdown"]):
+        assert "every hub digest changes" in repo.ok(*args).out
+    assert "digest" not in repo.ok("release").out
+
+
+def test_against_warns_where_harbor_would_do_otherwise(repo):
+    def side(id, version, more=(), config=""):
+        config += f'[task]\nname = "org/{id}"\nversion = "{version}"\n'
+        return task({"task.toml": config, **dict(more)})
+
+    played, read, graded = {"instruction.md": "New."}, {"README.md": ""}, {"tests/x": ""}
+    ours = {
+        "lower": side("lower", "1.0.0", played),
+        "equal": side("equal", "1.0.1", played),
+        "costly": side("costly", "2.0.0", read),
+        "invalid": side("invalid", "2.0", played),
+        "candidate": side("candidate", "1.0.2-rc1", played),
+        "moved-here": side("moved", "1.0.1", played),
+        "same": side("same", "1.0.1"),
+        "major": side("major", "2.0.0", played),
+        "patch": side("patch", "1.0.2", read),
+        "minor": side("minor", "1.1.0", graded, SEPARATE),
+        "shared": side("shared", "1.1.0", graded),
+        "renamed": side("other", "1.0.1"),
+    }
+    theirs = {id: side(id, "1.0.1") for id in {*ours, "moved"} - {"moved-here"}}
+    theirs |= {"minor": side("minor", "1.0.1", config=SEPARATE), "nameless": task()}
+    write(repo.path / "old", theirs)
+    repo.add(ours | {"nameless": task(read)})
+    found = repo.ok("diff", "against=old", "format=json").dataset
+    said = {
+        place["task"]: one["message"]
+        for one in found["diagnostics"]
+        for place in one["places"]
+        if one["code"] == "misleading-version"
+    }
+    will = {
+        "lower": "will keep",
+        "equal": "aborts",
+        "costly": "will rerun",
+        "invalid": "aborts",
+        "candidate": "will keep",
+        "moved-here": "aborts",
+    }
+    assert said.keys() == will.keys()
+    assert [id for id in will if will[id] not in said[id]] == []
+    assert {one["task"]: one["effect"] for one in found["diff"]}["nameless"] == "rerun"
+    repo.fails("diff", "against=old", "strict=1")
+
+
 def test_against_names_each_file_and_key(repo):
     repo.add({"a": named("a"), "b": named("b", SEPARATE), "gone": task(), "same": gym_task()})
     repo.ok()

@@ -1,7 +1,7 @@
 """A diff of two sets of tasks. It needs no lock, and names each file and key."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..base.problems import Problem, collecting, raise_any
@@ -78,18 +78,18 @@ def read_snapshot(folder: str) -> Snapshot:
 
 
 def compare(
-    theirs: Side, ids: Collection[str], ours: Callable[[str], Snapshot], declared: Collection[str]
+    theirs: Side, ours: Mapping[str, Snapshot], declared: Collection[str]
 ) -> Iterator[Difference]:
     """`declared` has the ids whose change the author calls a reuse."""
-    for id in sorted({*ids, *theirs.tasks}):
+    for id in sorted({*ours, *theirs.tasks}):
         old = theirs.tasks.get(id)
-        if id not in ids:
+        if id not in ours:
             yield Difference(id, "removed", old.version if old else None, None, [])
         elif id not in theirs.tasks:
-            yield Difference(id, "added", None, ours(id).version, [])
+            yield Difference(id, "added", None, ours[id].version, [])
         elif old is None:
             yield Difference(id, "rerun", None, None, ["it did not build before"])
-        elif difference := _compare(id, old, ours(id), id in declared):
+        elif difference := _compare(id, old, ours[id], id in declared):
             yield difference
 
 
@@ -98,22 +98,34 @@ def note_of(differences: list[Difference]) -> str:
     return FIRST_LOCK if is_first else ""
 
 
-def misleading_versions(differences: list[Difference], theirs: Side) -> Iterator[Problem]:
-    """Where Harbor, which goes by versions, would do other than the diff, which goes by content."""
-    for task, effect, old, new, *_ in differences:
-        before = theirs.tasks.get(task)
-        if effect not in EFFECTS or not before or not before.name:
-            continue
-        if old and old == new:
-            message = "two contents have one version, so `harbor run --diff` aborts the whole job"
-        elif (harbors := effect_of_versions(old, new) if old and new else "rerun") != effect:
-            message = (
-                f"the change is a {effect}, but by the versions"
-                f" `harbor run --diff` will {_HARBOR_WILL[harbors]} the old results"
-            )
-        else:
-            continue
-        yield Problem("misleading-version", "", message, task=task)
+def misleading_versions(
+    theirs: Side, ours: Mapping[str, Snapshot], declared: Collection[str]
+) -> Iterator[Problem]:
+    """Where Harbor, which goes by name and version, would do other than the content asks."""
+    by_name = {task.name: task for task in theirs.tasks.values() if task and task.name}
+    for id, new in sorted(ours.items()):
+        old = by_name.get(new.name)
+        difference = old and _compare(id, old, new, id in declared)
+        if old and difference and (message := _misleads(difference.effect, old, new)):
+            yield Problem("misleading-version", "", message, task=id)
+
+
+def _misleads(effect: str, old: Snapshot, new: Snapshot) -> str:
+    harbors = "rerun"
+    if old.version and new.version:
+        harbors = effect_of_versions(old.version, new.version)
+    if harbors == "abort":
+        return "a version is not three numbers, so `harbor run --diff` aborts the whole job"
+    if old.version and old.version == new.version:
+        return "two contents have one version, so `harbor run --diff` aborts the whole job"
+    if harbors == "regrade" and not new.sight.separate:
+        harbors = "rerun"
+    if harbors == effect:
+        return ""
+    return (
+        f"the change is a {effect}, but by the versions"
+        f" `harbor run --diff` will {_HARBOR_WILL[harbors]} the old results"
+    )
 
 
 def _compare(id: str, old: Snapshot, new: Snapshot, declared: bool) -> Difference | None:

@@ -1,5 +1,6 @@
 """What a change to a published task means for old results."""
 
+import re
 from collections.abc import Iterable, Mapping
 from stat import S_ISREG, S_IXUSR
 from typing import Any
@@ -26,6 +27,12 @@ DECLARED = "declared"
 FIRST_LOCK = (
     "a first version is written into each named task, so every hub digest changes,"
     " and Harbor reruns the results that have none"
+)
+_NUMBER = "0|[1-9][0-9]*"
+_LABEL = f"(?:{_NUMBER}|[0-9]*[A-Za-z-][0-9A-Za-z-]*)"
+_SEMVER = re.compile(
+    rf"({_NUMBER})\.({_NUMBER})\.({_NUMBER})"
+    rf"(?:-{_LABEL}(?:\.{_LABEL})*)?(?:\+[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*)?"
 )
 
 Items = dict[tuple[str, str], str]
@@ -74,11 +81,13 @@ def effect_of(changed: Iterable[str], sight: Sight, was_separate: bool) -> str:
 
 def effect_of_versions(old: str, new: str) -> str:
     """What `harbor run --diff` does with a result of one version, when it is given the other."""
-    for effect, one, other in zip(EFFECTS, old.split(".", 2), new.split(".", 2), strict=False):
+    before, after = _SEMVER.fullmatch(old), _SEMVER.fullmatch(new)
+    if not before or not after:
+        return "abort"
+    for effect, one, other in zip(EFFECTS, before.groups(), after.groups(), strict=True):
         if one != other:
-            is_number = one.isdecimal() and other.isdecimal()
-            return effect if is_number else "rerun"
-    return "reuse"
+            return effect
+    return "reuse" if old == new else "rerun"
 
 
 def worth_naming(names: Iterable[str]) -> list[str]:

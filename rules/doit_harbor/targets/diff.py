@@ -38,7 +38,7 @@ def compare(dataset: DatasetRun, gated: Gated) -> None:
     is_folder = os.path.isdir(folder)
     theirs = against.read_side(folder) if is_folder else _built_at(dataset, other)
 
-    def ours(id: str) -> Snapshot:
+    def snapshot(id: str) -> Snapshot:
         # A folder does not show which base images its tasks were played on.
         return (
             against.read_snapshot(checked.folder(id))
@@ -46,13 +46,14 @@ def compare(dataset: DatasetRun, gated: Gated) -> None:
             else against.snapshot_of(checked.plan(id))
         )
 
-    declared = matching(checked.source, dataset.run.variables.reuse)
-    tasks = list(against.compare(theirs, checked.summaries, ours, declared))
+    ours = {id: snapshot(id) for id in checked.summaries}
+    declared = set(matching(checked.source, dataset.run.variables.reuse))
+    tasks = list(against.compare(theirs, ours, declared))
     dataset.outcome.diff = Diff(
         tasks, theirs.version, _version_of(gated.root), against.note_of(tasks)
     )
     if is_folder:  # What a revision builds was never released, so no result has its versions.
-        found = against.misleading_versions(tasks, theirs)
+        found = against.misleading_versions(theirs, ours, declared)
         dataset.warn_or_fail(checked.source.tasks[problem.task].own(problem) for problem in found)
 
 
@@ -97,10 +98,10 @@ def _built_at(dataset: DatasetRun, revision: str) -> Side:
         snapshot.unlink(missing_ok=True)
         if not os.path.isfile(dodo):
             return Side({}, None)
-        given = run.variables.given
-        variables = [
-            f"{name}={given[name]}" for name in given.keys() - (run.variables.ours - {"source"})
-        ]
+        given, source = run.variables.given, run.variables.source
+        variables = [f"{name}={given[name]}" for name in given.keys() - run.variables.ours]
+        if source:  # A path from the root would lead back to the work tree.
+            variables.append(f"source={os.path.relpath(os.path.join(base, source), base)}")
         # As a pattern, it selects nothing in a dodo.py that has no such dataset.
         target = f"*{glob.escape(dataset.target('_snapshot'))}"
         command = [sys.executable, "-B", "-P", "-m", "doit", "-f", dodo, "run"]

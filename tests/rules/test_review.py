@@ -1,0 +1,169 @@
+"""A pull request: `doit diff against=<revision>`, its grouped text, and `reuse=`."""
+
+import json
+import shutil
+
+import pytest
+
+from repo import Repo
+from support import MANIFEST, identities, rows, task, template, tree, write
+
+SETTINGS = "shared=[Shared('shared')], lock='harbor.lock', sync_digests=True"
+
+
+def commit(repo):
+    write(repo.path, {".gitignore": "out*\n.out*\n.doit*\n__pycache__\n"})
+    repo.git("init", "-b", "main")
+    repo.git("add", ".")
+    repo.git("commit", "-m", "All")
+
+
+def effects(repo, *args, **options):
+    found = repo.ok("diff", "format=json", *args, **options).dataset["diff"]
+    return {one["task"]: one["effect"] for one in found}
+
+
+@pytest.fixture
+def main(repo):
+    repo.declare(SETTINGS)
+    write(repo.path, {"shared/environment/canary": "old"})
+    repo.add({id: task(name=f"org/{id}") for id in ("a", "b1", "b2", "c")})
+    repo.add({"dataset.toml": MANIFEST})
+    repo.ok("release")
+    commit(repo)
+    return repo
+
+
+def test_only_what_the_pull_request_changes_is_shown(main):
+    write(main.path, {"shared/environment/canary": "new", ".gitattributes": "src/c export-ignore"})
+    commit(main)
+    assert effects(main, "against=main") == {}
+    main.add({"a/README.md": "", "new": task(name="org/new")})
+    main.git("add", "src/a")
+    shutil.rmtree(main.src / "b1")
+    before = [identities(main.path / folder) for folder in (".git", "src", "out")]
+    result = main.ok("diff", "against=main")
+    assert result.err == ""
+    assert result.out.splitlines()[-4:] == [
+        "  2.0.0: 1 reuse, 1 added, 1 removed",
+        "  reuse   a 2.0.0: README.md",
+        "  added   new 1.0.0",
+        "  removed b1 2.0.0",
+    ]
+    assert [identities(main.path / folder) for folder in (".git", "src", "out")] == before
+    assert effects(main, "against=main", f"source={main.src}") == {
+        "a": "reuse",
+        "new": "added",
+        "b1": "removed",
+    }
+
+
+def test_the_revisions_own_dodo_builds_it_and_plays_no_trial(repo):
+    generator = """import doit, pathlib, words
+def make():
+    pathlib.Path("src/t/tasks.jsonl").write_text(words.ROWS.replace("?", doit.get_var("id")))
+task_make = lambda: dict(actions=[make])
+"""
+    settings = "after=['make'], trials=Trials('absent:Environment')"
+    repo.declare(f"{settings}, shared=[Shared('shared')]", generator)
+    write(repo.path, {"words.py": f"ROWS = {rows('r1', '?')!r}", "shared/README.md": ""})
+    repo.add({"t": template({"tasks.jsonl": ""}), "broken": task({"task.toml": "["})})
+    commit(repo)
+    repo.declare(settings, generator)
+    write(repo.path, {"words.py": f"ROWS = {rows('?', 'r333')!r}"})
+    repo.add({"broken": task()})
+    assert effects(repo, "against=HEAD", "id=x") == {
+        "broken": "rerun",
+        "r1": "removed",
+        "r333": "added",
+        "x": "reuse",
+    }
+
+
+def test_what_a_revision_lacks_is_all_added(repo):
+    repo.add({"a": task()})
+    (repo.path / "dodo.py").unlink()
+    commit(repo)
+    write(repo.path, {"dodo.py": f"task_own = lambda: dict(actions=['touch {repo.path}/ran'])"})
+    commit(repo)
+    repo.dodo("task_publish = harbor_rules(Dataset('src', 'out', 'other'))")
+    commit(repo)
+    repo.dodo("task_publish = harbor_rules(Dataset('absent', 'out', 'src'))")
+    commit(repo)
+    repo.declare()
+    for back in range(4):
+        assert effects(repo, f"against=main~{back}") == {"a": "added"}, back
+    assert not (repo.path / "ran").exists()
+
+
+def test_two_datasets_of_a_dodo_in_a_subfolder(repo):
+    inner = Repo(repo.path / "evals [1]")
+    (repo.path / "dodo.py").unlink()
+    inner.dodo(
+        "task_publish = harbor_rules(Dataset('src', 'out'), Dataset('../far', 'out2', '[x]'))"
+    )
+    write(repo.path, {"far/b": task(), "evals [1]/src/a": task()})
+    commit(repo)
+    write(repo.path, {"far/b/instruction.md": "New."})
+    result = repo.ok("-f", inner.path / "dodo.py", "diff", "against=main", "format=json")
+    found = json.loads(result.out)["datasets"]
+    assert [[one["effect"] for one in dataset["diff"]] for dataset in found] == [[], ["rerun"]]
+
+
+def test_a_revision_that_cannot_be_had(main):
+    assert main.fails("diff", "against=typo").codes == ["no-tasks"]
+    main.dodo("import not_installed")
+    commit(main)
+    main.declare(SETTINGS)
+    commit(main)
+    result = main.fails("diff", "against=main~1")
+    assert result.codes == ["bad-revision"]
+    assert "not_installed" in result.err
+
+    shallow = main.path.parent / "shallow"
+    main.git("branch", "base", "main~2")
+    main.git("clone", "--depth=1", f"file://{main.path}", shallow)
+    result = main.fails("diff", "against=origin/base", cwd=shallow)
+    assert result.codes == ["bad-revision"]
+    main.run("sh", "-c", result.err.split("run `")[1].split("`")[0], cwd=shallow)
+    assert effects(main, "against=origin/base", cwd=shallow) == {}
+
+
+def test_a_submodule_is_never_taken_for_absent(main):
+    other = Repo(main.path.parent / "other")
+    write(other.path, {"d": task(name="org/d")})
+    (other.path / "dodo.py").unlink()
+    commit(other)
+    main.git("-c", "protocol.file.allow=always", "submodule", "add", other.path, "src/more")
+    commit(main)
+    assert effects(main, "against=main") == {}
+    main.add({"more/d/README.md": ""})
+    assert effects(main, "against=main") == {"d": "reuse"}
+
+
+def test_one_cause_is_one_line(main):
+    write(main.path, {"shared/environment/canary": "new"})
+    main.add({"c/README.md": ""})
+    assert main.ok("diff").out.splitlines()[-2:] == [
+        "  rerun   3 tasks (a, b1, b2): environment/",
+        "  rerun   c 1.0.0 -> 2.0.0: README.md, environment/",
+    ]
+
+
+def test_the_author_declares_a_reuse(main):
+    write(main.path, {"shared/environment/canary": "new"})
+    main.add({"b2/task.toml": "[task]\nname = 'org/renamed'", "b3": task(name="org/b3")})
+    declared = {"a": "reuse", "b1": "reuse", "b2": "rerun", "b3": "added", "c": "rerun"}
+    assert effects(main, "reuse=a,b*") == effects(main, "reuse=a,b*", "against=main") == declared
+    assert effects(main) == declared | {"a": "rerun", "b1": "rerun"}
+    assert main.fails("release", "reuse=a,typo").codes == ["no-tasks"]
+    assert main.fails("publish", "reuse=a").codes == ["bad-variable"]
+
+    notes = main.ok("release", "reuse=a,b*", "format=markdown").out
+    assert "- 2 tasks (`a`, `b1`): `environment/` (the author declared it a reuse)" in notes
+    assert '"1.0.1"' in (main.out / "a/task.toml").read_text()
+    assert not main.ok("format=json").dataset["published"]
+    clone = main.clone("shared", "harbor.lock", state=False)
+    clone.ok()
+    assert tree(clone.out) == tree(main.out)
+    assert effects(clone) == effects(clone, "reuse=a") == {}
