@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +64,89 @@ def test_each_fault_is_told_once_at_its_cause(repo):
     assert "--> src/lax/wrong/empty-list (task lax)" in said
     assert said.count("NameError") == 1
     assert "/tests/" not in said
+
+
+def test_words_about_the_container_excuse_no_failure(repo):
+    logs = """import traceback
+def verify():
+    try:
+        open("/app/absent")
+    except OSError:
+        traceback.print_exc()
+    return 1"""
+    joined = "verify = lambda workspace: bool(f'{workspace}/tests' and str(workspace) + '/app') - 1"
+    verifiers = {
+        "comment": f'# in "/app"\n{VERIFIER}',
+        "docstring": f'"""/app/answer.md must hold it."""\n{VERIFIER}',
+        "joined": joined,
+        "logs": logs,
+    }
+    for id, verifier in verifiers.items():
+        repo.add({id: gym_task({"tests/verifier.py": verifier, "solution/answer.md": "41"})})
+    expected = dict.fromkeys(verifiers, "oracle-failed") | {"logs": "nop-passed"}
+    assert faults(repo.fails("grade", "format=json")) == expected
+
+
+def test_a_verifier_that_needs_what_its_image_has_is_not_graded(repo):
+    dockerfile = "FROM x\nWORKDIR /work\nENV A=1 WANTED=42\nCOPY data.csv .\nRUN seq 9 >/opt/n\n"
+    needs = {
+        "workdir": "os.path.exists('/work/answer.md')",
+        "made": "open('/opt/n').read() != ''",
+        "copied": "(workspace / 'data.csv').exists()",
+        "variable": "'WANTED' in os.environ",
+        "nothing": "os.path.exists('/dev/null') and (workspace / 'answer.md').exists()",
+    }
+    image = {"environment/Dockerfile": dockerfile, "environment/data.csv": ""}
+    for id, need in needs.items():
+        verifier = f"import os\nverify = lambda workspace: {need}"
+        repo.add({id: gym_task({"tests/verifier.py": verifier, **image})})
+    found = grades(repo)
+    assert found["passed"] == 1
+    assert found["not_graded"] == {
+        "it reads a path of the container": 2,
+        "it reads a file of the image": 1,
+        "it reads a variable of the image": 1,
+    }
+
+
+def test_a_pass_holds_only_for_the_values_of_its_variables(repo):
+    verifier = "import os\nverify = lambda workspace: os.listdir(workspace) == [os.environ['F']]"
+    config = "verifier.env.F = '${FILE}'"
+    repo.add({"a": gym_task({"tests/verifier.py": verifier, "task.toml": config})})
+    assert grades(repo)["not_graded"] == {"needs the variable FILE": 1}
+    assert "grades: 1 passed" in repo.ok("grade", env={"FILE": "answer.md"}).out
+    assert repo.fails("grade", env={"FILE": "other.md"}).codes == ["oracle-failed"]
+    assert grades(repo)["passed"] == 0
+
+
+def test_it_says_first_that_nothing_was_graded(repo):
+    repo.add({"a": task(), "b": task(), "c": gym_task({"solution/solve.sh": "true"})})
+    why = "no Python verifier (2 tasks), its solution is a solve.sh (1 task)"
+    for _ in range(2):
+        assert repo.ok("grade").out.startswith(f"src: nothing was graded: {why}")
+
+
+def test_an_unruly_verifier_fails_no_other_task(repo):
+    unruly = {
+        "kills": "os.kill(os.getppid(), 9); time.sleep(999)",
+        "kills-group": "os.killpg(0, 9)",
+        "bytes": "os.write(1, b'\\xff')",
+        "terabyte": "os.ftruncate(1, 1 << 40)",
+    }
+    for id, code in unruly.items():
+        repo.add({id: gym_task({"tests/verifier.py": f"import os, time\n{code}\n{VERIFIER}"})})
+    repo.add({"t": template({"tasks.jsonl": rows(*"abxyz")})})
+    result = repo.fails("grade", "format=json")
+    assert faults(result) == {"kills": "no-reward", "kills-group": "no-reward"}
+    assert result.dataset["grades"]["passed"] == 7
+    wait_for(lambda: not repo.processes())
+
+
+def test_the_script_of_a_wrong_answer_is_checked(repo):
+    repo.add({"a": gym_task({"wrong/x/solve.sh": "#!/bin/sh\r\necho 41 >answer.md\r\n"})})
+    result = repo.doit("check", "strict=1")
+    assert result.status > 0
+    assert "src/a/wrong/x/solve.sh" in result.err
 
 
 def test_no_run_sees_anothers_state(repo):
@@ -164,6 +248,21 @@ def test_only_narrows_however_broken_the_others_are(repo):
     result = repo.fails("publish", "only=a")
     assert result.codes == ["bad-variable"]
     assert "select" in result.err
+
+
+def test_only_a_template_shows_its_broken_rows(repo):
+    repo.add({"a": task(), "t": template({"tasks.jsonl": rows("r1") + '{\n{"answer": 1}'})})
+    whole = repo.fails("check").codes
+    for only in ("t/", "src/t/", "t/*"):
+        assert repo.fails("check", f"only={only}").codes == whole
+
+
+def test_a_link_named_like_a_table_does_not_seem_to_change(repo):
+    write(repo.path, {"table.csv": "task_id\nx\n"})
+    link = {"tasks.csv": Path("../../table.csv")}
+    repo.add({"a": task(link), "t": template(link)})
+    repo.ok()
+    assert repo.built() == []
 
 
 def test_only_may_match_in_one_dataset_of_two(repo):

@@ -1,12 +1,15 @@
 """Harbor's lint, and house rules."""
 
 import json
+import signal
+import sys
 from pathlib import Path
 
 import pytest
 from harbor.lint import LintRule
 
 from harbor_publisher.base.codes import LINT_RULES
+from repo import finish, wait_for
 from support import MANIFEST, identities, rig, task, template, tree, write
 
 RULE = """#!/bin/sh
@@ -76,6 +79,37 @@ def test_a_command_that_cannot_run(repo, command, code):
     house(repo, command=command)
     repo.add({"a": task(), "b": task()})
     assert repo.fails().codes == [code]
+
+
+def test_only_the_end_of_a_house_rules_output_is_read(repo):
+    """The output is a terabyte, of which all but the end is a hole."""
+    script = "import os\nos.lseek(1, 1 << 40, 0)\nos.write(1, b'\\n' * 99 + b'\\xff last words')\n"
+    house(repo, f"{script}exit(3)", f"{sys.executable} ci/rule.sh")
+    repo.add({"a": task()})
+    result = repo.fails()
+    assert result.codes == ["check-failed"]
+    assert "last words" in result.err
+
+
+def test_what_a_house_rule_leaves_running_is_ended(repo):
+    house(repo, "#!/bin/sh\nsleep 999 &")
+    repo.add({"a": task()})
+    repo.ok()
+    wait_for(lambda: not repo.processes())
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_house_rule_running(repo, number, workers):
+    house(repo, "#!/bin/sh\ntrap '' INT TERM\nsleep 999 &\ntouch busy\nwait")
+    repo.add({"a": task(), "b": task()})
+    process = repo.start("-n", workers)
+    wait_for((repo.path / "busy").exists)
+    process.send_signal(number)
+    assert finish(process).status != 0
+    wait_for(lambda: not repo.processes())
+    assert not repo.out.exists()
 
 
 def test_lint_gives_what_harbor_lint_gives_at_the_sources_places(repo):

@@ -1,11 +1,9 @@
 """The runner that grades cases on this machine, with a task's Python verifier and no container."""
 
-import ast
 import os
 import posixpath
 import re
 import sys
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -13,7 +11,7 @@ from typing import Any, TypeVar
 from ..base.names import inside
 from ..base.problems import Problem, Refused, collecting, raise_any, refused
 from ..base.processes import cores, last_lines
-from ..base.reading import MAX_RENDERED, MAX_SCRIPT, lookup
+from ..base.reading import MAX_RENDERED, lookup
 from ..images.context import ignore_file
 from ..model.entries import Entries, is_file, key_of
 from ..model.places import at_its_cause
@@ -23,6 +21,7 @@ from ..options import TrialOptions
 from ..pipeline import Checked, owned_by
 from ..plan.packaging import harbor_ignored
 from .cases import Case, cases_of, judge_reward
+from .needs import need_of
 from .pool import Pool, Reply, Request, pool
 from .proving import Proof, Save, Skip
 from .upgrade import adopt_old_passes, old_grade_key
@@ -138,6 +137,8 @@ def _cannot_grade(case: Case, plan: Plan) -> Skip | None:
             return Skip("its verifier has a Dockerfile of its own")
         if _answer_arrives(plan) is None:
             return Skip("its artifacts need a container")
+    if (need := need_of(plan)) and not (need.only_the_workspace and case.role == "nop"):
+        return Skip(need.reason)
     return None
 
 
@@ -158,8 +159,8 @@ def _grade(
     if is_lost and problem.code == "oracle-failed":
         cure = f'no entry of `artifacts` brings answer.md to the verifier: add "{plan.workspace}"'
         return _with_log(problem._replace(help=cure), reply)
-    if (reply.rewards or "FileNotFoundError" in reply.log) and _names_the_container(plan):
-        return Skip("it reads a path of the container")
+    if "FileNotFoundError" in reply.log and (need := need_of(plan)):
+        return Skip(need.reason)
     return _with_log(problem, reply)
 
 
@@ -198,17 +199,6 @@ def _answer_arrives(plan: Plan) -> bool | None:
         elif inside(posixpath.normpath(f"{plan.workspace}/answer.md"), source):
             return True
     return arrives
-
-
-def _names_the_container(plan: Plan) -> bool:
-    """Whether the verifier's code has a path that exists only in its container."""
-    assert plan.verifier
-    with warnings.catch_warnings(action="ignore"):
-        nodes = ast.walk(ast.parse(plan.verifier.read(MAX_SCRIPT)))
-    texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
-    workspace = plan.workspace if plan.workspace.startswith("/") else "/app"
-    paths = [text for text in texts if text.startswith("/")]
-    return any(inside(path, folder) for path in paths for folder in ("/tests", workspace))
 
 
 def _with_log(problem: Problem, reply: Reply) -> Problem:

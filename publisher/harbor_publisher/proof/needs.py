@@ -1,0 +1,69 @@
+"""What a Python verifier names that only its container has, as far as its text shows."""
+
+import ast
+import posixpath
+import re
+import warnings
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..base.reading import MAX_SCRIPT, MIB
+from ..images.dockerfile import instructions
+from ..model.entries import is_file
+from ..model.plan import Plan
+
+_DOCKERFILE = "environment/Dockerfile"
+_TOP_FOLDER = re.compile(r"(?<![\w./:}-])/([\w.-]+)")
+_HARBORS = {"tests", "logs", "solution"}
+_ON_ANY_MACHINE = {"bin", "dev", "tmp", "usr"}
+_A_PATH = "it reads a path of the container"
+
+
+class Need(NamedTuple):
+    reason: str
+    only_the_workspace: bool = False
+    """Then this machine shows the verifier no more than an empty workspace would."""
+
+
+def need_of(plan: Plan) -> Need | None:
+    assert plan.verifier
+    files = [path for path in plan.entries if is_file(plan.entries, path)]
+    own = [path for path in files if path.startswith("tests/") and path not in plan.generated]
+    modules = [plan.verifier, *(plan.entries[path] for path in own if path.endswith(".py"))]
+    texts = {text for module in modules for text in _texts(module.head(MAX_SCRIPT))}
+    named = {found[1] for text in texts if (found := _TOP_FOLDER.match(text))}
+
+    workspace = {"app", *_TOP_FOLDER.findall(plan.workspace)}
+    folders, variables = set(_HARBORS), set()
+    dockerfile = plan.entries[_DOCKERFILE].head(MIB) if _DOCKERFILE in files else b""
+    for name, value, *_ in instructions(dockerfile):
+        (workspace if name == "WORKDIR" else folders).update(_TOP_FOLDER.findall(value))
+        if name == "ENV":
+            variables.update(re.findall(r"^\w+|(?<=\s)\w+(?==)", value))
+    in_image = {path for path in files if path.startswith("environment/")} - {_DOCKERFILE}
+
+    if named & (folders - workspace - _ON_ANY_MACHINE):
+        return Need(_A_PATH)
+    if set(map(posixpath.basename, in_image)) & set(map(posixpath.basename, texts)) - {"answer.md"}:
+        return Need("it reads a file of the image")
+    if variables & texts:
+        return Need("it reads a variable of the image")
+    return Need(_A_PATH, only_the_workspace=True) if named & workspace else None
+
+
+@lru_cache(maxsize=64)
+def _texts(code: bytes) -> frozenset[str]:
+    """Its string literals but docstrings. One that continues another text has no leading slash."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return frozenset()
+    unused = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    later = {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values[1:]}
+    later |= {n.right for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Add)}
+    return frozenset(
+        node.value.lstrip("/") if node in later else node.value
+        for node in nodes
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in unused
+    )
