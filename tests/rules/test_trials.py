@@ -9,7 +9,7 @@ import pytest
 
 from repo import finish, wait_for
 from support import FOLDER, PROJECT, gym_task, names, needs_bwrap, rig, rows, task, template, write
-from trial_rig import ENVIRONMENT, faults, gate, played
+from trial_rig import ENVIRONMENT, faults, gate, played, pretend, pretend_twice, solved
 
 pytestmark = [needs_bwrap, pytest.mark.exhaustive]
 
@@ -44,11 +44,12 @@ def test_a_failure_blocks_the_publish_and_mending_replays_only_that_task(repo):
 
     assert repo.fails("format=github").out.count("::error file=src/") == 2
     assert played(repo) == ["lax", "wrong"]
-    assert len(names(repo.path / ".out.publish/trials")) == 1
+    assert names(repo.path / ".out.publish/trials") == ["failed"]
+    assert names(repo.path / ".out.publish/trials/failed") == ["lax", "wrong"]
 
     (repo.src / "wrong/solution/solve.sh").write_text("#!/bin/sh\necho 42 >answer.md")
     assert repo.fails().codes == ["nop-passed"]
-    assert played(repo) == ["lax", "wrong", "wrong"]
+    assert played(repo) == ["lax", "wrong"]
     repo.add({"lax": gym_task({"instruction.md": "Mended."})})
     repo.ok()
     assert played(repo) == ["lax", "lax"]
@@ -112,8 +113,8 @@ def test_settings_reach_harbor(repo):
 
 
 def test_tasks_that_are_not_played_are_counted_and_the_sample_is_stable(repo):
-    gate(repo, "exclude=['slow-*'], sample=2")
-    ids = [f"r{n}" for n in range(9)]
+    pretend(repo, "exclude=['slow-*'], sample=2")
+    ids = [f"42-{n}" for n in range(9)]
     repo.add({"slow-1": gym_task(WRONG), "unsolved": gym_task({"solution/answer.md": None})})
     repo.add({"t": template({"tasks.jsonl": rows(*ids)})})
     assert repo.ok("format=json").dataset["trials"] == {
@@ -138,10 +139,11 @@ def test_a_signal_leaves_no_harbor_process(repo, number):
     gate(repo, "concurrency=2")
     repo.add({"a": gym_task(), "z": gym_task({"instruction.md": "Wait."}), "../hold": ""})
     process = repo.start(
-        start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        "passes=passes",
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    results = ".out.publish/trials/*/oracle/a__*/result.json"
-    wait_for(lambda: (repo.path / "held").exists() and any(repo.path.glob(results)))
+    wait_for(lambda: (repo.path / "held").exists() and any(repo.path.glob("passes/*")))
     os.killpg(process.pid, number)
     assert finish(process).status == -number
     if number == signal.SIGKILL:
@@ -150,8 +152,9 @@ def test_a_signal_leaves_no_harbor_process(repo, number):
     assert not repo.out.exists()
     (repo.path / "hold").unlink()
     played(repo)
+    pretend(repo)
     repo.ok()
-    assert played(repo) == ["a"] * (2 if number == signal.SIGKILL else 1) + ["z", "z"]
+    assert played(repo) == ["a", "z", "z"]
 
 
 def test_a_task_that_changes_while_it_is_played_has_not_passed(repo):
@@ -161,7 +164,7 @@ def test_a_task_that_changes_while_it_is_played_has_not_passed(repo):
     repo.add({"a": gym_task()})
     assert repo.fails().codes == ["changed-while-read"]
     played(repo)
-    gate(repo)
+    pretend(repo)
     repo.ok()
     assert played(repo) == ["a", "a"]
 
@@ -210,12 +213,12 @@ def test_a_task_that_cancels_harbors_job_is_named_and_the_others_are_played(repo
 
 
 def test_passes_hold_in_a_clone_with_another_umask(repo):
-    gate(repo)
-    repo.add({"a": gym_task({"tests/empty": FOLDER})})
+    pretend(repo)
+    repo.add(solved("a") | solved("hollow", more={"tests/empty": FOLDER}))
     repo.ok()
-    clone = repo.clone("noting.py", umask=0o002)
-    assert clone.ok("format=json").dataset["trials"]["passed"] == 1
-    assert played(clone) == []
+    clone = repo.clone(umask=0o002)
+    assert clone.ok("format=json").dataset["trials"]["passed"] == 2
+    assert played(clone) == ["hollow", "hollow"]  # git keeps no empty folder.
 
 
 @pytest.mark.parametrize("patient", [True, False])
@@ -246,9 +249,7 @@ def test_an_interrupt_waits_for_harbor_to_clean_up_and_a_second_kills_it(repo, p
 
 
 def test_a_task_of_two_datasets_is_played_once(repo):
-    gate(repo)
-    both = (f"Dataset('src', '{name}', '{name}', trials=Trials('noting:Noting'))" for name in "xy")
-    repo.dodo(f"task_publish = harbor_rules({', '.join(both)})")
+    pretend_twice(repo)
     repo.add({"a": gym_task()})
     repo.ok()
     assert played(repo) == ["a", "a"]
@@ -285,13 +286,13 @@ def test_one_typo_in_a_shared_verifier_is_told_once_at_its_line(repo):
 
 
 def test_a_version_alone_replays_nothing(repo):
-    gate(repo)
+    pretend(repo)
     repo.add(
         {"a": gym_task({"task.toml": "task = { name = 'org/a' }"}), "b": gym_task(name="org/b")}
     )
     repo.ok()
     assert len(played(repo)) == 4
-    gate(repo, more="lock='harbor.lock'")
+    pretend(repo, more="lock='harbor.lock'")
     repo.ok("release")
     repo.add({"b/task.toml": '[task]\nname = "org/b"\nversion = "5.0.0"\n'})
     assert repo.built("release") == ["b"]
@@ -299,7 +300,7 @@ def test_a_version_alone_replays_nothing(repo):
 
 
 def test_job_folders_stay_out_of_a_source_that_holds_the_output(repo):
-    gate(repo)
+    pretend(repo)
     repo.add({"a": gym_task(WRONG)})
     assert f"job folder: {repo.path.parent}/cache/" in repo.fails("output=src/dist").err
     assert not any(repo.path.rglob("result.json"))
@@ -324,3 +325,71 @@ def test_a_missing_harbor_is_one_error(repo):
     result = repo.fails()
     assert result.codes == ["trials-unavailable"]
     assert "pip install harbor" in result.err
+
+
+@pytest.mark.usefixtures("either_harbor")
+def test_repeats_are_one_job_and_their_verdicts_serve_another_machine(repo):
+    gate(repo, "repeat=3")
+    once = "id == 'coin' and not os.path.exists('tossed') and not open('tossed', 'w').close()"
+    toss = f"""
+    async def upload_dir(self, source_dir, target_dir):
+        await super().upload_dir(source_dir, target_dir)
+        id = self.environment_dir.parent.name
+        if target_dir == "/solution" and {once}:
+            await self.exec("echo >/solution/solve.sh")
+"""
+    write(repo.path, {"noting.py": ENVIRONMENT + toss})
+    repo.add({"good": gym_task(), "coin": gym_task({"instruction.md": "Toss."})})
+    result = repo.fails("trial", "passes=passes")
+    assert result.codes == ["oracle-failed", "flaky"]
+    assert "passed 2 of 3" in result.err
+    assert played(repo) == ["coin"] * 6 + ["good"] * 6
+    other = repo.clone(state=False)
+    assert "1 passed earlier" in other.ok("trial", "only=good", f"passes={repo.path}/passes").out
+
+
+@pytest.mark.usefixtures("either_harbor")
+def test_a_wrong_answer_proves_something_only_if_its_script_ran(repo):
+    gate(repo)
+    scripts = {
+        "unrun": "#!/no/such/shell\necho 42 >answer.md\n",
+        "slow": "#!/bin/sh\nsleep 60\n",
+        "right": "#!/bin/sh\necho 42 >answer.md; exit 1\n",
+        "refused": "#!/bin/sh\necho 41 >answer.md\n",
+    }
+    repo.add({id: gym_task({"wrong/x/solve.sh": script}) for id, script in scripts.items()})
+    repo.add({"slow/task.toml": "agent.timeout_sec = 3"})
+    result = repo.fails("trial", "format=json")
+    unplayed = dict.fromkeys(["unrun", "slow"], "wrong-unplayed")
+    assert faults(result) == unplayed | {"right": "wrong-passed"}
+    assert "timed out" in result.out and "ended with status 12" in result.out
+
+
+def test_the_help_fits_harbors_scaffold_and_a_build_that_times_out(repo):
+    gate(repo)
+    repo.run(repo.python, "-m", "harbor.cli.main", "task", "init", "org/new", "-p", "src")
+    test = "#!/bin/sh\ntest -f /app/done; echo $((! $?)) >/logs/verifier/reward.txt\n"
+    repo.add({"new": {"solution/solve.sh": "#!/bin/sh\ntouch /app/done", "tests/test.sh": test}})
+    repo.add({"z": gym_task({"task.toml": "environment.build_timeout_sec = 0.1"}), "../hold": ""})
+    # This environment builds no image, so the verifier's gets its tests here.
+    bundle = """
+        if self.environment_dir.name == "tests":
+            await self.upload_dir(self.environment_dir, "/tests")
+"""
+    write(repo.path, {"noting.py": ENVIRONMENT + bundle})
+    found = repo.fails("trial", "format=json").dataset["diagnostics"]
+    helps = {one["code"]: one["help"] for one in found}
+    assert "artifacts" in helps["oracle-failed"]
+    assert "build_timeout_sec" in helps["environment-failed"]
+    assert "retries" not in helps["environment-failed"]
+
+
+def test_harbor_plays_the_preview_of_a_task_that_takes_a_layer(repo):
+    gate(repo, more="shared=[Shared('shared')]")
+    write(repo.path, {"shared/environment/Dockerfile": "FROM scratch\n"})
+    repo.add({"a": gym_task({"environment/Dockerfile": None})})
+    folder = repo.ok("preview", "only=a").out.strip()
+    command = "run", "-p", folder, "-a", "oracle", "-e", "bwrap_env:BwrapEnvironment"
+    repo.run(repo.python, "-m", "harbor.cli.main", *command)
+    [reward] = repo.path.glob("jobs/*/a__*/verifier/reward.*")
+    assert "1" in reward.read_text()

@@ -14,7 +14,7 @@ from ..base.problems import Problem, Refused, os_errors
 from ..base.processes import tail
 from ..options import TrialOptions
 from . import launcher
-from .results import TrialResult
+from .results import NEVER_RETRIED, TrialResult
 
 
 class Job:
@@ -37,12 +37,12 @@ class Job:
         arguments += ["--jobs-dir", str(self._folder.parent), "--job-name", self._folder.name]
         return self._launch(arguments, self.log, tick)
 
-    def culprits(self, options: TrialOptions) -> dict[str, str]:
+    def culprits(self, options: TrialOptions, tick: Callable[[], None]) -> dict[str, str]:
         """Harbor's error for each task whose trial it cannot create. One ends the whole job."""
         found = Path(f"{self._folder}-culprits.json")
         environment = json.dumps([options.environment, options.environment_args])
         arguments = ["probe", str(self._links), self._agent, environment, str(found)]
-        if not self._launch(arguments, Path(f"{self._folder}-probe.log"), lambda: None):
+        if not self._launch(arguments, Path(f"{self._folder}-probe.log"), tick):
             return {}
         errors: dict[str, str] = json.loads(found.read_bytes())
         return {self._tasks[name]: error for name, error in errors.items()}
@@ -58,7 +58,7 @@ class Job:
                 errors = [kind for _, kind, _ in trial.errors()]
             except (OSError, ValueError, KeyError, TypeError):
                 continue  # It is still running, or was cut short.
-            if "CancelledError" not in errors and (with_errors or not errors):
+            if "CancelledError" not in errors and (with_errors or NEVER_RETRIED.issuperset(errors)):
                 self._read.add(name)
                 yield task, trial
 

@@ -18,6 +18,7 @@ _NO_REWARD = {
 }
 # Harbor goes on to the verifier after these, so the reward decides.
 _AGENTS_OWN = ("AgentTimeoutError", "NonZeroAgentExitCodeError")
+NEVER_RETRIED = frozenset([*_NO_REWARD, "AgentTimeoutError"])
 _CURES = {
     "EnvironmentStartTimeoutError": "raise [environment].build_timeout_sec, or make the image"
     " quicker to build"

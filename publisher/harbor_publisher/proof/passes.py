@@ -7,6 +7,7 @@ all lines up to it, so a file is whole after every verdict, and an edit anywhere
 import json
 import os
 import re
+import tempfile
 import zlib
 
 from ..base.problems import Problem, Refused, os_errors, refused
@@ -30,7 +31,13 @@ class PassesFolder:
             cure = "name a folder; it is made if it is absent"
             raise refused("bad-variable", self._folder, "passes= names a file", help=cure)
         verdicts, warnings = [], []
-        for folder, inner, names in os.walk(self._folder):
+
+        def unreadable(error: OSError) -> None:
+            if os.path.lexists(error.filename):
+                message = f"the folder gives no pass: {error.strerror}"
+                warnings.append(Problem("bad-passes", error.filename, message))
+
+        for folder, inner, names in os.walk(self._folder, onerror=unreadable):
             inner[:] = [name for name in inner if not name.startswith(".")]
             for path in (f"{folder}/{name}" for name in names if not name.startswith(".")):
                 try:
@@ -38,8 +45,15 @@ class PassesFolder:
                 except Refused as refusal:
                     [fault] = refusal.problems
                     message = f"the file gives no pass: {fault.message}"
-                    warnings.append(Problem("bad-passes", path, message, fault.line))
+                    cure = "" if path.endswith(".jsonl") else "give passes a folder of their own"
+                    warnings.append(Problem("bad-passes", path, message, fault.line, help=cure))
         return verdicts, warnings
+
+    def make(self) -> None:
+        """Before the first trial, so that none is paid for whose verdict cannot be written."""
+        with os_errors("write-failed", self._folder):
+            os.makedirs(self._folder, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._folder).close()
 
     def write(self, verdict: Verdict) -> None:
         """In one system call, so that a run which is killed leaves no half of a line."""
@@ -68,8 +82,10 @@ def _read_file(path: str) -> list[Verdict]:
         try:
             item = json.loads(line)
             if index == 0:
-                if item["format"] != FORMAT:
+                if item["format"] > FORMAT:
                     raise refused("bad-passes", path, "it is from a newer doit-harbor", number)
+                if item["format"] != FORMAT:
+                    raise damaged(number)
                 continue
             fields = {name: kind(item[name]) for name, kind in _FIELDS.items()}
             checksum = _chained(checksum, fields)

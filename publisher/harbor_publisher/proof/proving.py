@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from ..base.diagnostics import count
@@ -53,6 +54,8 @@ class Proof:
     ) -> None:
         self.checked, self.cases, self.ledger = checked, cases, ledger
         self._left_out, self._repeat, self.forced = left_out, repeat, forced
+        self.unchosen: list[Case] = []
+        """Of the tasks that are left out. They are published too, so may be called flaky."""
         self._results: dict[Case, list[Problem | Skip | None]] = {}
         self._earlier: dict[Case, int] = {}
 
@@ -77,7 +80,8 @@ class Proof:
         if result is None:
             save(add(PASSED))
         elif isinstance(result, Problem):
-            save(add(FAILED if result.code in _ON_ITS_REWARD else BROKE))
+            is_the_tasks = result.code in _ON_ITS_REWARD and self.checked.is_intact(case.task)
+            save(add(FAILED if is_the_tasks else BROKE))
             return result
         elif result.lasts:
             save(add(SKIPPED, note=result.reason))
@@ -93,14 +97,18 @@ class Proof:
                 total = passes + len(failures)
                 counts = f"failed {len(failures)} of {total} trials, passed {passes} of {total}"
                 found.append(failures[0]._replace(message=f"{failures[0].message} ({counts})"))
-            else:
-                found += failures[:1]
+            elif failures:
+                found.append(failures[0])
+            elif self.ledger.has_failed_in_this_run(case.key):
+                code = "oracle-failed" if case.role == "oracle" else f"{case.kind}-passed"
+                message = f"{case.role} also failed in this run, elsewhere with this very content"
+                found.append(self.checked.source.tasks[case.task].own(Problem(code, "", message)))
         return found
 
     def flaky(self) -> Iterator[Problem]:
         if not self.ledger.has_failures():
             return
-        for case in (case for cases in self.cases.values() for case in cases):
+        for case in chain(*self.cases.values(), self.unchosen):
             passes, failures = self.ledger.history(case.key)
             if passes and failures:
                 counts = f"passed {count(passes, 'time')} and failed {count(failures, 'time')}"
@@ -125,19 +133,21 @@ class Proof:
         for id, cases in due.items():
             by_reason: dict[str, list[str]] = {}
             for case in cases:
-                by_reason.setdefault(self._why(case, cases, id in known), []).append(case.role)
+                by_reason.setdefault(self._why(case, id in known), []).append(case.role)
             reasons[id] = "; ".join(f"{', '.join(r)}: {why}" for why, r in by_reason.items())
         return reasons
 
-    def _why(self, case: Case, due: list[Case], was_run: bool) -> str:
+    def _why(self, case: Case, was_run: bool) -> str:
         if passes := len(self._standing(case)):
             return f"it has {passes} of {self._repeat} passes"
         if case.key in self.ledger.by_key:
             return "it failed last time"
         if not was_run:
             return "no pass is on record"
-        if any(other.role == "nop" for other in due):
+        if not any(other.key in self.ledger.by_key for other in self.cases[case.task]):
             return "the settings, Harbor, or what the agent or the verifier sees, changed"
+        if case.role == "nop":  # All that it sees is in each of the other keys.
+            return "it was not reached"
         return "the solution changed" if case.role == "oracle" else "it is new, or changed"
 
     def _gap(self, cases: list[Case]) -> str:

@@ -47,6 +47,8 @@ def trial_proof(
     conditions = _conditions(options, harbor)
     cases = {id: cases_of(id, checked.summaries[id].views, conditions) for id in chosen}
     proof = Proof(checked, cases, left_out, ledger, options.repeat, forced)
+    for id in sorted(checked.summaries.keys() - cases.keys()) if ledger.has_failures() else ():
+        proof.unchosen += cases_of(id, checked.summaries[id].views, conditions)
     adopt_old_passes(proof, partial(old_trial_keys, conditions))
     return proof
 
@@ -146,7 +148,7 @@ class Trials:
             ended_well = job.run(self._options, collect)
         finally:
             collect(has_ended=True)
-        errors = job.culprits(self._options) if left.total() and not ended_well else {}
+        errors = job.culprits(self._options, collect) if left.total() and not ended_well else {}
         if culprits := errors.keys() & (+left).keys():
             for folder in sorted(culprits):
                 del left[folder]
@@ -171,7 +173,7 @@ class Trials:
         if fault := next(_faults(case, who, trial, steps), None):
             return fault
         if not (problem := judge_reward(case, who, trial.rewards(), self._options)):
-            return None
+            return _unplayed(who, trial) if case.kind == "wrong" else None
         if problem.code != "oracle-failed":
             return trial.with_logs(problem, trial.last_step())
         key, passing = self._options.reward_key, self._options.reward
@@ -183,7 +185,8 @@ class Trials:
         with collecting([]):
             config = self._checked.plan(case.task).config
             has_artifacts = any(table.get("artifacts") for table in (config, *steps_of(config)))
-            if is_separate(config) and not has_artifacts:
+            steps = steps_of(config) or [{}]
+            if any(is_separate(step, is_separate(config)) for step in steps) and not has_artifacts:
                 return _NO_ARTIFACTS
         return ""
 
@@ -197,6 +200,10 @@ def _faults(case: Case, who: str, trial: TrialResult, steps: int) -> Iterator[Pr
         message = f"the oracle was graded in {graded} of {steps} steps: it stopped in {step}"
         said = "\n".join(f"{kind}: {message}" for _, kind, message in trial.errors())
         yield trial.with_logs(Problem("oracle-failed", "", message, detail=said), step, agents=True)
-    for step, how in trial.unfinished_scripts() if case.kind == "wrong" else ():
+
+
+def _unplayed(who: str, trial: TrialResult) -> Problem | None:
+    for step, how in trial.unfinished_scripts():
         message = f"the script of {who} {how}, so its low reward proves nothing"
-        yield trial.with_logs(Problem("wrong-unplayed", "", message), step, agents=True)
+        return trial.with_logs(Problem("wrong-unplayed", "", message), step, agents=True)
+    return None

@@ -60,11 +60,12 @@ class Ledger:
         return verdict
 
     def drop(self, keys: Iterable[str]) -> None:
-        """Failures stay, since forgetting a pass makes no task less flaky."""
+        """Failures that still count stay, since forgetting a pass makes no task less flaky."""
         for key in keys:
             self.dropped.add(key)
-            known = self.by_key.pop(key, [])
-            self.merge(verdict for verdict in known if verdict.result == FAILED)
+            failures = [verdict for verdict in self._uncleared(key) if verdict.result == FAILED]
+            self.by_key.pop(key, None)
+            self.merge(failures)
 
     def standing(self, key: str, this_run: bool = False) -> list[Verdict]:
         """The passes and skips that count: those of the runs after the last failure."""
@@ -85,14 +86,22 @@ class Ledger:
         return any(verdict.result == FAILED for known in self.by_key.values() for verdict in known)
 
     def history(self, key: str) -> tuple[int, int]:
-        """How often it has passed and failed. A forced run that passes throughout starts anew."""
-        results: list[str] = []
+        """How often it has passed and failed."""
+        results = [verdict.result for verdict in self._uncleared(key)]
+        return results.count(PASSED), results.count(FAILED)
+
+    def has_failed_in_this_run(self, key: str) -> bool:
+        return any((v.run, v.result) == (self.run, FAILED) for v in self.by_key.get(key, []))
+
+    def _uncleared(self, key: str) -> list[Verdict]:
+        """A forced run that passes throughout starts anew."""
+        found: list[Verdict] = []
         for verdicts in self._runs(key):
             of_run = [verdict.result for verdict in verdicts]
             if verdicts[0].forced and set(of_run) == {PASSED} and len(of_run) >= _CLEARING_PASSES:
-                results = []
-            results += of_run
-        return results.count(PASSED), results.count(FAILED)
+                found = []
+            found += verdicts
+        return found
 
     def _runs(self, key: str) -> list[list[Verdict]]:
         in_order = sorted(self.by_key.get(key, []), key=lambda verdict: verdict.run)

@@ -25,6 +25,8 @@ def play(dataset: DatasetRun, gated: Gated) -> None:
     run, outcome = dataset.run, dataset.outcome
     proof, warnings = open_trials(dataset, gated.checked, run.command.forced)
     dataset.warn_or_fail(warnings)
+    if run.passes and proof.due():
+        run.passes.make()
 
     def save(verdict: Verdict) -> None:
         run.verdicts("trial").add(dataset.target("trial"), verdict, at_once=True)
@@ -38,7 +40,8 @@ def play(dataset: DatasetRun, gated: Gated) -> None:
         use_trials(dataset, proof)
         outcome.trials = proof.tally()
         outcome.problems += proof.problems()
-    trials.forget_failures(gated.whole.tasks.__contains__)
+    may_hide_tasks = bool(gated.whole.problems or run.variables.source)
+    trials.forget_failures(lambda id: may_hide_tasks or id in gated.whole.tasks)
     dataset.warn_or_fail(proof.flaky())
     if proof.problems():
         raise Refused()
