@@ -51,23 +51,29 @@ def matching(source: Source, patterns: Sequence[str]) -> list[str]:
 def _synonyms(source: Source, options: Options, prefix: str, workdir: str, word: str) -> list[str]:
     """The patterns for what `doit list` prints, and for a path as a shell completes it."""
     if word.startswith(prefix):
-        return [unquote(word.removeprefix(prefix), errors="surrogateescape")]
-    bases = {workdir, options.base} if "/" in word else ()
+        return [glob.escape(unquote(word.removeprefix(prefix), errors="surrogateescape"))]
+    if "/" not in word and word not in (".", ".."):
+        return []
+    bases = {workdir} if os.path.exists(os.path.join(workdir, word)) else {workdir, options.base}
     paths = (os.path.realpath(os.path.join(base, word)) for base in bases)
     return [to_text(found) for path in paths for found in _patterns_for(path, source, options)]
 
 
 def _patterns_for(path: str, source: Source, options: Options) -> Iterator[str]:
-    if inside(path, options.output):
-        yield path[len(options.output) + 1 :].partition("/")[0] or "*"
-    elif inside(path, source.folder):
-        tasks = source.tasks.values()
+    """A path that does not exist may be a pattern, or a template's folder and a row's id."""
+    exists = os.path.exists(path)
+    literal = glob.escape if exists else str
+    for built in (options.output, pipeline.Output(options.output).previews):
+        if inside(path, built):
+            yield literal(path[len(built) + 1 :].partition("/")[0]) or "*"
+            return
+    if inside(path, source.folder):
+        tasks = source.tasks.values() if exists else ()
         if rows := [
             task.id for task in tasks if task.has_row_folder and inside(path, task.row_folder)
         ]:
-            yield from rows
+            yield from map(glob.escape, rows)
             return
         folder = next((task.folder for task in tasks if inside(path, task.folder)), path)
-        relative = folder[len(source.folder) + 1 :]
-        relative = glob.escape(relative) if os.path.exists(folder) else relative
+        relative = literal(folder[len(source.folder) + 1 :])
         yield f"./{relative}/" if relative else "*"

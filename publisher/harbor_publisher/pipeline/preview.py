@@ -29,7 +29,8 @@ def preview(
     with owned_by(task):
         plan, reads = read_task(reader, task)
         plan.entries = hashed(plan.entries)
-        if differences(plan.entries, folder, look(folder)):
+        found = {path: status for path, status in look(folder).items() if not _is_foreign(path)}
+        if differences(plan.entries, folder, found):
             with os_errors("write-failed", folder):
                 _replace(output, plan.entries, folder)
         reads.require_unchanged()
@@ -62,9 +63,13 @@ def _replace(output: Output, entries: Entries, folder: str) -> None:
         _discard(output, scratch)
 
 
-def _discard(output: Output, folder: str) -> None:
+def _is_foreign(path: str) -> bool:
     """People work in a preview, so it may hold a `jobs/` of theirs."""
+    return bool(path) and not is_covered(path.partition("/")[0])
+
+
+def _discard(output: Output, folder: str) -> None:
     for name in () if os.path.islink(folder) else names_in(folder):
-        if not is_covered(name) and not is_junk(f"{folder}/{name}"):
+        if _is_foreign(name) and not is_junk(f"{folder}/{name}"):
             set_aside(output, f"{folder}/{name}")
     discard(output, folder)

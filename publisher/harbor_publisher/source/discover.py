@@ -70,6 +70,8 @@ class Source(NamedTuple):
     """Where dataset.toml would be; a single task publishes none."""
     is_part: bool = False
     """Whether `tasks` are only some of the dataset's, for this run."""
+    repeated: tuple[TaskSource, ...] = ()
+    """Those that are not in `tasks`, since another has their id."""
 
     def problems_of(self, task_id: str) -> list[Problem]:
         return [problem for problem in self.problems if problem.task == task_id]
@@ -109,7 +111,8 @@ def discover(options: Options) -> Source:
         message = "select leaves no task" if unselected else "no task found"
         problems += [Problem("no-tasks", folder, message), *warnings]
     manifest = options.manifest or (f"{root}/{MANIFEST}" if root == folder else None)
-    return Source(folder, root, tasks, problems, warnings, unselected, manifest)
+    repeated = tuple(task for same in repeats.values() for task in same)
+    return Source(folder, root, tasks, problems, warnings, unselected, manifest, repeated=repeated)
 
 
 def _select(
@@ -143,7 +146,13 @@ def narrowed(source: Source, selection: Selection) -> Source:
         for id, task in source.tasks.items()
         if selection.takes(id, task.paths(source.folder))
     }
-    problems = [p for p in source.problems if selection.takes(p.task, _paths_of(p, source.folder))]
+    repeated = {t.id for t in source.repeated if selection.takes(t.id, t.paths(source.folder))}
+    problems = [
+        problem
+        for problem in source.problems
+        if problem.task in repeated
+        or selection.takes(problem.task, _paths_of(problem, source.folder))
+    ]
     return source._replace(tasks=tasks, problems=problems, is_part=True)
 
 
