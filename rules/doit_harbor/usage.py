@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from harbor_publisher.base.names import inside
 from harbor_publisher.base.problems import Problem
 
 from .graph import RULES
@@ -17,14 +18,18 @@ def long_help(rule: Rule) -> str:
     return "\n".join([rule.help, "", *(f"  {form:34}{text}" for form, text in forms.items())])
 
 
-def slip_in(run: Run, word: str) -> str | None:
+def slip_in(run: Run, word: str, following: str) -> str | None:
     """The variable that was meant by a flag, or by a task's id or path, after a command."""
     name, _, value = word.removeprefix("--").partition("=")
     if word.startswith("--") and name in VARIABLES:
+        if not value and following and VARIABLES[name].parse(following) is not None:
+            value = following
         return f"{name}={value or VARIABLES[name].form.partition('|')[0]}"
     last = os.path.basename(word.rstrip("/"))
     is_task = any(last in dataset.found.whole.tasks for dataset in run.datasets)
-    if is_task and ":" not in word:
+    path = os.path.realpath(os.path.join(run.workdir, word))
+    is_in_source = any(inside(path, dataset.found.whole.folder) for dataset in run.datasets)
+    if (is_task or (is_in_source and os.path.isdir(path))) and ":" not in word:
         return f"only={word}, after {_commands_taking('only')}"
     return None
 
@@ -44,6 +49,8 @@ def misuses(dataset: DatasetRun) -> Iterator[Problem]:
     in_run = [rule for rule in RULES if any(one.wants(rule.name) for one in run.datasets)]
     for name in untaken(run.variables, {name for rule in in_run for name in rule.takes}):
         cure = f"it is for {_commands_taking(name)}; `doit help <command>` says more"
+        if any(name in _takes(rule) for rule in in_run):
+            cure = "this run plays no trial: use `doit trial`, or declare Trials(on='publish')"
         yield Problem("bad-variable", run.dodo, f"no command of this run takes {name}=", help=cure)
     for rule in asked:
         yield from rule.misuses(dataset) if rule.misuses else ()

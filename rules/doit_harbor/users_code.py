@@ -1,6 +1,7 @@
 """Which variables the user's own code reads, by parsing it."""
 
 import ast
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ _NOT_THE_USERS = ("doit", "doit_harbor", "harbor_publisher")
 def variables_read(folder: str) -> set[str] | None:
     """The names that it may give to `get_var`; None if it never uses that."""
     trees = list(_modules(folder))
-    uses = [use for tree in trees for use in _uses_of_get_var(tree)]
+    uses = list(_uses_of_get_var(trees))
     if not uses:
         return None
     if None not in uses:
@@ -27,7 +28,16 @@ def variables_read(folder: str) -> set[str] | None:
 
 
 def _modules(folder: str) -> Iterator[ast.Module]:
-    """The loaded modules in dodo.py's folder, and those elsewhere that have imported doit."""
+    """With those in dodo.py's folder that a function will only import when it is called."""
+    files = list(_loaded(folder))
+    for file in files:
+        with suppress(OSError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            yield (tree := ast.parse(file.read_bytes()))
+            files += {*_imported(tree, file, folder)} - {*files}
+
+
+def _loaded(folder: str) -> Iterator[Path]:
+    """The modules in dodo.py's folder, and those elsewhere that have imported doit."""
     for name, module in list(sys.modules.items()):
         found = getattr(module, "__dict__", {})
         file = found.get("__file__")
@@ -35,16 +45,25 @@ def _modules(folder: str) -> Iterator[ast.Module]:
             continue
         is_beside = inside(file, folder) and "/site-packages/" not in file
         if file.endswith(".py") and (is_beside or "get_var" in found or "doit" in found):
-            with (
-                suppress(OSError, SyntaxError, ValueError),
-                warnings.catch_warnings(action="ignore"),
-            ):
-                yield ast.parse(Path(file).read_bytes())
+            yield Path(file)
 
 
-def _uses_of_get_var(tree: ast.Module) -> Iterator[str | None]:
+def _imported(tree: ast.Module, file: Path, folder: str) -> Iterator[Path]:
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
+        for alias in node.names:
+            path = Path(os.path.normpath(file.joinpath(*[".."] * level)) if level else folder)
+            names = list(filter(None, f"{package}.{alias.name}".split(".")))
+            for name in names if names[0] not in _NOT_THE_USERS else ():
+                path /= name
+                yield from filter(Path.is_file, [Path(f"{path}.py"), path / "__init__.py"])
+
+
+def _uses_of_get_var(trees: list[ast.Module]) -> Iterator[str | None]:
     """The name that each use asks for; None where it is not spelled out in the call."""
-    nodes = list(ast.walk(tree))
+    nodes = [node for tree in trees for node in ast.walk(tree)]
     imported = (node for node in nodes if isinstance(node, ast.alias) and node.name == "get_var")
     names = {"get_var", *(node.asname for node in imported)}
     calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}

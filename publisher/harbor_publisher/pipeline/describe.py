@@ -47,7 +47,8 @@ def _grouped(origins: dict[str, str]) -> dict[str, str]:
             lines |= {path: origins[path] for path in paths}
         else:
             origin = os.path.commonpath([origins[path] for path in paths])
-            lines[f"{os.path.commonpath(paths)}/ ({count(len(paths), 'file')})"] = origin
+            label = f"{os.path.commonpath(paths)}/ ({count(len(paths), 'file')})"
+            lines[label] = f"{lines[label]}; as many from {origin}" if label in lines else origin
     return lines
 
 

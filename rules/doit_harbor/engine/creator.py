@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import pairwise
 from typing import Any, TextIO
 
 import doit
@@ -83,9 +82,10 @@ class _Creator:
     def point_out_slips(self, taken: set[str]) -> None:
         """doit would only say that it knows no such task or option."""
         words = self._words if self._command == "run" else []
-        for before, word in pairwise(words):
-            is_known = word in taken or self.driver.owns(word)
-            if self.driver.owns(before) and not is_known and (cure := slip_in(self._run, word)):
+        for before, word, following in zip(words, words[1:], [*words[2:], ""], strict=False):
+            if word in taken or self.driver.owns(word) or not self.driver.owns(before):
+                continue
+            if cure := slip_in(self._run, word, following):
                 raise InvalidCommand(printable(f"`doit {before}` takes no {word}: write {cure}"))
 
     def _one(self, rule: Rule, dataset: DatasetRun) -> Any:

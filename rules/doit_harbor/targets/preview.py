@@ -39,6 +39,9 @@ def copy(dataset: DatasetRun) -> None:
 
 
 def misuses(dataset: DatasetRun) -> Iterator[Problem]:
-    if not dataset.run.variables.only:
+    variables = dataset.run.variables
+    if not variables.only:
         cure = "write `doit preview only=<id>`, or only='*' for all"
+        if "only" in variables.given.keys() - variables.ours:
+            cure = "your own code reads only= with get_var: give that variable another name"
         yield Problem("bad-variable", dataset.run.dodo, "`doit preview` needs only=", help=cure)
