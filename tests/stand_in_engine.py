@@ -1,4 +1,4 @@
-"""A `docker` that builds nothing, to test what is asked of it. test_images.py has real ones."""
+"""An engine that builds nothing, to test what is asked of it. test_images.py has real ones."""
 
 from support import write
 
@@ -6,10 +6,12 @@ from support import write
 PROGRAM = r"""#!/bin/sh
 echo "$*" >>"$REPO/../engine.log"
 for word; do
-    case $last in --file) file=$word ;; --metadata-file) told=$word ;; esac
+    case $last in --file) file=$word ;; --metadata-file | --digestfile) told=$word ;; esac
     last=$word
 done
+if [ -n "$told" ] && [ -e "$REPO/mute" ]; then echo {} >"$told"; exit; fi
 case "$1 $2" in
+"push --digestfile") echo "sha256:$(echo "$last" | sha256sum | cut -c 1-64)" >"$told" ;;
 "buildx build")
     if grep -q broken "$file"; then printf 'Dockerfile:2\nERROR: it broke\n'; exit 1; fi
     while grep -q slow "$file" && [ -e "$REPO/hold" ]; do sleep 0.05; done
@@ -22,9 +24,10 @@ esac
 
 
 def install(repo):
-    program = write(repo.path.parent / "bin", {"docker": PROGRAM}) / "docker"
-    program.chmod(0o755)
-    repo.env["PATH"] = f"{program.parent}:{repo.env['PATH']}"
+    folder = repo.path.parent / "bin"
+    for name in ("docker", "podman"):
+        (write(folder, {name: PROGRAM}) / name).chmod(0o755)
+    repo.env["PATH"] = f"{folder}:{repo.env['PATH']}"
 
 
 def calls(repo):

@@ -1,6 +1,5 @@
 """The calls to Docker's or Podman's own program, which has the user's login."""
 
-import json
 import os
 import re
 import tempfile
@@ -17,6 +16,8 @@ from .references import with_images
 
 _LABEL = "doit-harbor.content"
 _MOST_LINES = 15
+_DIGEST = re.compile(r'(?:^|"containerimage\.digest":\s*")(sha256:[0-9a-f]{64})')
+"""In Podman's digest file, or in Docker's metadata."""
 _LINE_IN_ERROR = re.compile(r"^Dockerfile:(\d+)$|parse error (?:on )?line (\d+)", re.MULTILINE)
 
 
@@ -37,7 +38,7 @@ class Engine:
     def build_local(self, name: str, content: str, recipe: Recipe, pins: Mapping[str, str]) -> None:
         load = ["--load"] if self._program == "docker" else []
         with _written(recipe, pins) as folder:
-            self._build(folder, "--tag", name, "--label", f"{_LABEL}={content}", *load)
+            self._build(folder, recipe, "--tag", name, "--label", f"{_LABEL}={content}", *load)
 
     def push(
         self, repository: str, key: str, recipe: Recipe, pins: Mapping[str, str], anew: bool
@@ -47,14 +48,17 @@ class Engine:
         options = ["--tag", tag, *(["--no-cache"] if anew else [])]
         with _written(recipe, pins) as folder:
             told = Path(folder, "pushed")
+            told.touch()
             if self._program == "docker":
-                self._build(folder, *options, "--push", "--metadata-file", str(told))
-                return f"{repository}@{json.loads(told.read_bytes())['containerimage.digest']}"
-            self._build(folder, *options)
-            status, log = self._run("push", "--digestfile", str(told), tag)
-            if status:
-                raise _failure("the image was built, but not pushed", log)
-            return f"{repository}@{told.read_text().strip()}"
+                self._build(folder, recipe, *options, "--push", "--metadata-file", str(told))
+            else:
+                self._build(folder, recipe, *options)
+                status, log = self._run("push", "--digestfile", str(told), tag)
+                if status:
+                    raise _failure("the image was built, but not pushed", log)
+            if not (found := _DIGEST.search(told.read_text(errors="replace"))):
+                raise _failure(f"{self._program} did not tell the digest of what it pushed", "")
+            return f"{repository}@{found[1]}"
 
     def pull(self, image: str) -> bool:
         return not self._run("pull", "--platform", self._platform, image)[0]
@@ -69,11 +73,14 @@ class Engine:
             self._run("manifest", "rm", scratch)
         return _end_of(log, 3) if status else None
 
-    def _build(self, folder: str, *options: str) -> None:
+    def _build(self, folder: str, recipe: Recipe, *options: str) -> None:
         # Podman's own format would drop SHELL and HEALTHCHECK.
         command = ["build", "--layers", "--format", "docker"]
         if self._program == "docker":
             command = ["buildx", "build", "--progress", "plain"]
+        elif b"--mount" in recipe.dockerfile or b"<<" in recipe.dockerfile:
+            # Podman's cache does not see what is mounted, and only some versions know heredocs.
+            command = ["build", "--no-cache", "--format", "docker"]
         where = "--platform", self._platform, "--file", f"{folder}/Dockerfile", f"{folder}/context"
         status, log = self._run(*command, *options, *where)
         if status:
