@@ -4,7 +4,7 @@ import graphlib
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
-from stat import S_ISREG, S_IXUSR
+from stat import S_ISLNK, S_ISREG, S_IXUSR
 
 from ..base.ignores import descent
 from ..base.listing import walk
@@ -19,6 +19,7 @@ from ..model.entries import (
     Entry,
     copies,
     hashed,
+    is_file,
     key_of,
     require_plain,
 )
@@ -79,15 +80,23 @@ def _read_base(base: BaseImage, options: ImageOptions) -> Recipe:
     def wanted(path: str, entry: os.DirEntry[str]) -> bool:
         if is_leftover(entry.name) or _is_no_source(entry.path, options):
             return False
-        if entry.is_dir(follow_symlinks=False):
+        if entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and os.path.isdir(entry)):
             may_hold = any(takes(_as_deep_as(source, path), path) for source in sources)
-            return may_hold and (has_exceptions or not rules.lists(path))
+            may_return = has_exceptions and not entry.is_symlink()
+            return may_hold and (may_return or not rules.lists(path))
         return any(takes(source, path) for source in sources) and not rules.lists(path)
 
     with os_errors("unreadable", base.context):
         context = copies(base.context, walk(base.context, wanted))
+    for entry in context.values():
+        if S_ISLNK(entry.mode):
+            message = f"the base {base.name} would take a symbolic link"
+            cure = "list it in .dockerignore, or replace it with a copy of what it points at"
+            raise refused("link", entry.origin, message, help=cure)
     require_plain(context)
-    if ignore_file:  # The builders differ in what it hides, so each is left to apply it.
+    is_disputed = any(is_file(context, path) and rules.may_list(path) for path in context)
+    if ignore_file and (is_disputed or ".dockerignore" in context):
+        # Where the builders differ in what it hides, each is left to apply it.
         context[".dockerignore"] = Entry(FILE, ignore_file, ignores)
     return recipe_of(dockerfile, context, options)
 
