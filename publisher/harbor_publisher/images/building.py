@@ -81,7 +81,7 @@ class Pushing:
     """Pushes each wanted image that the lock lacks, as soon as its bases are there."""
 
     def __init__(self, engine: Engine, options: ImageOptions, done: set[str]) -> None:
-        """`done` has the keys that this run has built or seen, and gets more."""
+        """`done` has the keys that this run has built, and gets more."""
         self._engine, self._options, self._done = engine, options, done
         self._locked = read_images_lock(options.lock)
         self._pins: dict[str, str] = {}
@@ -136,7 +136,6 @@ class Pushing:
         """Returns the image, and whether it was built now."""
         options, key = self._options, self._key(wanted)
         is_done = key in self._done
-        self._done.add(key)
         if (locked := self._locked.get(key)) and (is_done or not anew):
             why = None if is_done else self._engine.why_not_in_registry(locked.image)
             if why is not None:
@@ -155,6 +154,7 @@ class Pushing:
         except Refused as refusal:
             raise Refused(*_placed(refusal, dockerfile)) from None
         record_push(options.lock, Pushed(key, image, wanted.label))
+        self._done.add(key)
         return image, True
 
 

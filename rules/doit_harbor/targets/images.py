@@ -17,6 +17,8 @@ from ..handed import Gated
 from ..narrowing import matching
 from ..run import DatasetRun
 
+_MOST_NAMES = 5
+
 
 def push(dataset: DatasetRun) -> None:
     """It only plans the tasks, since the lock that it writes changes what is to be built."""
@@ -43,6 +45,9 @@ def push(dataset: DatasetRun) -> None:
         set(matching(source, run.variables.refresh)),
         _matching_bases(options, run.variables.refresh),
     )
+    if idle := sorted(tasks - {one.name for one in wanted if not one.is_base}):
+        shown = ", ".join(idle[:_MOST_NAMES]) + ", ..." * (len(idle) > _MOST_NAMES)
+        dataset.outcome.notes.append(f"these tasks have no image of their own to refresh: {shown}")
     pushing = building.Pushing(engine, options, run.once(f"images in {options.lock}", set))
     pushes = pushing.push(
         wanted,
@@ -83,21 +88,26 @@ def _recipe(checked: Checked, task_id: str, folder: str) -> tuple[Recipe, str]:
 
 
 def _matching_bases(options: ImageOptions, patterns: list[str]) -> set[str]:
-    return {
-        base.name
-        for base in options.bases
-        for name in (base.name, base.name.rpartition(":")[0])
-        if any(fnmatchcase(name, pattern) for pattern in patterns)
-    }
+    """As for tasks, `!` drops, and the last match wins."""
+    found: set[str] = set()
+    for pattern in patterns:
+        matched = {
+            base.name
+            for base in options.bases
+            for name in (base.name, base.name.rpartition(":")[0])
+            if fnmatchcase(name, pattern.removeprefix("!"))
+        }
+        found = found - matched if pattern.startswith("!") else found | matched
+    return found
 
 
 def _require_matches(dataset: DatasetRun) -> None:
     """Each pattern of `refresh=` must name a task or a base in some dataset of the run."""
     run = dataset.run
-    for word in run.variables.refresh:
+    for word in (pattern.removeprefix("!") for pattern in run.variables.refresh):
         for one in run.datasets:
             images, source = one.options.images, one.find_after_generators().whole
-            if images and (_matching_bases(images, [word]) or matching(source, [word.lstrip("!")])):
+            if images and (_matching_bases(images, [word]) or matching(source, [word])):
                 break
         else:
             cure = "give a task's id, or a base's name"
