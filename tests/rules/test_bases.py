@@ -80,6 +80,40 @@ def test_a_base_is_just_the_files_that_it_can_take(released):
         released.ok("release")
 
 
+def test_a_line_of_dockerignore_that_hides_nothing_changes_nothing(released):
+    write(released.path, {".dockerignore": "jobs\n"})
+    assert diff(released) == {}
+    write(released.path, {".dockerignore": "**/*.py\n!lib\n"})  # Only BuildKit hides lib/a.py.
+    assert "from" in diff(released)
+
+
+def test_a_compose_file_uses_a_base_in_many_ways(repo):
+    repo.declare("lock='harbor.lock', images=Images(bases=[Base('base', 'D')])")
+
+    def composed(name, service, config="", **more):
+        files = {"docker-compose.yaml": f"services:\n  db: {service}\n", **more}
+        return on(name, "FROM x\n", config, **{f"environment/{p}": t for p, t in files.items()})
+
+    own = "environment.docker_image = 'mine'\n"
+    users = (
+        composed("beside", "{image: base}", own)
+        | composed("built", "{build: db}", own, **{"db/Dockerfile": "FROM base"})
+        | composed("default", "{image: '${DB:-base}'}")
+        | composed("dotenv", "{image: $DB}", **{".env": "DB=docker.io/library/base"})
+        | composed(
+            "extends",
+            "{extends: {file: db.yml, service: db}}",
+            **{"db.yml": "services: {db: {image: base}}"},
+        )
+        | composed("named", "{build: {dockerfile: db.docker}}", **{"db.docker": "FROM base"})
+    )
+    others = composed("other", "{image: acme/base, working_dir: /base, hostname: database}")
+    repo.add(users | others | {"../D": "FROM python\n"})
+    repo.ok("release")
+    write(repo.path, {"D": "FROM python:3\n"})
+    assert sorted(diff(repo)) == sorted(users)
+
+
 def test_a_base_that_takes_the_whole_repo_does_not_take_what_a_run_writes(repo):
     repo.declare("lock='harbor.lock', images=Images(bases=[Base('all', 'Dockerfile')])")
     repo.add(on("a", "FROM all\n") | {"../Dockerfile": "FROM python\nCOPY . /\n"})
@@ -123,6 +157,7 @@ def test_an_unused_base_and_a_near_miss(repo):
         ({"D": None}, "bad-base", "is missing"),
         ({"D": "FROM b"}, "bad-base", "in a circle"),
         ({"D": "FROM x\nCOPY l /", "l": Path("/")}, "link", "--> l"),
+        ({"D": "FROM x\nCOPY l/* /", "l": Path("src")}, "link", "the base b:latest"),
     ],
 )
 def test_a_base_that_cannot_be_read(repo, files, code, said):

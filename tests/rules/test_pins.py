@@ -4,6 +4,7 @@ import json
 import tomllib
 
 import pytest
+from harbor.environments.definition import environment_content_hash
 from harbor.models.task.task import Task
 from harbor.models.task.verifier_mode import resolve_verifier_environment_definition
 
@@ -59,7 +60,8 @@ def test_a_publish_writes_what_was_pushed_and_asks_no_engine(repo):
     repo.ok("status")
     images = locked(repo)
     assert [image_of(repo, id) for id in "abc"] == [images[id] for id in "abc"]
-    assert (repo.out / "a/environment/Dockerfile").read_text() == f"FROM {images['upper:latest']}\n"
+    dockerfile = (repo.out / "a/environment/Dockerfile").read_text()
+    assert dockerfile == f"FROM {images['upper:latest']}\n# Built as {images['a']}\n"
     assert (calls(repo), tree(repo.out)) == ([], repo.from_nothing()[1])
     assert repo.ok("images").out == "src: built 0 images, 5 up to date\n"
 
@@ -109,6 +111,41 @@ def test_a_release_refuses_what_is_not_locked_and_a_refresh_shows_its_cost(repo)
     assert repo.fails("publish", "refresh=a").codes == ["bad-variable"]
 
 
+def test_a_refresh_reaches_a_provider_that_names_its_copy_after_the_folder(repo):
+    def identity(*args):
+        repo.ok("images", "publish", *args)
+        folder = repo.out / "c/environment"
+        return environment_content_hash(folder, docker_image=image_of(repo, "c"))
+
+    assert identity() != identity("refresh=c")
+
+
+def test_a_refresh_spares_what_it_is_told_to_and_says_what_it_cannot_build(repo):
+    repo.add({"own": on(None, **{"task.toml": "environment.docker_image = 'mine'"})})
+    pushed(repo)
+    assert pushed(repo, "refresh=*er,!lower") == ["a", "upper:latest"]
+    result = repo.ok("images", "refresh=own")
+    assert "no image of their own to refresh: own" in result.out + result.err
+
+
+def test_podman_has_no_cache_where_it_would_overlook_a_change(repo):
+    declare(repo, "engine='podman'")
+    repo.add({"b/environment/Dockerfile": "FROM x\nRUN --mount=target=/c cp /c/a /\n"})
+    repo.add({"c/environment/Dockerfile": "FROM x\nCOPY <<END /a\n1\nEND\n"})
+    assert len(pushed(repo)) == 5
+    assert sum("--no-cache" in call for call in calls(repo)) == 2
+
+
+@pytest.mark.parametrize("program", ["docker", "podman"])
+def test_an_engine_that_tells_no_digest(repo, program):
+    declare(repo, f"engine='{program}'")
+    write(repo.path, {"mute": ""})
+    result = repo.fails("images")
+    assert set(result.codes) == {"image-failed"}
+    assert "did not tell" in result.err
+    assert not (repo.path / "images.lock").exists()
+
+
 def test_a_failed_build_is_shown_at_its_dockerfile_and_the_others_go_on(repo):
     write(repo.path, {"upper/Dockerfile": "FROM lower\nRUN broken\n"})
     repo.add({"c/environment/Dockerfile": "FROM x\nRUN broken\n"})
@@ -147,11 +184,17 @@ def test_what_is_left_alone_is_counted(repo):
             "builds": on("FROM x\n", **{compose: "services:\n  db:\n    build: .\n"}),
             "names": on("FROM x\n", **{compose: "services:\n  main:\n    image: mine\n"}),
             "sidecar": on("FROM x\n", **{compose: "services:\n  db:\n    image: db # no build\n"}),
+            "local": on("FROM x\n", **{compose: "services:\n  db:\n    image: lower\n"}),
             "base": on(None, **{"task.toml": "environment.docker_image = 'lower'"}),
         }
     )
     pins = repo.ok("images", "publish", "format=json").dataset["pins"]
-    assert pins == {"pinned": 5, "its own docker_image": 1, "a compose file that builds": 2}
+    assert pins == {
+        "pinned": 5,
+        "its own docker_image": 1,
+        "a compose file that builds": 2,
+        "a base that only this machine has": 1,
+    }
     for id in ("own", "builds", "names"):
         assert tree(repo.out / id) == tree(repo.src / id)
     assert image_of(repo, "base") == locked(repo)["lower:latest"]
@@ -164,7 +207,7 @@ def resolved(folder):
         resolve_verifier_environment_definition(loaded.config, loaded.paths, step)
         for step in loaded.config.steps or [None]
     ]
-    configs = [one and one.config.model_dump() for one in found]
+    configs = [one and one.config.model_dump() | {"folder": one.directory} for one in found]
     return [config and config.pop("docker_image") for config in configs], configs
 
 
@@ -178,6 +221,19 @@ def test_a_pinned_verifier_keeps_its_settings_and_follows_its_tests(repo):
         "inherits": task({"task.toml": SEPARATE + SETTINGS, **VERIFIERS}),
         "table": task({"task.toml": f"{SEPARATE}environment.cpus = 1\n{SETTINGS}", **VERIFIERS}),
         "steps": task(steps | VERIFIERS),
+        "all-steps": task(steps | VERIFIERS | {"task.toml": SEPARATE + steps["task.toml"]}),
+        "shared": task(
+            steps
+            | VERIFIERS
+            | {"task.toml": SEPARATE.replace("separate", "shared") + steps["task.toml"]}
+        ),
+        "own-step": task(
+            steps
+            | {
+                "steps/t/tests/Dockerfile": "FROM x\nCOPY . /tests\n",
+                "steps/t/tests/test.sh": "true",
+            }
+        ),
         "shim": gym_task({"task.toml": SEPARATE + SETTINGS}),
     }
     repo.add(tasks)
@@ -196,6 +252,44 @@ def test_a_pinned_verifier_keeps_its_settings_and_follows_its_tests(repo):
     repo.add({"inherits/tests/test.sh": "true", "shim/task_data.json": '{"answer": "1"}'})
     assert repo.ok("format=json").dataset["pins"]["not in the lock"] == 2
     assert [resolved(repo.out / id)[0] for id in ("inherits", "shim")] == [[None], [None]]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "environment = 'x'",
+        f"steps = [{{name = 's', verifier = 1}}]\n{SEPARATE}",
+        f"steps = [1, {{name = 's'}}]\n{SEPARATE}",
+    ],
+)
+def test_a_pin_neither_hides_a_broken_table_nor_trips_over_it(repo, config):
+    declare(repo, "verifiers=True")
+    step = {f"steps/s/{path}": text for path, text in VERIFIERS.items()}
+    step |= {"steps/s/instruction.md": "Step.", "steps/s/tests/test.sh": "true"}
+    repo.add({"d": task(step | {"task.toml": f"steps = [{{name = 's'}}]\n{SEPARATE}"})})
+    pushed(repo)
+    repo.add({"d/task.toml": config})
+    with_pins = repo.fails().codes
+    repo.declare()
+    assert with_pins == repo.fails().codes
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "",
+        "[environment]\r\ncpus = 2",
+        "environment = { cpus = 2 }",
+        "[environment.env]\nA = 'b'\n[[environment.mcp_servers]]\nname = 'm'\nurl = 'http://m'",
+        "[environment]\ndocker_image = ''\nallow_internet = false",
+    ],
+)
+def test_a_pin_fits_any_spelling_of_the_table(repo, config):
+    repo.add({"c/task.toml": config})
+    repo.ok("images", "publish")
+    before = tomllib.loads(config).get("environment", {})
+    after = tomllib.loads((repo.out / "c/task.toml").read_text())
+    assert after == {"environment": before | {"docker_image": locked(repo)["c"]}}
 
 
 def test_the_lock_as_people_save_and_merge_it(repo):
@@ -221,6 +315,17 @@ def test_datasets_share_images(repo):
     repo.ok("images", "publish", "refresh=c")
     assert sum(call.startswith("buildx build") for call in calls(repo)) == 1
     assert tree(repo.out / "c") == tree(repo.path / "two/c")
+
+
+def test_a_refresh_is_not_lost_to_a_dataset_with_the_same_image(repo):
+    both = "Dataset('src', 'out', images=i, select=['c']), Dataset('more', 'two', images=i)"
+    repo.dodo(f"i = Images('reg.test/b')\ntask_publish = harbor_rules({both})")
+    write(repo.path, {"more": {"d": on("FROM x\n")}})
+    repo.ok("images")
+    for id in "cd":
+        before = set(locked(repo).values())
+        repo.ok("images", f"refresh={id}")
+        assert set(locked(repo).values()) != before
 
 
 def test_without_an_engine_or_without_images(repo):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..base.problems import Problem
 from ..base.reading import MAX_DATA, MAX_SCRIPT, lookup, parse_toml
@@ -17,11 +17,13 @@ from ..model.schema import is_separate, steps_of
 from ..options import ImageOptions
 from ..source.reader import Reads
 from .catalogue import BaseFacts
-from .compose import leaves_main_to_harbor
+from .compose import dockerfile_names, leaves_main_to_harbor, mentions
 from .recipes import image_key, recipe_of
 from .references import full, references, with_images
 
 _A_DOCKERFILE = re.compile(r"(^|[/.])(Docker|Container)file[^/]*$", re.IGNORECASE)
+_OF_VERIFIERS = ("verifier", "environment")
+_READS_OTHERS = re.compile(rb"""\b(include|extends)["']?:""")
 
 
 class _Container(NamedTuple):
@@ -60,6 +62,8 @@ class _Pinning:
         states += [self._visit(one, VERIFIERS_BASE, self._options.verifiers) for one in verifiers]
         if not self._options.verifiers:
             del states[1:]
+        if self._local:
+            states.append("a base that only this machine has")
         state = NOT_LOCKED if self._unlocked else next((s for s in states if s != PINNED), PINNED)
         builds = [(folder, r.digest, r.bases) for folder, r in plan.recipes.items()]
         used = sorted({part.rpartition(" ")[2] for part in plan.bases})
@@ -73,7 +77,8 @@ class _Pinning:
 
     def _visit(self, container: _Container, part: str, pin: bool) -> str:
         """Returns PINNED, or why it is not."""
-        folder = container.folder
+        dockerfile = f"{container.folder}/Dockerfile"
+        builds = self._visit_compose(container.folder, part)
         if container.image:
             if full(container.image) not in self._names:
                 self._warn_if_near(
@@ -82,27 +87,34 @@ class _Pinning:
                 return "its own docker_image"
             if pushed := self._use(full(container.image), part):
                 self._set_image(container, pushed)
-            return PINNED
-        dockerfile, compose = (
-            f"{folder}/Dockerfile",
-            self._written.get(f"{folder}/docker-compose.yaml"),
-        )
-        builds = bool(compose and not leaves_main_to_harbor(compose))
-        for path in self._written:
-            is_anothers = builds and path.startswith(f"{folder}/") and _A_DOCKERFILE.search(path)
-            if is_file(self._written, path) and (path == dockerfile or is_anothers):
-                self._write_bases_into(path, part, has_arguments=builds)
-        composed = compose.read(MAX_SCRIPT) if compose else b""
+        elif not builds:
+            if not is_file(self._written, dockerfile):
+                return "no Dockerfile"
+            self._write_bases_into(dockerfile, part, has_arguments=False)
+            if pin and self._options.repository:
+                self._pin(container)
+        return "a compose file that builds" if builds else PINNED
+
+    def _visit_compose(self, folder: str, part: str) -> bool:
+        """Harbor starts its services beside a docker_image too. Returns whether it builds."""
+        if not is_file(self._written, compose := f"{folder}/docker-compose.yaml"):
+            return False
+        builds = not leaves_main_to_harbor(self._written[compose])
+        paths = [
+            p for p in self._written if p.startswith(f"{folder}/") and is_file(self._written, p)
+        ]
+        read = {compose, f"{folder}/.env"}
+        if _READS_OTHERS.search(self._written[compose].head(MAX_SCRIPT)):
+            read.update(path for path in paths if path.endswith((".yaml", ".yml", ".env")))
+        text = b"\n".join(self._written[path].head(MAX_SCRIPT) for path in paths if path in read)
         for name in self._names:
-            if name.removesuffix(":latest").encode() in composed:
+            if mentions(text, name):
                 self._use(name, part, by_name=True)
-        if builds:
-            return "a compose file that builds"
-        if not is_file(self._written, dockerfile):
-            return "no Dockerfile"
-        if pin and self._options.repository:
-            self._pin(container)
-        return PINNED
+        named = dockerfile_names(text)
+        for path in paths if builds else ():
+            if _A_DOCKERFILE.search(path) or path.rpartition("/")[2] in named:
+                self._write_bases_into(path, part, has_arguments=True)
+        return builds
 
     def _use(self, name: str, part: str, by_name: bool = False) -> str:
         """Note that the task uses this base. Returns its pushed image, if that can stand for it."""
@@ -146,16 +158,28 @@ class _Pinning:
         key = image_key(self._options, recipe.digest, recipe.bases, pins)
         if key and (pushed := self._reads.fact(f"image:{key}")):
             self._set_image(container, pushed)
+            self._note_in(f"{prefix}Dockerfile", pushed)
         else:
             self._unlocked = True
 
+    def _note_in(self, dockerfile: str, image: str) -> None:
+        """Some providers keep a copy of an image under a hash of its folder alone."""
+        entry = self._plan.entries[dockerfile]
+        data = entry.read(MAX_DATA).removesuffix(b"\n") + f"\n# Built as {image}\n".encode()
+        self._plan.entries[dockerfile] = Entry(entry.mode, entry.origin, data, entry.size)
+
     def _set_image(self, container: _Container, image: str) -> None:
         """A verifier's table inherits nothing, so a new one gets all that the verifier had."""
-        *parents, last = container.table
-        table: Any = self._config
-        for key in parents:
-            table = table[key] if isinstance(key, int) else table.setdefault(key, {})
-        table[last] = container.settings | {"docker_image": image}
+        if container.table == _OF_VERIFIERS and not is_separate(self._config):
+            # Only some steps ask for it, but the task's table would apply to the others too.
+            for step in steps_of(self._config):
+                if not is_separate(step):
+                    _table_to_edit(step, "verifier").setdefault("environment_mode", "shared")
+            verifier = _table_to_edit(self._config, "verifier")
+            if verifier.get("environment_mode") == "shared" and "environment" not in verifier:
+                verifier["environment_mode"] = "separate"
+        table = _table_to_edit(self._config, *container.table)
+        table.update(container.settings, docker_image=image)
 
     def _warn_if_near(self, image: str, path: str, line: int) -> None:
         """It has a base's name with another tag, or a slip in the name."""
@@ -174,27 +198,44 @@ class _Pinning:
 
 
 def _containers(plan: Plan) -> Iterator[_Container]:
-    """The agent's first. A verifier's is found as Harbor does: by its step, then by the task."""
+    """The agent's first. A verifier's is found as Harbor does: by its step, then by the task.
+
+    Harbor takes a verifier's compose file and WORKDIR from the folder that goes with the table
+    of its docker_image, so the image of tests/ is never named in a step.
+    """
     config = plan.config
-    agents = _table(config, "environment")
-    yield _Container("environment", ("environment",), agents or {}, _image_in(agents))
-    of_task = _table(config, "verifier", "environment")
-    for index, step in enumerate(steps_of(config) or [{}]):
+    agents = _table(config, "environment") or {}
+    yield _Container("environment", ("environment",), agents, _image_in(agents))
+
+    def is_defined(folder: str, table: dict[str, Any] | None) -> bool:
+        files = f"{folder}/Dockerfile", f"{folder}/docker-compose.yaml"
+        return bool(_image_in(table)) or any(is_file(plan.entries, path) for path in files)
+
+    of_task = _table(config, *_OF_VERIFIERS)
+    inherited = agents if of_task is None else of_task
+    uses_tests = False
+    for step in steps_of(config) or [{}]:
         if not is_separate(step, is_separate(config)):
             continue
-        of_step = _table(step, "verifier", "environment")
-        settings = next((table for table in (of_step, of_task, agents) if table is not None), {})
-        table: KeyPath = ("steps", index) if step else ()
-        candidates = [(of_step, f"steps/{step.get('name')}/tests")] if step else []
-        for own, folder in [*candidates, (of_task, "tests")]:
-            has_files = any(
-                f"{folder}/{name}" in plan.entries for name in ("Dockerfile", "docker-compose.yaml")
-            )
-            if _image_in(own) or has_files:
-                yield _Container(
-                    folder, (*table, "verifier", "environment"), settings, _image_in(own)
-                )
-                break
+        of_step, folder = _table(step, *_OF_VERIFIERS), f"steps/{step.get('name')}/tests"
+        if step and is_defined(folder, of_step):
+            table = ("steps", config["steps"].index(step), *_OF_VERIFIERS)
+            settings = inherited if of_step is None else of_step
+            yield _Container(folder, table, settings, _image_in(of_step))
+        else:
+            uses_tests = True
+    if uses_tests and is_defined("tests", of_task):
+        yield _Container("tests", _OF_VERIFIERS, inherited, _image_in(of_task))
+
+
+def _table_to_edit(config: dict[str, Any], *keys: str | int) -> dict[str, Any]:
+    """It is added if it is missing. What is no table stays as it is, for the checks to refuse."""
+    table: Any = config
+    for key, below in zip(keys, (*keys[1:], ""), strict=True):
+        table = table[key] if isinstance(key, int) else table.setdefault(key, {})
+        if not isinstance(table, list if isinstance(below, int) else dict):
+            return {}
+    return cast(dict[str, Any], table)
 
 
 def _table(config: dict[str, Any], *keys: str) -> dict[str, Any] | None:
