@@ -196,6 +196,7 @@ def test_an_edit_that_a_tasks_own_image_hides(repo):
     ("before", "after"),
     [
         ("FROM b", "FROM PIN"),
+        ("FROM b AS b", "FROM PIN AS b"),
         (
             "\ufefffrom --platform=x docker.io/library/b:latest AS b\r\nFROM b\r\n",
             "\ufefffrom --platform=x PIN AS b\r\nFROM b\r\n",
