@@ -45,11 +45,15 @@ def sync(folder: str) -> None:
 
 
 def replace_file(path: str, text: str) -> None:
-    """Write a file in one step, and on disk. One that exists keeps its mode."""
+    """Write a file in one step, and on disk. One that exists keeps its mode.
+
+    The caller keeps other writers away. So the scratch file has one name, and a killed run's goes.
+    """
     folder, name = os.path.split(path)
-    scratch = f"{folder}/.{name}.{os.urandom(4).hex()}"
+    scratch = f"{folder}/.{name}.doit-harbor"
     try:
         os.makedirs(folder, exist_ok=True)
+        remove(scratch)
         with open(scratch, "x", encoding="utf-8") as file:
             file.write(text)
             file.flush()

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.listing import look
+from harbor_publisher.base.listing import look, walk
 from harbor_publisher.base.problems import Refused
 from harbor_publisher.model.entries import FOLDER, content_digest, content_of, copies, key_of
 from harbor_publisher.pipeline import Build, Installed, Judges, Reader, TaskSource
@@ -25,10 +25,9 @@ def tools_digest(harbor: Installed) -> str:
     for library in ("pathspec", "pydantic", "tomlkit", "tree-sitter-bash"):
         digest.update(metadata.version(library).encode())
     for package in (Path(pipeline.__file__).parents[1], Path(__file__).parents[1]):
-        for folder, inner, names in os.walk(package):
-            inner[:] = sorted(name for name in inner if name != "__pycache__")
-            for name in sorted(name for name in names if name.endswith((".py", ".sh"))):
-                with open(f"{folder}/{name}", "rb", buffering=0) as file:
+        for path in walk(str(package), lambda _, entry: entry.name != "__pycache__"):
+            if path.endswith((".py", ".sh")):
+                with open(f"{package}/{path}", "rb", buffering=0) as file:
                     digest.update(file.read() + b"\0")
     return digest.hexdigest()[:24]
 

@@ -207,7 +207,9 @@ class Driver:
 def _explain(target: Target) -> str | None:
     assert target.rule and target.dataset
     raise_any(target.dataset.faults)
-    return target.rule.explain(*target.arguments()) if target.rule.explain else None
+    if target.rule.explain:
+        return target.rule.explain(*target.arguments())
+    return "it always runs" if target.rule.help else None
 
 
 def _keep(target: Target, value: Any) -> None:
