@@ -54,7 +54,8 @@ class GitHub:
         workflow = yaml.safe_load(FILES[WORKFLOWS[name]])
         self.artifacts, self.said, self.results = Path(tempfile.mkdtemp(dir=self.top)), "", {}
         self.env = dict.fromkeys(
-            [*workflow["env"].keys() - {"HARBOR_TELEMETRY"}, "GITHUB_ACTOR"], "t@t"
+            [*workflow["env"].keys() - {"HARBOR_TELEMETRY", "REUSE", "REFRESH"}, "GITHUB_ACTOR"],
+            "t@t",
         )
         for title, job in workflow["jobs"].items():
             if self.holds(job.get("if"), all(self.results.values())):

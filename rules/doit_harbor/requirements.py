@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.problems import Problem, Refused, collecting, refused
+from harbor_publisher.base.problems import Problem, collecting, refused
 from harbor_publisher.model.summary import Summary
 from harbor_publisher.pipeline import Source, TaskSource, is_misleading
 
@@ -39,8 +39,9 @@ def require_matches(dataset: DatasetRun, found: Found) -> None:
         if unmatched:
             message = f"{name}= matches no task: {', '.join(sorted(unmatched))}"
             cure = "`doit list --all stage` shows the ids"
-            may_hide_it = [problem for problem in found.whole.problems if not problem.task]
-            raise Refused(Problem("no-tasks", run.dodo, message, help=cure), *may_hide_it)
+            if any(not problem.task for problem in found.whole.problems):
+                cure = "a fault in the source may hide it: `doit check` names that"
+            raise refused("no-tasks", run.dodo, message, help=cure)
 
 
 def namesakes(dataset: DatasetRun) -> Iterator[Problem]:

@@ -74,7 +74,7 @@ class Rule(NamedTuple):
     """It is of the whole dataset, so `only=` and `shard=` are errors."""
     by_name: bool = False
     """It is left out when doit runs all tasks, as in a dodo.py with no `default_tasks`."""
-    yields: bool = False
+    steps_aside: bool = False
     """A dodo.py with a task of its own by this name keeps it."""
     prints: bool = False
     """It has stdout to itself."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import PurePath
@@ -17,7 +17,7 @@ from harbor_publisher.proof.passes import PassesFolder
 from .cache.freshness import Freshness, tools_digest
 from .cache.inspection import Inspection
 from .cache.records import Record, Store, recall
-from .cache.verdicts import Verdicts
+from .cache.verdicts import VerdictStore
 from .declare import Dataset
 from .narrowing import Found, find, matching
 from .report.outcome import Outcome
@@ -35,8 +35,8 @@ class Command(NamedTuple):
     line: str = "doit"
     named: frozenset[str] = frozenset()
     """The targets on the command line."""
-    wanted: frozenset[str] = frozenset()
-    """Those of ours, and all of ours that they need."""
+    wanted: Mapping[str, int] = {}
+    """Those of ours, and all of ours that they need, each with its place in doit's order."""
     forced: bool = False
     """`doit -a`"""
     would_run: Callable[[list[str]], dict[str, bool | None]] = lambda names: {}
@@ -63,7 +63,7 @@ class Run:
         self.progress = Progress()
         self.held = ExitStack()
         """The outputs and the helper processes, until the run ends."""
-        self._verdicts: dict[str, Verdicts] = {}
+        self._verdicts: dict[str, VerdictStore] = {}
         self._made: dict[str, Any] = {}
         every = [DatasetRun(self, dataset, declared) for dataset in declared]
         for dataset in every:
@@ -96,12 +96,18 @@ class Run:
         folder = self.variables.passes
         return PassesFolder(os.path.join(os.path.dirname(self.dodo), folder)) if folder else None
 
-    def verdicts(self, command: str) -> Verdicts:
+    def verdicts(self, command: str) -> VerdictStore:
         """Those that `doit forget <command>` drops."""
         if command not in self._verdicts:
             targets = [dataset.target(command) for dataset in self.datasets]
-            self._verdicts[command] = Verdicts(self.store, self._state_file, command, targets)
+            self._verdicts[command] = VerdictStore(self.store, self._state_file, command, targets)
         return self._verdicts[command]
+
+    def known_checks(self) -> dict[str, Any]:
+        """The findings of each check that has passed; under `doit -a`, of none before this run."""
+        if self.command.forced:
+            self.once("distrust", self.verdicts("check").distrust_all)
+        return self.verdicts("check").findings()
 
     def has_read(self, command: str) -> bool:
         return command in self._verdicts
@@ -144,6 +150,8 @@ class DatasetRun:
         part = self.found.part
         self.outcome = Outcome(self.name, part.folder, self.output.path, strict, len(part.tasks))
         """Targets write in it, and only the report reads it."""
+        for name in sorted(variables.guessed):
+            self.outcome.remarks.append(f"{name}= was left to your code, which may read it")
 
     def find(self) -> Found:
         prefix = f"{self.target('stage')}/"
@@ -157,6 +165,11 @@ class DatasetRun:
 
     def wants(self, rule: str) -> bool:
         return self.target(rule) in self.run.command.wanted
+
+    def runs_before(self, rule: str, other: str) -> bool:
+        """Whether both are wanted, and in this order."""
+        places, first, second = self.run.command.wanted, self.target(rule), self.target(other)
+        return first in places and second in places and places[first] < places[second]
 
     def others(self) -> list["DatasetRun"]:
         return [other for other in self.run.datasets if other is not self]

@@ -7,24 +7,30 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from harbor_publisher.base.names import inside
 
 _NOT_THE_USERS = ("doit", "doit_harbor", "harbor_publisher")
 
 
-def variables_read(folder: str) -> set[str] | None:
-    """The names that it may give to `get_var`; None if it never uses that."""
+class Read(NamedTuple):
+    spelled: set[str]
+    """The names that stand in calls of `get_var`."""
+    guessed: set[str]
+    """If some call is given its name in another way, every other text in the code."""
+
+
+def variables_read(folder: str) -> Read | None:
+    """None if the code never uses `get_var`."""
     trees = list(_modules(folder))
     uses = list(_uses_of_get_var(trees))
     if not uses:
         return None
-    if None not in uses:
-        return {name for name in uses if name}
-    constants = (
-        node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
-    )
-    return {node.value for node in constants if isinstance(node.value, str)}
+    spelled = {name for name in uses if name}
+    nodes = (node for tree in trees for node in ast.walk(tree) if None in uses)
+    texts = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
+    return Read(spelled, texts - spelled)
 
 
 def _modules(folder: str) -> Iterator[ast.Module]:

@@ -66,6 +66,8 @@ class Variables(NamedTuple):
     given: dict[str, str]
     """All on the command line."""
     ours: frozenset[str]
+    guessed: frozenset[str]
+    """Those that are left to the user's code, though it may not read them."""
     source: str | None = None
     output: str | None = None
     strict: bool | None = None
@@ -84,11 +86,18 @@ class Variables(NamedTuple):
 def read_variables(given: dict[str, str], dodo: str, datasets: int) -> Variables:
     """A wrong value counts as none here, so that the user's own tasks still run."""
     ours = given.keys() & VARIABLES.keys()
-    if ours & OF_SOME_COMMANDS.keys():
-        ours -= OF_SOME_COMMANDS.keys() & (variables_read(os.path.dirname(dodo)) or ())
+    may_be_theirs, guessed = ours & OF_SOME_COMMANDS.keys(), set()
+    if may_be_theirs and (theirs := variables_read(os.path.dirname(dodo))):
+        guessed = may_be_theirs & theirs.guessed
+        ours -= may_be_theirs & theirs.spelled | guessed
     usable = ours if datasets == 1 else ours - {"source", "output"}
     values = {name: VARIABLES[name].parse(given[name]) for name in usable if given[name]}
-    return Variables(given, frozenset(ours), **{k: v for k, v in values.items() if v is not None})
+    return Variables(
+        given,
+        frozenset(ours),
+        frozenset(guessed),
+        **{k: v for k, v in values.items() if v is not None},
+    )
 
 
 def wrong_variables(variables: Variables, dodo: str, datasets: int) -> Iterator[Problem]:
@@ -98,7 +107,7 @@ def wrong_variables(variables: Variables, dodo: str, datasets: int) -> Iterator[
     for name, text in sorted(variables.given.items()):
         if name not in VARIABLES:
             theirs, meant = variables_read(os.path.dirname(dodo)), suggestion(name, VARIABLES)
-            if theirs is None or (meant and name not in theirs):
+            if theirs is None or (meant and name not in theirs.spelled | theirs.guessed):
                 cure = f"use {meant}=" if meant else "`doit help <command>` lists its variables"
                 yield fault(f"nothing reads the variable {name}=", cure)
         elif name not in variables.ours:

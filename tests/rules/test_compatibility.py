@@ -174,3 +174,6 @@ def test_a_pass_that_may_rest_on_an_empty_folder_is_reached_again(repo, release,
     assert repo.ok("release", "grade", "format=json").dataset["grades"]["graded"] == 1
     assert asked() == {("oracle", "b"), ("nop", "b")}
     assert (tree(repo.out), (repo.path / "harbor.lock").read_bytes()) == before
+    (repo.src / "b/tests/scratch").rmdir()
+    repo.ok("release", "grade")
+    assert asked() >= {("oracle", "b"), ("nop", "b")}

@@ -99,7 +99,7 @@ def test_a_verdict_holds_for_another_dataset_and_after_an_upgrade(repo):
 
 
 def test_old_verdicts_and_records_are_pruned(repo):
-    few = "import doit_harbor.cache.verdicts as module\nmodule._OLD = 1"
+    few = "import doit_harbor.cache.verdicts as module\nmodule._SPARE_KEYS = 1"
     for turn in range(8):
         shutil.rmtree(repo.src / f"a{turn - 1}", ignore_errors=True)
         repo.add({"kept": task(), f"a{turn}": task({"README.md": str(turn)})})

@@ -244,7 +244,9 @@ def test_only_narrows_however_broken_the_others_are(repo):
     assert repo.built("check", "only=a,b?") == ["a", "b1", "b2"]
     assert grades(repo, "only=a")["passed"] == 1
     assert repo.fails("check", "only=bad").codes == ["bad-toml"]
-    assert repo.fails("check", "only=a,typo").codes == ["no-tasks"]
+    result = repo.fails("check", "only=a,typo")
+    assert result.codes == ["no-tasks"]
+    assert "may hide it" in result.err
     result = repo.fails("publish", "only=a")
     assert result.codes == ["bad-variable"]
     assert "select" in result.err

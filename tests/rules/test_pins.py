@@ -332,3 +332,16 @@ def test_without_an_engine_or_without_images(repo):
     assert repo.fails("images", env={"PATH": "/nowhere"}).codes == ["engine-unavailable"]
     repo.declare()
     assert repo.fails("images").codes == ["bad-setting"]
+
+
+def test_a_strict_run_pushes_no_private_file(repo):
+    repo.add({"c/environment/.env": "SECRET=1"})
+    assert repo.fails("images", "strict=1").codes == ["private-file"]
+    assert calls(repo) == []
+
+
+def test_images_cannot_come_between_a_build_and_its_publish(repo):
+    assert repo.fails("check", "images", "publish").codes == ["bad-variable"]
+    assert "a needs upper:latest: run `doit images`" in repo.ok("preview", "only=a").err
+    repo.ok("check", "images")
+    assert "doit images" not in repo.ok("preview", "only=a").err

@@ -1,9 +1,12 @@
 """A pass counts only while all that its judge could see is the same, and until it is forgotten."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from quick_trials import INSTALL, RULE, SCRATCHING, TRIALS
-from support import FOLDER, MANIFEST, gym_task, needs, task, write
+from support import FOLDER, MANIFEST, VERIFIER, gym_task, needs, task, write
 from trial_rig import faults
 
 ONE_LINT_RULE = "[metadata.harbor.lint]\nselect = ['shared-verifier']\n"
@@ -83,3 +86,49 @@ task_publish = harbor_rules(Newer("src", "out"))"""
     assert process.returncode > 0
     assert b"unexpected keyword argument 'colour'" in err
     assert not repo.out.exists()
+
+
+def test_a_failure_under_always_ends_every_older_pass_of_that_content(repo):
+    repo.declare("checks=['sh rule.sh']")
+    repo.add({"a": task(), "../rule.sh": "test ! -e banned"})
+    for text in ("Do it.\n", "Edited."):
+        repo.add({"a/instruction.md": text})
+        repo.ok("check")
+    repo.add({"a": task(), "../banned": ""})
+    assert repo.fails("-a", "check").codes == ["check-failed"]
+    assert repo.fails().codes == ["check-failed"]
+
+
+def test_each_dataset_can_forget_a_pass_that_another_reached_again(repo):
+    repo.dodo("task_publish = harbor_rules(Dataset('src', 'out'), Dataset('src', 'two', 'two'))")
+    repo.add({"a": gym_task()})
+    never = "import doit_harbor.cache.verdicts as module\nmodule._SAVE_SECONDS = 1000"
+    for command in (["grade"], ["forget", "grade:src"], ["grade"], ["forget", "grade:two"]):
+        repo.ok(*command, before=never)
+    assert repo.ok("grade:two", "format=json").dataset["grades"]["graded"] == 1
+
+
+def test_a_damaged_failure_brings_no_older_pass_back(repo):
+    repo.declare()
+    fragile = f"import os\nassert not os.path.exists('{repo.path}/broken')\n{VERIFIER}"
+    repo.add({"a": gym_task({"tests/verifier.py": fragile})})
+    repo.ok("grade")
+    write(repo.path, {"broken": ""})
+    repo.fails("-a", "grade")
+    with closing(sqlite3.connect(repo.path / ".doit.db.harbor")) as db, db:
+        assert db.execute("update verdicts set crc = 0 where instr(data, 'failed')").rowcount
+    assert repo.fails("grade").codes == ["no-reward"]
+
+
+def test_a_publish_waits_for_a_grade_that_comes_before_it(repo):
+    repo.add({"a": gym_task({"solution/answer.md": "41"})})
+    assert repo.fails("grade", "publish").codes == ["oracle-failed"]
+
+
+def test_with_a_lock_an_empty_folder_that_a_trial_sees_is_warned_of(repo):
+    repo.add({"a": gym_task({"tests/scratch": FOLDER, "solution/empty": FOLDER}, "org/a")})
+    assert repo.ok().codes == []
+    repo.declare("lock='harbor.lock'")
+    result = repo.ok()
+    assert result.codes == ["empty-folder"]
+    assert "src/a/tests/scratch" in result.err and "solution" not in result.err

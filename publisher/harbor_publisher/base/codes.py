@@ -78,10 +78,11 @@ ERRORS = {
 }
 
 WARNINGS = {
+    "empty-folder": "put a file in it, such as .gitkeep",
     "unused-base": "name it in a FROM, or take it out of Images(bases=...)",
     "mistyped-base": "write the base's name and tag; a name without a tag means :latest",
     "stale-image": "push a new image and name it there, or drop docker_image and use Images(...)",
-    "flaky": "mend the task; or, to clear it, pass `doit -a trial only=<id> repeat=5`",
+    "flaky": "mend the task, or clear it with `doit -a trial only=<id> repeat=5` and your passes=",
     "bad-passes": "delete the file, or get it again; what it held is played again",
     "misleading-version": "give both sides one lock, or set the version in task.toml by hand",
     "no-environment": "add environment/Dockerfile, or set [environment].docker_image",

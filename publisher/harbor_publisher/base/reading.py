@@ -61,6 +61,12 @@ def decode(data: bytes, path: str, line: int = 1) -> str:
     return text
 
 
+def numbered_lines(path: str, limit: int) -> list[tuple[int, str]]:
+    """Those of a text file that are not blank."""
+    text = decode(read_bytes(path, limit), path)
+    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
 def parse_json(text: str, path: str, code: str, line: int = 1) -> dict[str, Any]:
     try:
         value = json.loads(text)

@@ -4,7 +4,7 @@ import os
 import shlex
 
 from ..base.listing import look
-from ..base.problems import Problem, Refused, refused
+from ..base.problems import Problem, Refused, os_errors, refused
 from ..base.processes import run_tied
 from ..model.entries import Content, content_of, copies, file_digest, key_of
 from ..model.places import in_source
@@ -25,6 +25,8 @@ class HouseRule:
 
     def require(self, plan: Plan, content: Content, folder: str, own: str) -> None:
         """`folder` holds `content`, and is no one else's; `own` is the task's in the source."""
+        with os_errors("unreadable", folder):  # A preview may hold a `jobs/` of the user's.
+            visitors = set(os.listdir(folder)) - content.keys()
         env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "HARBOR_TELEMETRY": "off"}
         try:
             status, log = run_tied([*self._words, folder], cwd=self._base, env=env)
@@ -34,7 +36,10 @@ class HouseRule:
                 "name an executable file with a #! line, from dodo.py's folder, or its interpreter"
             )
             raise refused("check-failed", self._base, message, help=cure) from None
-        if content_of(copies(folder, look(folder))) != content:
+        left = {
+            path: s for path, s in look(folder).items() if path.partition("/")[0] not in visitors
+        }
+        if content_of(copies(folder, left)) != content:
             raise refused("check-wrote", "", f"`{self._command}` changed the task's folder")
         if status:
             said = "\n".join(log.splitlines()[-_MOST_LINES:])

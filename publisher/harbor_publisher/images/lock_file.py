@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..base.filesystem import replace_file
 from ..base.problems import os_errors, refused
-from ..base.reading import MIB, decode, read_bytes
+from ..base.reading import MIB, numbered_lines
 
 FORMAT = 1
 _MAX_LOCK = 256 * MIB
@@ -32,8 +32,7 @@ def read_images_lock(path: str) -> dict[str, Pushed]:
         return {}
     if not os.path.isfile(path):
         raise refused("bad-lock", path, "the images' lock is not a regular file")
-    text = decode(read_bytes(path, _MAX_LOCK), path)
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = numbered_lines(path, _MAX_LOCK)
     found: dict[str, Pushed] = {}
     number = 1
     try:

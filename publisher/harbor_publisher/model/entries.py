@@ -73,6 +73,11 @@ def is_file(entries: Entries, path: str) -> bool:
     return path in entries and S_ISREG(entries[path].mode)
 
 
+def empty_folders(entries: Entries) -> list[str]:
+    parents = {path.rpartition("/")[0] for path in entries}
+    return [path for path, entry in entries.items() if S_ISDIR(entry.mode) and path not in parents]
+
+
 def hashed(entries: Entries) -> Entries:
     """`entries`, such that no later step reads a file for its digest."""
     return {path: entry._replace(sha256=sha256_of(entry)) for path, entry in entries.items()}

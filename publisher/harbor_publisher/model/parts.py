@@ -12,7 +12,7 @@ from stat import S_ISDIR, S_ISGID, S_IWGRP
 from typing import Any, NamedTuple
 
 from ..base.toml_lines import KeyPath
-from .schema import is_separate, steps_of, unknown_keys
+from .schema import separate_verifiers, steps_of, unknown_keys
 
 VERSION = ("task", "version")
 """The one key that is in no part: it follows from the others."""
@@ -59,7 +59,7 @@ class Sight(NamedTuple):
     @classmethod
     def of(cls, paths: Iterable[str], config: dict[str, Any]) -> "Sight":
         steps = steps_of(config)
-        separate = [is_separate(step, is_separate(config)) for step in steps or [{}]]
+        separate = separate_verifiers(config)
         composed = [path for path in paths if path.endswith("/docker-compose.yaml")]
         sees_all = Viewer.NOBODY
         if "environment/docker-compose.yaml" in composed:

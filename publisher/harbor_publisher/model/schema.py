@@ -51,6 +51,11 @@ def is_separate(config: dict[str, Any], otherwise: bool = False) -> bool:
     return otherwise or lookup(config, "verifier", "environment") is not None
 
 
+def separate_verifiers(config: dict[str, Any]) -> list[bool]:
+    """`is_separate` for each step, or for a task without steps."""
+    return [is_separate(step, is_separate(config)) for step in steps_of(config) or [{}]]
+
+
 def host_variables(config: dict[str, Any]) -> dict[str, str | None]:
     """The default of each variable that the task takes from this machine; None if it needs it."""
     tables = [config.get(name) for name in ("environment", "verifier", "solution")]

@@ -11,7 +11,7 @@ from ..plan.root import Root
 from ..plan.task import name_of
 from ..release.versions import is_misleading
 from ..source.discover import Source, TaskSource, discover, narrowed
-from ..source.reader import Reader, Reads, observe
+from ..source.reader import Reader, observe
 from ..source.selection import Selection
 from .dataset import check_manifest, hold_output, hub_name, open_reader, preflight
 from .describe import describe
@@ -35,7 +35,6 @@ __all__ = [
     "Judges",
     "Output",
     "Reader",
-    "Reads",
     "Root",
     "Selection",
     "Source",

@@ -10,6 +10,7 @@ from ..base.listing import look
 from ..base.problems import Problem, os_errors
 from ..model.entries import Entries, content_of, hashed
 from ..model.layout import is_covered
+from ..model.plan import Plan
 from ..model.write import write_folder
 from ..output.compare import differences, names_in
 from ..output.place import Output, is_junk
@@ -22,8 +23,8 @@ from .task import owned_by, read_task
 
 def preview(
     reader: Reader, judges: Judges, task: TaskSource, on_written: Callable[[str], None]
-) -> tuple[list[Problem], dict[str, Any]]:
-    """Returns its warnings and verdicts. `on_written` gets the folder before any judge does."""
+) -> tuple[Plan, list[Problem], dict[str, Any]]:
+    """Returns its plan, warnings and verdicts. `on_written` gets the folder before the judges."""
     output = Output(reader.options.output)
     folder = f"{output.previews}/{task.id}"
     with owned_by(task):
@@ -36,7 +37,7 @@ def preview(
         reads.require_unchanged()
         on_written(folder)
         findings, verdicts = judges.judge(task, plan, content_of(plan.entries), folder)
-    return [task.own(problem) for problem in (*plan.problems, *findings)], verdicts
+    return plan, [task.own(problem) for problem in (*plan.problems, *findings)], verdicts
 
 
 def remove_previews(output: Output) -> None:

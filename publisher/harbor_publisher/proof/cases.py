@@ -23,6 +23,11 @@ class Case(NamedTuple):
         """oracle, nop or wrong"""
         return self.role.partition("/")[0]
 
+    @property
+    def answer(self) -> str:
+        """The name of a wrong answer."""
+        return self.role.partition("/")[2]
+
 
 def cases_of(task_id: str, views: dict[str, str], conditions: str) -> list[Case]:
     """`conditions` is all that a verdict rests on, other than the task."""

@@ -23,13 +23,12 @@ from ..plan.packaging import harbor_ignored
 from .cases import Case, cases_of, judge_reward
 from .needs import need_of
 from .pool import Pool, Reply, Request, pool
-from .proving import Proof, Save, Skip
+from .proving import Proof, Result, Save, Skip
 from .upgrade import adopt_old_passes, old_grade_key
 from .verdicts import Ledger
 
 T = TypeVar("T")
 Show = Callable[[str, int, int, int], None]
-Result = Problem | Skip | None
 
 _MISSING_PACKAGE = re.compile(r"^ModuleNotFoundError: No module named '(?!nemo_gym)(\w+)'", re.M)
 _WHO = {"oracle": "answer.md", "nop": "the empty workspace"}
@@ -42,7 +41,7 @@ def grade_proof(checked: Checked, options: TrialOptions, ledger: Ledger, forced:
         if summary.shim:
             values = [os.environ.get(name) for name in summary.variables]
             conditions = key_of(sys.version, options.reward, options.reward_key, values)
-            cases[id] = cases_of(id, {"oracle": ""} | summary.views, conditions)
+            cases[id] = cases_of(id, {"oracle": summary.views["nop"]} | summary.views, conditions)
     left_out = Counter({"no Python verifier": len(checked.summaries) - len(cases)})
     proof = Proof(checked, cases, left_out, ledger, forced=forced)
 
@@ -59,9 +58,7 @@ def grade_proof(checked: Checked, options: TrialOptions, ledger: Ledger, forced:
 
 def grade(proof: Proof, options: TrialOptions, save: Save, show: Show) -> None:
     """Run what is due of the proof."""
-    due: dict[str, list[Case]] = {}
-    for case in proof.due():
-        due.setdefault(case.task, []).append(case)
+    due = proof.due_by_task()
 
     def grade_task(servers: Pool, id: str, plan: Plan) -> dict[Case, Result]:
         results: dict[Case, Result] = {}
@@ -165,7 +162,7 @@ def _grade(
 
 
 def _solution(case: Case, plan: Plan) -> Entries:
-    return plan.wrong[case.role.removeprefix("wrong/")] if case.kind == "wrong" else plan.entries
+    return plan.wrong[case.answer] if case.kind == "wrong" else plan.entries
 
 
 def _request(plan: Plan, folder: str) -> Request:

@@ -11,7 +11,7 @@ import tempfile
 import zlib
 
 from ..base.problems import Problem, Refused, os_errors, refused
-from ..base.reading import MIB, decode, read_bytes
+from ..base.reading import MIB, numbered_lines
 from .verdicts import Verdict
 
 FORMAT = 1
@@ -73,8 +73,7 @@ def _read_file(path: str) -> list[Verdict]:
     def damaged(line: int) -> Refused:
         return refused("bad-passes", path, "it is damaged, or no run wrote it", line)
 
-    text = decode(read_bytes(path, _MAX_FILE), path) if os.path.isfile(path) else ""
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = numbered_lines(path, _MAX_FILE) if os.path.isfile(path) else []
     if not lines:
         raise damaged(1)
     verdicts, checksum = [], 0

@@ -13,7 +13,7 @@ from ..pipeline import Checked
 from .cases import Case
 from .verdicts import BROKE, FAILED, PASSED, SKIPPED, Ledger, Verdict
 
-_ON_ITS_REWARD = ("oracle-failed", "nop-passed", "wrong-passed", "no-reward")
+_REWARD_FAILURES = ("oracle-failed", "nop-passed", "wrong-passed", "no-reward")
 
 
 Save = Callable[[Verdict], None]
@@ -25,6 +25,10 @@ class Skip(NamedTuple):
     reason: str
     lasts: bool = True
     """Whether it holds for as long as the task is the same."""
+
+
+Result = Problem | Skip | None
+"""Of one case. None is a pass."""
 
 
 class Tally(NamedTuple):
@@ -56,7 +60,7 @@ class Proof:
         self._left_out, self._repeat, self.forced = left_out, repeat, forced
         self.unchosen: list[Case] = []
         """Of the tasks that are left out. They are published too, so may be called flaky."""
-        self._results: dict[Case, list[Problem | Skip | None]] = {}
+        self._results: dict[Case, list[Result]] = {}
         self._earlier: dict[Case, int] = {}
 
     def keys(self) -> set[str]:
@@ -68,8 +72,14 @@ class Proof:
         missing = ((case, self._repeat - len(self._standing(case))) for case in cases)
         return {case: times for case, times in missing if times > 0}
 
-    def take(self, case: Case, result: Problem | Skip | None, save: Save) -> Problem | None:
-        """None is a pass. `save` gets the verdict. Returns the problem, placed in the source."""
+    def due_by_task(self) -> dict[str, list[Case]]:
+        due: dict[str, list[Case]] = {}
+        for case in self.due():
+            due.setdefault(case.task, []).append(case)
+        return due
+
+    def take(self, case: Case, result: Result, save: Save) -> Problem | None:
+        """`save` gets the verdict. Returns the problem, placed in the source."""
         if result is None and not self.checked.is_intact(case.task):
             result = Problem("changed-while-read", "", "the built folder changed while it was run")
         if isinstance(result, Problem):
@@ -80,8 +90,8 @@ class Proof:
         if result is None:
             save(add(PASSED))
         elif isinstance(result, Problem):
-            is_the_tasks = result.code in _ON_ITS_REWARD and self.checked.is_intact(case.task)
-            save(add(FAILED if is_the_tasks else BROKE))
+            task_is_at_fault = result.code in _REWARD_FAILURES and self.checked.is_intact(case.task)
+            save(add(FAILED if task_is_at_fault else BROKE))
             return result
         elif result.lasts:
             save(add(SKIPPED, note=result.reason))
@@ -125,12 +135,9 @@ class Proof:
 
     def reasons(self) -> dict[str, str]:
         """Why each task would be run, by id."""
-        due: dict[str, list[Case]] = {}
-        for case in self.due():
-            due.setdefault(case.task, []).append(case)
         known = {verdict.task for found in self.ledger.by_key.values() for verdict in found}
         reasons = {}
-        for id, cases in due.items():
+        for id, cases in self.due_by_task().items():
             by_reason: dict[str, list[str]] = {}
             for case in cases:
                 by_reason.setdefault(self._why(case, id in known), []).append(case.role)

@@ -1,7 +1,6 @@
 """The runner that plays cases in Harbor."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -14,7 +13,7 @@ from ..harbor.loader import INSTALL_HINT, load_harbor
 from ..harbor.results import TrialResult, missing, uncreated
 from ..images.building import build_bases
 from ..images.engine import Engine
-from ..model.schema import is_separate, steps_of
+from ..model.schema import separate_verifiers, steps_of
 from ..model.write import write_folder
 from ..options import TrialOptions
 from ..output.place import Output
@@ -124,7 +123,7 @@ class Trials:
         if case.kind != "wrong":
             return self._checked.folder(case.task)
         plan, folder = self._checked.plan(case.task), f"{scratch}-{case.task:.50}"
-        write_folder(with_wrong_answer(plan, case.role.removeprefix("wrong/")), folder)
+        write_folder(with_wrong_answer(plan, case.answer), folder)
         return folder
 
     def _play(self, at: str, agent: str, cases: dict[str, Case], left: Counter[str]) -> None:
@@ -141,7 +140,7 @@ class Trials:
             for folder, trial in job.new_results(has_ended or not self._options.retries):
                 left[folder] -= 1
                 self._take(cases[folder], self._judge(cases[folder], trial), trial.folder)
-            doing = f"playing {os.path.basename(at).rstrip('+')}"
+            doing = f"playing {next(iter(cases.values())).kind}"
             self._watcher.show(doing, total - left.total(), total, len(self._failures))
 
         try:
@@ -149,14 +148,15 @@ class Trials:
         finally:
             collect(has_ended=True)
         errors = job.culprits(self._options, collect) if left.total() and not ended_well else {}
-        if culprits := errors.keys() & (+left).keys():
+        unplayed = [folder for folder, times in left.items() if times > 0]
+        if culprits := errors.keys() & unplayed:
             for folder in sorted(culprits):
                 del left[folder]
                 self._take(cases[folder], uncreated(errors[folder], folder), None)
-            self._play(f"{at}+", agent, cases, +left)
+            self._play(f"{at}-again", agent, cases, left)
             return
         job.require_started(self._checked.source.folder)
-        for folder in +left:
+        for folder in unplayed:
             self._take(cases[folder], missing(), job.log)
 
     def _take(self, case: Case, problem: Problem | None, evidence: Path | None) -> None:
@@ -185,8 +185,7 @@ class Trials:
         with collecting([]):
             config = self._checked.plan(case.task).config
             has_artifacts = any(table.get("artifacts") for table in (config, *steps_of(config)))
-            steps = steps_of(config) or [{}]
-            if any(is_separate(step, is_separate(config)) for step in steps) and not has_artifacts:
+            if any(separate_verifiers(config)) and not has_artifacts:
                 return _NO_ARTIFACTS
         return ""
 

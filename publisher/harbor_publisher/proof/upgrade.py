@@ -9,7 +9,15 @@ from stat import S_IFMT, S_ISDIR, S_IXUSR
 from ..base.problems import collecting
 from ..base.reading import MAX_DATA, MIB, lookup
 from ..base.toml_edit import with_values
-from ..model.entries import Content, Entries, content_digest, content_of, git_digest, key_of
+from ..model.entries import (
+    Content,
+    Entries,
+    content_digest,
+    content_of,
+    empty_folders,
+    git_digest,
+    key_of,
+)
 from ..model.parts import VERSION
 from ..model.plan import Plan
 from ..model.schema import steps_of
@@ -26,25 +34,25 @@ def adopt_old_passes(proof: Proof, old_keys: OldKeys) -> None:
     ledger = proof.ledger
     old = {key for key, found in ledger.by_key.items() if found[0].run == OLD_RUN}
     old = {key for key in old if not ledger.by_key[key][0].note}  # A note says "not graded".
-    plan_of, adopted = lru_cache(maxsize=1)(proof.checked.plan), set()
-    for case in proof.due() if old and not proof.forced else ():
+    plan_of, spent = lru_cache(maxsize=1)(proof.checked.plan), set()
+    for case in proof.due() if old else ():
         with collecting([]):
             plan = plan_of(case.task)
+            found = old.intersection(old_keys(case, plan))
+            spent |= found  # Taken over or not, it must not fit the task after some later change.
             # An old pass does not say whether an empty folder, or a base image, was there.
-            is_known = not plan.bases and not _has_empty_folder(plan.entries)
-            if is_known and (found := old.intersection(old_keys(case, plan))):
-                adopted |= found
-                if case.key not in ledger.by_key:
-                    ledger.add(case.key, PASSED, task=case.task)
-    ledger.drop(adopted)
+            holds = not (proof.forced or plan.bases or empty_folders(plan.entries))
+            if found and holds and case.key not in ledger.by_key:
+                ledger.add(case.key, PASSED, task=case.task)
+    ledger.drop(spent)
 
 
 def old_trial_keys(conditions: str, case: Case, plan: Plan) -> Iterator[str]:
     if case.kind == "wrong":
-        files = plan.wrong[case.role.removeprefix("wrong/")]
+        files = plan.wrong[case.answer]
         script = files.get("solution/solve.sh")
         # A script with CRLF never ran, and that was taken for a refusal.
-        if not _has_empty_folder(files) and not (script and b"\r\n" in script.head(MIB)):
+        if not empty_folders(files) and not (script and b"\r\n" in script.head(MIB)):
             yield key_under(conditions, _wrong_digest(files), _play_digest(plan))
         return
     yield key_under(conditions, case.role, _play_digest(plan))
@@ -86,8 +94,3 @@ def _under_each_umask(plan: Plan) -> Iterator[Content]:
             if plan.entries[path].origin:
                 cloned[path] = S_IFMT(mode) | bits & ~umask, sha256
         yield cloned
-
-
-def _has_empty_folder(entries: Entries) -> bool:
-    parents = {path.rpartition("/")[0] for path in entries}
-    return any(S_ISDIR(entry.mode) and path not in parents for path, entry in entries.items())

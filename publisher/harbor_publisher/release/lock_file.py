@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ..base.filesystem import replace_file
 from ..base.names import to_file_name, to_text
 from ..base.problems import os_errors, refused
-from ..base.reading import MIB, decode, read_bytes
+from ..base.reading import MIB, numbered_lines
 from ..model.entries import key_of
 
 FORMAT = 2
@@ -88,8 +88,7 @@ def read_lock(path: str) -> Lock:
         return lock
     if not os.path.isfile(path):
         raise refused("bad-lock", path, "the lock is not a regular file")
-    text = decode(read_bytes(path, _MAX_LOCK), path)
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = numbered_lines(path, _MAX_LOCK)
     for index, (number, line) in enumerate(lines):
         try:
             if line.startswith(("<<<<<<<", "=======", ">>>>>>>", "|||||||")):

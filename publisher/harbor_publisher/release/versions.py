@@ -12,8 +12,8 @@ from ..base.problems import Problem, refused
 from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import with_values
 from ..model.changes import Diff, Difference
-from ..model.entries import Entry, hashed
-from ..model.parts import SETTINGS, VERSION, Sight
+from ..model.entries import Entry, empty_folders, hashed
+from ..model.parts import SETTINGS, VERSION, Sight, Viewer, part_of_path
 from ..model.plan import Plan
 from ..model.summary import Summary
 from ..source.reader import Reader, Reads
@@ -59,6 +59,7 @@ def add_version(plan: Plan, reads: Reads) -> None:
     sight, toml = Sight.of(plan.entries, plan.config), plan.entries["task.toml"]
     parts = parts_of(items_of(plan.entries, plan.config, plan.bases))
     new = Released(to_text(reads.task.id), None, plan.name, sight.separate, parts, {})
+    plan.problems += _empty_folders(plan, sight)
     old = None
     if line := reads.fact(f"task:{reads.task.id}"):
         old = Released.of(line)
@@ -74,6 +75,15 @@ def add_version(plan: Plan, reads: Reads) -> None:
         message = "the task has no [task].name, so it has no version, and Harbor always reruns it"
         plan.problems.append(Problem("unversioned-task", toml.origin, message))
     plan.lock_line = new.line
+
+
+def _empty_folders(plan: Plan, sight: Sight) -> Iterator[Problem]:
+    """A trial sees one, but no version can follow it, since a clone would compute another."""
+    for path in empty_folders(plan.entries):
+        entry = plan.entries[path]
+        if "/" in path and sight.viewer(part_of_path(path, entry.mode)) >= Viewer.VERIFIER:
+            message = "git and the lock keep no empty folder, so its loss would change no version"
+            yield Problem("empty-folder", entry.origin, message)
 
 
 def _stale_image(plan: Plan, old: Released, new: Released) -> Iterator[Problem]:

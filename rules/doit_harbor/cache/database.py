@@ -62,7 +62,9 @@ class Backend:
         self._changed[task_id][key] = value
 
     def in_(self, task_id: str) -> bool:
-        return bool(self._changed.get(task_id, task_id in self._saved))
+        if task_id in self._changed:
+            return bool(self._changed[task_id])
+        return task_id in self._saved
 
     def remove(self, task_id: str) -> None:
         if self.in_(task_id):
@@ -85,8 +87,9 @@ class Backend:
         changes: dict[str, list[Any]] = {
             "replace into tasks values (?, ?, ?)": rows,
             "delete from tasks where name = ?": gone,
-            "delete from verdicts": [()] if self._forgets_all else [],
         }
+        if self._forgets_all:
+            changes["delete from verdicts"] = [()]
         if _write(self.name, changes):
             self._changed, self._last = {}, (None, {})
 
@@ -111,21 +114,25 @@ def change_verdicts(
 
 
 def _read(file: str, table: str, prefix: str = "") -> list[tuple[str, bytes]]:
-    """The sound rows whose names start with `prefix`."""
+    """The rows whose names start with `prefix`, the oldest first.
+
+    A damaged row is left out. But a verdict may be the failure that ends an earlier pass, so one
+    damaged verdict damages the whole.
+    """
     if not os.path.exists(file):
         return []
-    query = f"select name, data, crc from {table} where +name >= ? and +name < ? order by rowid"
+    query = f"select name, data, crc from {table} where substr(name, 1, ?) = ? order by rowid"
     try:
         with closing(_connect(file)) as db:
             if not db.execute("select 1 from sqlite_master where name = ?", (table,)).fetchone():
                 return []
-            return [
-                (name.decode(errors="surrogatepass"), data)
-                for name, data, crc in db.execute(
-                    query, (prefix.encode(), prefix.encode() + b"\xff")
-                )
-                if zlib.crc32(data, zlib.crc32(name)) == crc
-            ]
+            rows = db.execute(query, (len(prefix), prefix.encode())).fetchall()
+        sound = [
+            (name, data) for name, data, crc in rows if zlib.crc32(data, zlib.crc32(name)) == crc
+        ]
+        if table == "verdicts" and len(sound) < len(rows):
+            raise ValueError("a checksum is wrong")
+        return [(name.decode(errors="surrogatepass"), data) for name, data in sound]
     except (sqlite3.Error, TypeError, ValueError, MemoryError) as error:
         _discard_if_damaged(file, error)
         return []

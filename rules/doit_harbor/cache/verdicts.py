@@ -15,12 +15,12 @@ from harbor_publisher.proof.verdicts import FAILED, OLD_RUN, PASSED, Ledger, Ver
 from .database import Backend, change_verdicts, read_verdicts
 from .records import KEY, OLD_KEYS, Store, save
 
-_OLD = 4000
+_SPARE_KEYS = 4000
 """Keys kept at least beyond those in use, so that going back to another branch repeats little."""
 _SAVE_SECONDS = 1
 
 
-class Verdicts:
+class VerdictStore:
     def __init__(self, store: Store, file: str, command: str, targets: list[str]) -> None:
         self._store, self._file, self._command, self._targets = store, file, command, targets
         self.ledger = Ledger()
@@ -36,7 +36,8 @@ class Verdicts:
         self._held = {}
         for target, texts in read_verdicts(self._file, self._command).items():
             held = self._held[target] = {}
-            for verdict in map(Verdict._make, json.loads(b"[%s]" % b",".join(texts))):
+            array = b"[" + b",".join(texts) + b"]"  # One call parses much quicker than many.
+            for verdict in map(Verdict._make, json.loads(array)):
                 held.setdefault(verdict.key, []).append(verdict)
             self.ledger.merge(verdict for found in held.values() for verdict in found)
         if self._unmarked() and isinstance(self._store, Backend):
@@ -53,6 +54,13 @@ class Verdicts:
         if at_once or time.monotonic() > self._saved_at + _SAVE_SECONDS:
             self.save()
 
+    def distrust_all(self) -> None:
+        """For `doit -a`: what fails now must not pass later on account of an older verdict."""
+        self.ledger.drop(
+            [key for key, known in self.ledger.by_key.items() if known[0].run != self.ledger.run]
+        )
+        self._let_go_of_dropped()
+
     def findings(self) -> dict[str, Any]:
         """Of each pass, for a kind of judge whose failures are not kept."""
         return {key: known[0].note for key, known in self.ledger.by_key.items()}
@@ -67,21 +75,25 @@ class Verdicts:
         known = self.ledger.by_key
         held = self._held.setdefault(target, {})
         for key in keys:
-            if len(known.get(key, ())) != len(held.get(key, ())):
+            if known.get(key) != held.get(key):
                 self._hold(target, known.get(key, ()))
         old = [key for key in held if key not in keys] if whole else []
-        for key in old[: -(_OLD + 2 * len(keys))]:
+        excess = max(0, len(old) - _SPARE_KEYS - 2 * len(keys))
+        for key in old[:excess]:
             self._removed += [(target, verdict) for verdict in held.pop(key)]
 
     def save(self) -> None:
+        """A mark comes after what was forgotten is gone, and before any new verdict."""
         self._let_go_of_dropped()
+        if self._removed:
+            change_verdicts(self._file, [], _rows(self._removed))
         for target in {target for target, _ in self._added}:
             if not self._store.get(target, KEY):
                 save(self._store, target, True)
                 if isinstance(self._store, Backend):
                     self._store.dump()
-        if self._added or self._removed:
-            change_verdicts(self._file, _rows(self._added), _rows(self._removed))
+        if added := [(t, one) for t, one in self._added if one in self._held[t].get(one.key, ())]:
+            change_verdicts(self._file, _rows(added), [])
         self._added, self._removed, self._saved_at = [], [], time.monotonic()
 
     def _hold(self, target: str, verdicts: Iterable[Verdict]) -> None:

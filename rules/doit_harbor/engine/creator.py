@@ -42,12 +42,12 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[Any]]:
             for dataset in run.datasets:
                 dataset.faults += faults
             for rule in RULES:
-                if rule.yields and rule.name not in taken:
+                if rule.steps_aside and rule.name not in taken:
                     yield from creator.tasks(rule)
             creator.point_out_slips(taken)
 
         for rule in RULES:
-            if not rule.yields:
+            if not rule.steps_aside:
                 yield from creator.tasks(rule)
         yield from host.create_last(last)
 

@@ -50,6 +50,7 @@ class Driver:
         self.uptodate = _UpToDate(self._why)
         self._running = False
         self._skipped: dict[str, list[str]] = {}
+        self._begun: set[str] = set()
         self._work: dict[str, Work] = {}
         self._out: Any = None
 
@@ -77,7 +78,9 @@ class Driver:
             if not graph.task_dep(name):  # `doit -s` has dropped it, but no check may be skipped.
                 graph.task_dep(name).extend(target.task_dep)
         named = frozenset(graph.selected)
-        if len(named) >= len(self.targets) and named >= self.targets.keys():  # doit runs all.
+        private = [rule.name for rule in RULES if not rule.help]
+        if any(named.issuperset(map(one.target, private)) for one in self.run.datasets):
+            # Nobody types all those, so doit is running all tasks, or all that a pattern matches.
             unasked = {rule.name for rule in RULES if rule.by_name}
             ours = {name for name in self.targets if name.partition(":")[0] in unasked}
             graph.selected[:] = [name for name in graph.selected if name not in ours]
@@ -86,7 +89,7 @@ class Driver:
         self.run.command = Command(
             line=shlex.join(["doit", *sys.argv[1:]]),
             named=named,
-            wanted=frozenset(filter(self.owns, order)),
+            wanted={name: at for at, name in enumerate(order) if self.owns(name)},
             forced=graph.forced,
             would_run=partial(self._would_run, graph),
         )
@@ -96,9 +99,9 @@ class Driver:
                 name = dataset.target(rule.name)
                 if dataset.faults and AFTER in rule.waits:
                     graph.task_dep(name).clear()  # It is going to fail, so no generator need run.
-                for earlier in map(dataset.target, filter(dataset.wants, rule.follows)):
-                    if order.index(earlier) < order.index(name):
-                        graph.task_dep(name).append(earlier)
+                for earlier in rule.follows:
+                    if dataset.runs_before(earlier, rule.name):
+                        graph.task_dep(name).append(dataset.target(earlier))
 
     def _would_run(self, graph: Graph, names: list[str]) -> dict[str, bool | None]:
         theirs = (name for name in graph.reached_from(names) if not self.owns(name))
@@ -145,6 +148,7 @@ class Driver:
         target = self.targets[task.name]
         rule, dataset = target.rule, target.dataset
         assert rule and dataset
+        self._begun.add(task.name)
         try:
             raise_any(dataset.faults)
             if skipped := self._skipped.get(task.name):
@@ -186,7 +190,7 @@ class Driver:
         for dataset in datasets:
             dataset.outcome.reached = set(dataset.values)
             if not ok:
-                _account_for_stop(dataset)
+                _account_for_stop(dataset, self._begun)
         ok = ok and not cut_short and all(dataset.outcome.ok for dataset in datasets)
         write_report(
             [dataset.outcome for dataset in datasets],
@@ -228,16 +232,21 @@ def _refuse(target: Target, problems: list[Problem]) -> Any:
     target.dataset.outcome.problems += problems
     if target.task_id:
         target.dataset.outcome.fail(target.task_id)
-    return TaskFailed(ascii(problems[0].message)[1:-1] if problems else "see the report")
+    return TaskFailed(
+        problems[0].message.encode("ascii", "backslashreplace").decode()
+        if problems
+        else "see the report"
+    )
 
 
-def _account_for_stop(dataset: DatasetRun) -> None:
+def _account_for_stop(dataset: DatasetRun, begun: set[str]) -> None:
     """Without `continue`, doit stops at the first failure, and tells no other target."""
     outcome, after = dataset.outcome, list(dataset.declared.after)
     wanted = [rule for rule in RULES if dataset.wants(rule.name) and not rule.finds]
     unreached = [rule for rule in wanted if rule.name not in dataset.values]
     outcome.failed |= bool(unreached)
-    if after and not outcome.problems and any(AFTER in rule.waits for rule in unreached):
+    waiting = [dataset.target(rule.name) for rule in unreached if AFTER in rule.waits]
+    if after and not outcome.problems and not begun.issuperset(waiting):
         message = f"a task that makes the source failed: after={after}"
         outcome.problems.append(Problem("after-failed", outcome.source, message))
 

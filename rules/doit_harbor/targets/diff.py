@@ -49,9 +49,10 @@ def compare(dataset: DatasetRun, gated: Gated) -> None:
     ours = {id: snapshot(id) for id in checked.summaries}
     declared = set(matching(checked.source, dataset.run.variables.reuse))
     tasks = list(against.compare(theirs, ours, declared))
-    dataset.outcome.diff = Diff(
-        tasks, theirs.version, _version_of(gated.root), against.note_of(tasks)
-    )
+    note = against.note_of(tasks)
+    if not theirs.tasks:
+        note = f"{other} does not build this dataset; to compare with its tasks, name their folder"
+    dataset.outcome.diff = Diff(tasks, theirs.version, _version_of(gated.root), note)
     if is_folder:  # What a revision builds was never released, so no result has its versions.
         found = against.misleading_versions(theirs, ours, declared)
         dataset.warn_or_fail(checked.source.tasks[problem.task].own(problem) for problem in found)

@@ -72,5 +72,7 @@ def _check_manifest(dataset: DatasetRun, root: Root) -> None:
         key = key_of(run.installed, sha256_of(entry))
         passed = run.store.get(target, KEY) or []
         if run.command.forced or key not in passed:
+            passed = [other for other in passed if other != key]
+            save(run.store, target, passed)  # If it fails now, its older pass must not count.
             pipeline.check_manifest(run.harbor(), root)
             save(run.store, target, [key, *passed][:_MANIFESTS_KEPT])

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from harbor_publisher import pipeline
+from harbor_publisher.base.diagnostics import some
 from harbor_publisher.base.problems import Problem, raise_any, refused
 from harbor_publisher.images import building
 from harbor_publisher.images.engine import Engine
@@ -17,8 +18,6 @@ from ..handed import Gated
 from ..narrowing import matching
 from ..run import DatasetRun
 
-_MOST_NAMES = 5
-
 
 def push(dataset: DatasetRun) -> None:
     """It only plans the tasks, since the lock that it writes changes what is to be built."""
@@ -30,6 +29,10 @@ def push(dataset: DatasetRun) -> None:
     pipeline.preflight(source, dataset.options)
     _require_matches(dataset)
     checked = Inspection(source, dataset.look_anew(source), dataset.recall).checked()
+    tasks = source.tasks  # A push cannot be undone, so a `.env` is warned of before it.
+    dataset.warn_or_fail(
+        tasks[id].own(w) for id, task in checked.summaries.items() for w in task.warnings
+    )
     uses = {id: summary.images for id, summary in checked.summaries.items() if summary.images}
     bases = {name for use in uses.values() for name in use.bases}
     engine = Engine(options.engine, options.platform, run.dodo)
@@ -41,17 +44,16 @@ def push(dataset: DatasetRun) -> None:
         for folder, digest, below in use.builds:
             read = partial(_recipe, checked, id, folder)
             wanted.append(building.Wanted(id, folder, digest, tuple(below), read))
-    tasks, names = (
-        set(matching(source, run.variables.refresh)),
-        _matching_bases(options, run.variables.refresh),
-    )
-    if idle := sorted(tasks - {one.name for one in wanted if not one.is_base}):
-        shown = ", ".join(idle[:_MOST_NAMES]) + ", ..." * (len(idle) > _MOST_NAMES)
-        dataset.outcome.notes.append(f"these tasks have no image of their own to refresh: {shown}")
+    ids = set(matching(source, run.variables.refresh))
+    names = _matching_bases(options, run.variables.refresh)
+    if idle := sorted(ids - {one.name for one in wanted if not one.is_base}):
+        dataset.outcome.notes.append(
+            f"these tasks have no image of their own to refresh: {some(idle)}"
+        )
     pushing = building.Pushing(engine, options, run.once(f"images in {options.lock}", set))
     pushes = pushing.push(
         wanted,
-        lambda one: one.name in (names if one.is_base else tasks),
+        lambda one: one.name in (names if one.is_base else ids),
         partial(dataset.show, "building images"),
     )
     dataset.outcome.pushes = pushes
@@ -68,6 +70,12 @@ def misuses(dataset: DatasetRun) -> Iterator[Problem]:
     elif run.variables.refresh and not any(images and images.repository for images in declared):
         message = "refresh= replaces pushed images, but Images has no repository"
         yield Problem("bad-variable", run.dodo, message, help="give it one, or leave refresh= out")
+    users = ("_play", "publish", "diff", "release")
+    if dataset.runs_before("_gate", "images") and any(
+        dataset.runs_before("images", u) for u in users
+    ):
+        message = "the tasks would be built before `images`, and then used without their pins"
+        yield Problem("bad-variable", run.dodo, message, help="write `images` first")
 
 
 def require_pins(dataset: DatasetRun, gated: Gated) -> None:

@@ -21,15 +21,17 @@ def copy(dataset: DatasetRun) -> None:
     validation = pipeline.Validation(found.whole, dataset.options, run.held)
     reader = pipeline.open_reader(found.whole, dataset.options)
     judges = pipeline.Judges(found.whole, dataset.options, run.installed)
-    if not run.command.forced:
-        judges.known = run.verdicts("check").findings()
+    judges.known = run.known_checks()
     problems, warnings = list(found.part.problems), []
     for task in found.part.tasks.values():
         faults: list[Problem] = []
         with collecting(faults):
-            of_task, verdicts = pipeline.preview(reader, judges, task, outcome.folders.append)
+            plan, of_task, verdicts = pipeline.preview(reader, judges, task, outcome.folders.append)
             run.verdicts("check").add_findings(dataset.target("check"), verdicts)
             warnings += of_task
+            if plan.images and plan.images.local:
+                bases = ", ".join(plan.images.local)
+                outcome.notes.append(f"{task.id} needs {bases}: run `doit images` before Harbor")
         if faults := validation.problems(task.id) or faults:
             outcome.fail(task.id)
         problems += faults

@@ -17,7 +17,7 @@ def move(dataset: DatasetRun, gated: Gated) -> dict[str, str]:
     """Returns the output's digest, which is what `result_dep` compares."""
     assert gated.root
     outcome, store = dataset.outcome, dataset.run.store
-    if not dataset.wants("_play"):
+    if "_play" not in dataset.values:
         _tell_of_trials(dataset, gated)
     staged = {id: task.change for id, task in gated.tasks.items() if task.change}
     commit = pipeline.Commit(dataset.output, gated.checked.summaries, staged, gated.root.entries)
@@ -45,9 +45,9 @@ def clean(dataset: DatasetRun, dry_run: bool) -> Iterator[str]:
 
 
 def _tell_of_trials(dataset: DatasetRun, gated: Gated) -> None:
-    """This run plays nothing, but what it publishes may be known to be flaky."""
+    """This run has played nothing, but what it publishes may be known to be flaky."""
     run = dataset.run
-    if trials := dataset.declared.trials:
+    if (trials := dataset.declared.trials) and not dataset.wants("_play"):
         dataset.outcome.remarks.append(f"trials were not played (on={trials.on!r})")
     if run.passes or run.verdicts("trial").ledger.has_failures():
         proof, warnings = open_trials(dataset, gated.checked)

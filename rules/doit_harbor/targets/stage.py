@@ -52,8 +52,6 @@ def build(dataset: DatasetRun, opened: Opened, task_id: str) -> Staged | Work | 
     raise_any(opened.validation.problems(task_id))
     run, before = dataset.run, dataset.recall(task_id)
     if before and run.command.forced:
-        # What fails now must not pass later on account of an older verdict.
-        run.verdicts("check").ledger.drop(before.verdicts)
         run.store.remove(dataset.target("stage", task_id))
         before = None
     if before and (record := opened.freshness.renewed(task, before, opened.folder(task_id))):
@@ -129,8 +127,7 @@ def _write_brief(dataset: DatasetRun, opened: Opened) -> tuple[str, bytes]:
     Returns the file, and what tells it from that of an earlier run in this process.
     """
     path, freshness = dataset.output.brief, dataset.look_anew(opened.found.whole)
-    if not dataset.run.command.forced:
-        freshness.judges.known = dataset.run.verdicts("check").findings()
+    freshness.judges.known = dataset.run.known_checks()
     with os_errors("write-failed", path):
         remove(path)
         builder = Builder(freshness.reader, freshness.judges, twins=True)
