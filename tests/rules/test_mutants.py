@@ -113,7 +113,7 @@ MUTANTS = {
     "a wrong answer": mutant(
         SUMMARY, "parts.get(SOLUTION_KEYS), answer)", "parts.get(SOLUTION_KEYS))",
         text("b/wrong/x/answer.md", 2)),
-    "the tests": mutant(PARTS, '"tests/": Viewer.VERIFIER', '"tests/": Viewer.NOBODY', EDIT),
+    "the tests": mutant(SUMMARY, "(Viewer.AGENT, Viewer.VERIFIER)", "(Viewer.AGENT)", EDIT),
     "what a compose file can mount": mutant(
         PARTS, "usual), self.sees_all)", "usual), Viewer.NOBODY)",
         text("base/environment/docker-compose.yaml", 0), "publish", text("t/rows/r1/README.md", 1)),

@@ -131,7 +131,9 @@ def _keep_only(output: Output, tree: str, names: Collection[str]) -> None:
 
 def _write_root(root: Entries, tree: str) -> None:
     judged = content_of(root)
-    unhashed = {name: entry._replace(sha256="") for name, entry in root.items()}
+    # The marker is first, so that the others are known as ours if the run dies here.
+    names = sorted(root, key=lambda name: name != MARKER)
+    unhashed = {name: root[name]._replace(sha256="") for name in names}
     for name, written in write_into(unhashed, tree).items():
         if written != judged[name]:
             message = "the file changed during the build"
