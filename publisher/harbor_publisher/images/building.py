@@ -1,5 +1,6 @@
 """Building a dataset's images: its bases on this machine, or all of them for the registry."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import NamedTuple
@@ -99,20 +100,19 @@ class Pushing:
         for one in wanted:
             alike.setdefault((one.digest, one.bases), []).append(one)
         waiting, built, kept = list(alike.values()), [], 0
+        ready = deque(self._take_ready(waiting))
         problems: list[Problem] = []
         running: dict[Future[tuple[str, bool]], list[Wanted]] = {}
         threads = ThreadPoolExecutor(_AT_ONCE)
         try:
-            while True:
-                ready = [same for same in waiting if self._key(same[0])]
-                waiting = [same for same in waiting if not self._key(same[0])]
-                for same in ready:
-                    running[threads.submit(self._provide, same[0], any(map(refreshes, same)))] = (
-                        same
-                    )
-                if not running:
-                    break
-                show(len(alike) - len(waiting) - len(running), len(alike), len(problems))
+            while ready or running:
+                # No more than can run, since each `wait` looks at all that it is given.
+                while ready and len(running) < _AT_ONCE:
+                    same = ready.popleft()
+                    anew = any(map(refreshes, same))
+                    running[threads.submit(self._provide, same[0], anew)] = same
+                left = len(waiting) + len(ready) + len(running)
+                show(len(alike) - left, len(alike), len(problems))
                 for future in wait(running, 1, FIRST_COMPLETED).done:
                     same = running.pop(future)
                     try:
@@ -120,7 +120,9 @@ class Pushing:
                     except Refused as refusal:
                         problems += [_owned(p, one) for p in refusal.problems for one in same]
                         continue
-                    self._pins.update((one.name, image) for one in same if one.is_base)
+                    if pins := {one.name: image for one in same if one.is_base}:
+                        self._pins |= pins
+                        ready += self._take_ready(waiting)
                     built += [same[0].label] if is_new else []
                     kept += not is_new
         finally:
@@ -128,6 +130,12 @@ class Pushing:
         if waiting:
             self._notes.add(f"not built, for want of a base: {len(waiting):,}")
         return Pushes(sorted(built), kept, problems, sorted(self._notes))
+
+    def _take_ready(self, waiting: list[list[Wanted]]) -> list[list[Wanted]]:
+        """Takes out of `waiting` the images whose bases are all there."""
+        ready = [same for same in waiting if self._key(same[0])]
+        waiting[:] = [same for same in waiting if not self._key(same[0])]
+        return ready
 
     def _key(self, wanted: Wanted) -> str:
         return image_key(self._options, wanted.digest, wanted.bases, self._pins)
