@@ -78,6 +78,13 @@ def test_each_distinct_environment_is_built_once(repo):
     assert len(pushed(repo)) == 6
 
 
+def test_more_images_than_run_at_once_are_each_built_once_after_their_bases(repo):
+    repo.add({f"t{n}": on(f"FROM upper\nRUN echo {n}\n") for n in range(9)})
+    assert len(pushed(repo)) == 14
+    assert sum(call.startswith("buildx build") for call in calls(repo)) == 14
+    assert repo.ok("format=json").dataset["pins"] == {"pinned": 12}
+
+
 def test_an_edit_of_a_base_builds_its_users_and_undoing_it_builds_nothing(repo):
     repo.ok("images", "publish")
     before = tree(repo.out)
