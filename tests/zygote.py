@@ -28,7 +28,7 @@ AS_USER = [shutil.which("setpriv"), CAPABILITIES] if os.geteuid() == 0 else []
 FOR_BUILDS = """ctypes dockerfile_parse doit.__main__ doit_harbor doit_harbor.backend
 encodings.utf_8_sig harbor.models.dataset.manifest harbor.models.task.artifacts
 harbor.models.task.task harbor.models.trial.paths multiprocessing.popen_fork multiprocessing.queues
-multiprocessing.synchronize pathspec tomlkit"""
+multiprocessing.synchronize pathspec tomlkit tree_sitter tree_sitter_bash"""
 FOR_TRIALS = """dirhash harbor.agents.nop harbor.agents.oracle harbor.cli.job_sharing
 harbor.cli.main harbor.job harbor.trial.multi_step harbor.trial.single_step
 harbor.verifier.verifier"""
@@ -60,6 +60,8 @@ def serve(trials):
     remember_metadata()
     for module in FOR_BUILDS.split() + FOR_TRIALS.split() * trials:
         importlib.import_module(module)
+    for package in ("harbor", *sys.modules["doit_harbor.cache.freshness"].LIBRARIES):
+        metadata.version(package)
     path = sys.path.copy()
     if trials:
         subprocess.Popen = forking_popen(path, set(sys.modules))
@@ -114,8 +116,6 @@ def remember_metadata():
     metadata.version = remembering(metadata.version)
     for kind in ("BACKEND", "COMMAND", "LOADER", "REPORTER"):
         metadata.entry_points(group=f"doit.{kind}")
-    for package in ("harbor", "pathspec", "pydantic", "tomlkit"):
-        metadata.version(package)
 
 
 def forking_popen(path, modules):

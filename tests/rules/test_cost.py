@@ -1,9 +1,11 @@
 """A re-publish does work for what changed, and no judge is asked twice: counted, not timed."""
 
 import os
+import re
 import shutil
 import sqlite3
 from contextlib import closing
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -96,6 +98,20 @@ def test_a_verdict_holds_for_another_dataset_and_after_an_upgrade(repo):
     result = repo.ok("publish:src", before=SPY + upgrade)
     assert "built 1" in result.out
     assert "loaded" not in result.err
+
+
+def test_an_upgrade_of_any_library_that_reads_a_task_builds_it_again(repo):
+    repo.add({"task-0": task()})
+    needed = [line for line in metadata.requires("doit-harbor") if "extra" not in line]
+    libraries = {re.match(r"[\w-]+", line)[0] for line in needed} - {"doit", "rich"}
+    assert "tomlkit" in libraries
+    for library in sorted(libraries):
+        repo.ok()
+        upgrade = (
+            "from importlib import metadata\nusual = metadata.version\n"
+            f"metadata.version = lambda name: '99' if name == {library!r} else usual(name)"
+        )
+        assert "built 1" in repo.ok(before=upgrade).out, library
 
 
 def test_old_verdicts_and_records_are_pruned(repo):

@@ -17,12 +17,15 @@ from harbor_publisher.pipeline import Build, Installed, Judges, Reader, TaskSour
 from .records import Record
 from .signature import Signature, holds, renew, sign
 
+LIBRARIES = ("pathspec", "pydantic", "pyyaml", "tomlkit", "tree-sitter", "tree-sitter-bash")
+"""Those that read a task."""
+
 
 def tools_digest(harbor: Installed) -> str:
     """Of the code that decides every result."""
     digest = hashlib.sha256(repr((sys.version, harbor)).encode())
     digest.update(os.fsencode(shutil.which("bash") or ""))  # Without it, no script is parsed.
-    for library in ("pathspec", "pydantic", "tomlkit", "tree-sitter-bash"):
+    for library in LIBRARIES:
         digest.update(metadata.version(library).encode())
     for package in (Path(pipeline.__file__).parents[1], Path(__file__).parents[1]):
         for path in walk(str(package), lambda _, entry: entry.name != "__pycache__"):
