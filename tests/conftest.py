@@ -1,6 +1,7 @@
 import compileall
 import os
 import re
+import signal
 import tempfile
 import zlib
 
@@ -13,6 +14,12 @@ from support import PROJECT
 
 os.environ["HARBOR_TELEMETRY"] = "off"
 MEMORY = "/dev/shm"
+
+# A background job ignores these, and so would each process that a test starts. A handler is not
+# handed on.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]

@@ -40,7 +40,6 @@ def held(repo):
         "-n",
         "2",
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_for(lambda: len(list(repo.path.glob("held-*"))) == 2)
     yield process

@@ -141,7 +141,6 @@ def test_a_signal_leaves_no_harbor_process(repo, number):
     process = repo.start(
         "passes=passes",
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_for(lambda: (repo.path / "held").exists() and any(repo.path.glob("passes/*")))
     os.killpg(process.pid, number)
