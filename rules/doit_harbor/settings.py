@@ -54,6 +54,7 @@ def options_of(
         )
         return ImageOptions(**settings)
 
+    other_locks = sorted({*map(lock, every)} - {"", lock(dataset)})
     settings = {name: value for name, value in vars(dataset).items() if name not in _OF_THE_RULES}
     settings.update(
         dodo=dodo,
@@ -63,9 +64,7 @@ def options_of(
         all_layers=tuple(layer(shared).path for one in every for shared in one.shared),
         manifest=os.path.abspath(at(dataset.manifest)) if dataset.manifest else "",
         lock=lock(dataset),
-        other_locks=tuple(sorted({*map(lock, every)} - {"", lock(dataset)}))
-        if dataset.lock
-        else (),
+        other_locks=tuple(other_locks) if dataset.lock else (),
         verifier_image=dataset.verifier_image or "",
         images=dataset.images and images(dataset.images),
     )

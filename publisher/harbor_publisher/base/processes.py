@@ -62,9 +62,14 @@ def tail(log: Path) -> str:
     return ""
 
 
+def ending(log: str, lines: int) -> str:
+    """The last lines that are not blank, none of them very long."""
+    return "\n".join([line[:300] for line in log.splitlines() if line.strip()][-lines:])
+
+
 def last_lines(log: str) -> list[str]:
     """The last traceback, or else the last few lines."""
-    lines = [line[:300] for line in log.splitlines() if line.strip()][-30:]
+    lines = ending(log, 30).splitlines()
     starts = [at for at, line in enumerate(lines) if line.startswith("Traceback")]
     return lines[starts[-1] :] if starts else lines[-5:]
 

@@ -115,17 +115,14 @@ def _fault(plan: Plan, context: str, source: str) -> tuple[str, str] | None:
 def _copies_of_solutions(plan: Plan) -> Iterator[tuple[str, str]]:
     """Each file in environment/ that has the bytes of a solve.sh, and that script's path."""
     for script in filter(SCRIPT_PATH.fullmatch, plan.authored):
-        if not script.endswith("solve.sh") or (size := _size(plan.entries[script])) > MIB:
+        size = plan.entries[script].published_size
+        if not script.endswith("solve.sh") or size > MIB:
             continue
         for path, entry in plan.authored.items():
-            if path.startswith("environment/") and _size(entry) == size:
+            if path.startswith("environment/") and entry.published_size == size:
                 data = entry.head(MIB)
                 if data == plan.entries[script].head(MIB) and _has_commands(data):
                     yield path, script
-
-
-def _size(entry: Entry) -> int:
-    return entry.size if entry.data is None else len(entry.data)
 
 
 def _has_commands(script: bytes) -> bool:

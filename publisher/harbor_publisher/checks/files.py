@@ -121,12 +121,12 @@ def hidden_from_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
     """A separate verifier's image is built from tests/, and must get the shim."""
     if plan.verifier and is_separate(plan.config):
         file, rules = ignore_file(plan.entries, "tests")
-        needed = sorted(
-            path[6:] for path in plan.generated - {"tests/Dockerfile"} if path.startswith("tests/")
-        )
-        if hidden := [
-            path for path in needed if is_file(plan.entries, f"tests/{path}") and rules.lists(path)
-        ]:
+        needed = [
+            path.removeprefix("tests/")
+            for path in sorted(plan.generated - {"tests/Dockerfile"})
+            if path.startswith("tests/") and is_file(plan.entries, path)
+        ]
+        if hidden := list(filter(rules.lists, needed)):
             message = f"{file} keeps the generated {hidden[0]} out of the image"
             cure = "add to its end, one a line: !.ng !test.sh"
             yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=cure)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..base.problems import Problem, Refused, os_errors, refused
-from ..base.processes import run_tied
+from ..base.processes import ending, run_tied
 from ..model.entries import FILE, Entry, content_of
 from ..model.images import Recipe
 from ..model.write import write_folder
@@ -28,7 +28,7 @@ class Engine:
         status, log = self._run("info")
         if status:
             message = f"`{program} info` fails, so no image can be built"
-            raise Refused(Problem("engine-unavailable", dodo, message, detail=_end_of(log, 3)))
+            raise Refused(Problem("engine-unavailable", dodo, message, detail=ending(log, 3)))
 
     def has_local(self, name: str, content: str) -> bool:
         label = f'{{{{index .Config.Labels "{_LABEL}"}}}}'
@@ -71,7 +71,7 @@ class Engine:
             scratch = f"localhost/doit-harbor-{os.urandom(8).hex()}"
             status, log = self._run("manifest", "create", scratch, f"docker://{image}")
             self._run("manifest", "rm", scratch)
-        return _end_of(log, 3) if status else None
+        return ending(log, 3) if status else None
 
     def _build(self, folder: str, recipe: Recipe, *options: str) -> None:
         # Podman's own format would drop SHELL and HEALTHCHECK.
@@ -117,8 +117,4 @@ def _failure(message: str, log: str) -> Refused:
     """Its place is still to be set to the Dockerfile."""
     found = _LINE_IN_ERROR.search(log)
     line = int(found[1] or found[2]) if found else 1
-    return Refused(Problem("image-failed", "", message, line, detail=_end_of(log, _MOST_LINES)))
-
-
-def _end_of(log: str, lines: int) -> str:
-    return "\n".join([line[:300] for line in log.splitlines() if line.strip()][-lines:])
+    return Refused(Problem("image-failed", "", message, line, detail=ending(log, _MOST_LINES)))

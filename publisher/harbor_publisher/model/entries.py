@@ -25,6 +25,10 @@ class Entry(NamedTuple):
     sha256: str = ""
     """Of a file to copy, once it is known."""
 
+    @property
+    def published_size(self) -> int:
+        return self.size if self.data is None else len(self.data)
+
     def read(self, limit: int) -> bytes:
         if self.data is None:
             return read_bytes(self.origin, limit)

@@ -61,9 +61,8 @@ def _same(wanted: Entry | None, found: Entry | None, loose: bool) -> bool:
         return False
     if S_ISDIR(wanted.mode):
         return True
-    size = wanted.size if wanted.data is None else len(wanted.data)
     try:
-        return size == found.size and sha256_of(wanted) == sha256_of(found)
+        return wanted.published_size == found.size and sha256_of(wanted) == sha256_of(found)
     except Refused:
         return False
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
+from ..base.diagnostics import some
 from ..base.problems import Problem, refused
 from ..base.reading import MAX_DATA, decode, lookup, parse_toml, read_bytes
 from ..base.toml_edit import append, value_text, with_values, without_root_key
@@ -103,10 +104,9 @@ class Manifest:
         if unlisted and pins:
             unlisted = sorted(set(unlisted) - elsewhere())
         if unlisted and (pins or not sync):
-            some = ", ".join(unlisted[:3]) + (", ..." if len(unlisted) > 3 else "")
             message = (
                 f"[[tasks]] omits {len(unlisted):,} of the published tasks,"
-                f" so the hub's dataset lacks them: {some}"
+                f" so the hub's dataset lacks them: {some(unlisted, 3)}"
             )
             cure = "add their [[tasks]] entries, or remove all entries to have every task listed"
             line = self.line("tasks")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..base.codes import WARNINGS
-from ..base.diagnostics import count, relative
+from ..base.diagnostics import count, relative, some
 from ..base.problems import Problem, collecting, os_errors, refused
 from ..model.layout import MANIFEST
 from ..options import Options
@@ -133,8 +133,8 @@ def _select(
             problems.remove(problem)
     for selection in (own, *layers):
         if unmatched := selection.unmatched():
-            some = ", ".join(unmatched[:10]) + (", ..." if unmatched[10:] else "")
-            message = f"select has {count(len(unmatched), 'pattern')} that no task matches: {some}"
+            patterns = count(len(unmatched), "pattern")
+            message = f"select has {patterns} that no task matches: {some(unmatched, 10)}"
             problems.append(Problem("unmatched-pattern", options.dodo, message))
     return selected, others
 

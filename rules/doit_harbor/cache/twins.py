@@ -54,15 +54,8 @@ class Twins:
             if set(hashes) != set(signature.folders):
                 yield name, signature._replace(folders=tuple(filter(None, hashes)))
         for name in relinked:
-            folder, before, old = (
-                f"{output.path}/{name}",
-                self._before[name],
-                self._signature_of(name),
-            )
-            new = sign(look(folder), None)
-            has_same_paths = (new.file_paths, new.folder_paths) == (
-                old.file_paths,
-                old.folder_paths,
-            )
-            if has_same_paths and before.folders and linked_hash(folder, new) == before.files:
+            folder, before = f"{output.path}/{name}", self._before[name]
+            old, new = self._signature_of(name), sign(look(folder), None)
+            same_paths = new.file_paths == old.file_paths and new.folder_paths == old.folder_paths
+            if same_paths and before.folders and linked_hash(folder, new) == before.files:
                 yield name, new._replace(folders=(*new.folders, before.folders))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Problem, Refused, os_errors
-from harbor_publisher.base.processes import run_tied
+from harbor_publisher.base.processes import ending, run_tied
 from harbor_publisher.base.reading import lookup
 from harbor_publisher.model.changes import Diff
 from harbor_publisher.release import against
@@ -111,7 +111,7 @@ def _built_at(dataset: DatasetRun, revision: str) -> Side:
             command, cwd=folder, env=os.environ | {_SNAPSHOT_FILE: str(snapshot)}
         )
     if status:
-        detail = "\n".join(log.replace(f"{folder}/", "").splitlines()[-15:])
+        detail = ending(log.replace(f"{folder}/", ""), 15)
         message = f"the dodo.py of {revision} cannot build the dataset"
         raise Refused(Problem("bad-revision", run.dodo, message, detail=detail))
     side: Side = pickle.loads(snapshot.read_bytes()) if snapshot.exists() else Side({}, None)
