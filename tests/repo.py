@@ -17,6 +17,7 @@ from support import codes, tree, write
 from zygote import AS_USER, DOIT, NO_WORKERS, fork
 
 IMPORTS = "from doit_harbor import *\n"
+COUNT = r"^.+: (building|comparing|playing \w+): [\d,]+ of [\d,]+( \([\d,]+ failed\))?\n"
 
 
 class Result(NamedTuple):
@@ -67,7 +68,17 @@ def result_of(status, out, err):
     out, err = (text.decode(errors="replace") for text in (out or b"", err or b""))
     # A verifier's traceback is shown behind a bar, or in a JSON string.
     assert not re.search("^Traceback", out + err, re.MULTILINE), out + err
-    return Result(status, out, err)
+    return Result(status, out, without_counts(err))
+
+
+def without_counts(err):
+    """A run that lasts 30 s prints how far it is, so the machine's speed decides on those lines."""
+    return re.sub(COUNT, "", err, flags=re.MULTILINE)
+
+
+def next_line(process):
+    """What a running process says next on stderr."""
+    return next(filter(None, (without_counts(line.decode()) for line in process.stderr)), "")
 
 
 class Repo:

@@ -13,6 +13,7 @@ import harbor_publisher
 import stand_in_engine
 from doit_harbor import DOIT_CONFIG, Dataset, Images, Shared, Trials
 from harbor_publisher.base.codes import ERRORS, WARNINGS
+from repo import without_counts
 from support import MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, write
 
 PAGES = [PROJECT / "README.md", PROJECT / "examples/README.md", *sorted(PROJECT.glob("docs/*.md"))]
@@ -77,7 +78,7 @@ def test_the_readme_goes_from_an_empty_folder_to_a_played_task(repo, engine):
 def said_by(repo, command):
     """A line with just one doit is forked from a warm process, which is much quicker."""
     if not (found := ONE_DOIT.fullmatch(command)):
-        return repo.run("sh", "-c", command, stderr=subprocess.STDOUT).out
+        return without_counts(repo.run("sh", "-c", command, stderr=subprocess.STDOUT).out)
     result = repo.doit(*found[1].split())
     assert bool(result.status) == bool(found[3]), result
     return (

@@ -116,11 +116,11 @@ def on_a_terminal(repo, *args, **env):
 
 @pytest.mark.parametrize("env", [{}, {"NO_COLOR": "1"}])
 def test_a_progress_bar_on_a_terminal(repo, env):
-    repo.declare(more=in_workers("time.sleep(0.3)"))
+    repo.declare(more="import doit_harbor.report.progress as progress\nprogress._DELAY = 0")
     repo.add({id: task() for id in "abcdef"})
     status, shown = on_a_terminal(repo, **env)
     assert status == 0
-    assert (b"src: building" in shown) == (b"\x1b" in shown) == (not env)
+    assert (b"src: building " in shown) == (b"\x1b" in shown) == (not env)
     assert b"src: published 6 tasks" in shown
 
 

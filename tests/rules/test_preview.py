@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from repo import before_commit, finish, wait_for
+from repo import before_commit, finish, next_line, wait_for
 from support import identities, names, rows, task, template, tree, write
 
 LAYER = {"shared/environment/Dockerfile": "FROM scratch\n"}
@@ -94,7 +94,7 @@ def test_a_preview_waits_for_no_run_and_one_that_waits_names_the_command(repo):
         assert "waiting" not in finish(repo.start("preview", "only=a"), 120).err
         assert names(repo.path / ".out.publish/preview") == ["a"]
         waiter = repo.start("check")
-        said = waiter.stderr.readline().decode()
+        said = next_line(waiter)
     finally:
         (repo.path / "hold").unlink()
     assert f"`doit publish strict=0` (process {holder.pid})" in said

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from repo import finish, in_workers, wait_for
+from repo import finish, in_workers, next_line, wait_for
 from support import edit_unseen, names, rows, task, template, tree
 
 pytestmark = pytest.mark.usefixtures("with_workers")
@@ -71,7 +71,7 @@ def test_a_worker_that_is_killed_ends_the_run(repo, held):
 
 def test_a_second_run_waits_and_sees_what_changed_meanwhile(repo, held):
     second = repo.start("format=json")
-    assert b"waiting for another run" in second.stderr.readline()
+    assert "waiting for another run" in next_line(second)
     repo.add({"late": task()})
     (repo.path / "hold").unlink()
     assert finish(held).status == 0

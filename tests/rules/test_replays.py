@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from repo import without_counts
 from support import names, rows, template, write
 from trial_rig import fate, played, pretend, pretend_twice, solved
 
@@ -185,12 +186,17 @@ def test_a_log_gets_each_failure_as_it_comes_and_a_count(repo, retries):
     repo.add(solved("a", more=WRONG) | solved("b", "c", "d"))
     fate(repo, "b", "RewardFileNotFoundError")
     fate(repo, "d", "kill")
-    assert [line for line in repo.doit().err.splitlines() if "building" not in line] == [
+    err = repo.start().communicate()[1].decode()
+    assert [line for line in err.splitlines() if "building" not in line] == [
         "src: a failed: the oracle scored 0, below 1",
         "src: playing oracle: 1 of 4 (1 failed)",
         "src: b failed: the verifier gave no reward to the oracle: it wrote no reward file",
         "src: playing oracle: 2 of 4 (2 failed)",
         "src: playing oracle: 3 of 4 (2 failed)",
+    ]
+    assert [line.split(": ")[1] for line in without_counts(err).splitlines()] == [
+        "a failed",
+        "b failed",
     ]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from repo import finish, wait_for
+from repo import finish, next_line, wait_for
 from support import FOLDER, PROJECT, gym_task, names, needs_bwrap, rig, rows, task, template, write
 from trial_rig import ENVIRONMENT, faults, gate, played, pretend, pretend_twice, solved
 
@@ -235,7 +235,7 @@ def test_an_interrupt_waits_for_harbor_to_clean_up_and_a_second_kills_it(repo, p
     process = repo.start()
     wait_for((repo.path / "held").exists)
     process.terminate()
-    assert b"for Harbor to remove its sandboxes" in process.stderr.readline()
+    assert "for Harbor to remove its sandboxes" in next_line(process)
     wait_for((repo.path / "stopping").exists)
     if patient:
         (repo.path / "hold").unlink()
