@@ -17,7 +17,7 @@ from support import codes, tree, write
 from zygote import AS_USER, DOIT, NO_WORKERS, fork
 
 IMPORTS = "from doit_harbor import *\n"
-COUNT = r"^.+: (building|comparing|playing \w+): [\d,]+ of [\d,]+( \([\d,]+ failed\))?\n"
+COUNT = r"^.+: \w+ing( \w+)?: [\d,]+ of [\d,]+( \([\d,]+ failed\))?\n"
 
 
 class Result(NamedTuple):
