@@ -3,9 +3,11 @@ import os
 import pty
 from contextlib import suppress
 from importlib.metadata import version
+from types import SimpleNamespace
 
 import pytest
 
+from doit_harbor.report import progress
 from repo import in_workers
 from support import gym_task, rows, task, template
 
@@ -103,6 +105,15 @@ def test_names_stay_text_in_annotations_and_on_a_terminal(repo):
     assert "\x1b" not in result.out + result.err
 
 
+def test_a_log_gets_a_count_every_30_seconds_and_none_sooner(monkeypatch, capsys):
+    seconds = iter([0, 1, 29, 30, 59, 60])
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=seconds.__next__))
+    work = progress.Progress()
+    for done in range(1, 6):
+        work.show("src: building", done, 5, 0)
+    assert capsys.readouterr() == ("", "src: building: 3 of 5\nsrc: building: 5 of 5\n")
+
+
 def on_a_terminal(repo, *args, **env):
     ours, theirs = pty.openpty()
     process = repo.start(*args, stdout=theirs, stderr=theirs, env={"TERM": "xterm", **env})
@@ -116,11 +127,12 @@ def on_a_terminal(repo, *args, **env):
 
 @pytest.mark.parametrize("env", [{}, {"NO_COLOR": "1"}])
 def test_a_progress_bar_on_a_terminal(repo, env):
-    repo.declare(more="import doit_harbor.report.progress as progress\nprogress._DELAY = 0")
+    no_clock = "progress._DELAY, progress._LINE_INTERVAL = 0, float('inf')"
+    repo.declare(more=f"from doit_harbor.report import progress\n{no_clock}")
     repo.add({id: task() for id in "abcdef"})
     status, shown = on_a_terminal(repo, **env)
     assert status == 0
-    assert (b"src: building " in shown) == (b"\x1b" in shown) == (not env)
+    assert (b"src: building" in shown) == (b"\x1b" in shown) == (not env)
     assert b"src: published 6 tasks" in shown
 
 

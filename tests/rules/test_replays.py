@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from repo import without_counts
+from repo import finish, without_counts
 from support import names, rows, template, write
 from trial_rig import fate, played, pretend, pretend_twice, solved
 
@@ -186,7 +186,9 @@ def test_a_log_gets_each_failure_as_it_comes_and_a_count(repo, retries):
     repo.add(solved("a", more=WRONG) | solved("b", "c", "d"))
     fate(repo, "b", "RewardFileNotFoundError")
     fate(repo, "d", "kill")
-    err = repo.start().communicate()[1].decode()
+    with open(repo.path / "stderr", "w") as log:
+        finish(repo.start(stderr=log))
+    err = (repo.path / "stderr").read_text()
     assert [line for line in err.splitlines() if "building" not in line] == [
         "src: a failed: the oracle scored 0, below 1",
         "src: playing oracle: 1 of 4 (1 failed)",
