@@ -1,5 +1,6 @@
 """Making datasets, and looking at what was published."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -86,6 +87,15 @@ def tree(folder):
 
 def files(folder):
     return {path for path, (_, data) in tree(folder).items() if data is not None}
+
+
+def digests(folder):
+    """What git keeps of each file: whether it is executable, and the SHA-256 of its bytes."""
+    return {
+        path: f"{'x' if mode & stat.S_IXUSR else '-'} {hashlib.sha256(data).hexdigest()}"
+        for path, (mode, data) in sorted(tree(folder).items())
+        if data is not None
+    }
 
 
 def names(folder):
