@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harbor_publisher import pipeline
-from harbor_publisher.model.entries import content_of, git_digest
+from harbor_publisher.model.entries import content_of
+from harbor_publisher.model.keys import git_digest
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task, summarize
 from harbor_publisher.plan.root import plan_root

@@ -40,10 +40,10 @@ SETUID = "flip_file_mode", "src/a/tests/test.sh", 0o4000
 STRICTER_HARBOR = "upgrade", "upgraded", "old"
 NO_EMPTY_FOLDERS = (
     SUMMARY,
-    "seen = os.fsencode",
+    "seen = keys.seen_path",
     """if mode & 0o40000 and not any(other.startswith(f"{path}/") for other in content):
             continue
-        seen = os.fsencode""",
+        seen = keys.seen_path""",
 )
 
 # fmt: off
@@ -93,7 +93,7 @@ MUTANTS = {
         "harbor_publisher/output/compare.py", "not _same(entry, found[name], loose)", "False",
         text("dataset.toml", 1)),
     "the checked manifest": mutant(
-        "doit_harbor/targets/gate.py", ", sha256_of(entry))", ")", text("dataset.toml", 2)),
+        "doit_harbor/targets/gate.py", ", sha256_of(entry))", ", '')", text("dataset.toml", 2)),
     "the judges": mutant(
         FRESHNESS, "key_of(reader.options, judges.key)", "key_of(reader.options)",
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule.sh", 1)),
@@ -102,29 +102,30 @@ MUTANTS = {
     "a trial's empty folders": mutant(*NO_EMPTY_FOLDERS, RMDIR),
     "a grade's empty folders": mutant(*NO_EMPTY_FOLDERS, "grade", RMDIR, then="grade"),
     "a trial's modes": mutant(
-        SUMMARY, "mode_in_any_clone(mode), sha256", "sha256",
+        SUMMARY, "mode_in_any_clone(mode), sha256", "0, sha256",
         ("flip_file_mode", "src/a/tests/test.sh", 0o111)),
     "a trial's settings": mutant(
-        SUMMARY, "parts.setdefault(part, []).append((key, value))", "pass",
+        SUMMARY, "parts.setdefault(part, []).append(keys.seen_setting(key, value))", "pass",
         text("base/task.toml", 0)),
     "the solution": mutant(
-        SUMMARY, "key_of(by_all, digest_of(Viewer.ORACLE))", "by_all",
+        SUMMARY, "keys.oracle_view(common, view(Viewer.ORACLE))", "common",
         text("b/solution/answer.md", 1)),
     "a wrong answer": mutant(
-        SUMMARY, "parts.get(SOLUTION_KEYS), answer)", "parts.get(SOLUTION_KEYS))",
+        SUMMARY, "of_solution, answer)", "of_solution, [])",
         text("b/wrong/x/answer.md", 2)),
     "the tests": mutant(SUMMARY, "(Viewer.AGENT, Viewer.VERIFIER)", "(Viewer.AGENT)", EDIT),
     "what a compose file can mount": mutant(
         PARTS, "usual), self.sees_all)", "usual), Viewer.NOBODY)",
         text("base/environment/docker-compose.yaml", 0), "publish", text("t/rows/r1/README.md", 1)),
-    "a house rule's modes": mutant(JUDGES, "digest, *unusual)", "digest)", SETUID),
+    "a house rule's modes": mutant(JUDGES, "digest, unusual)", "digest, {})", SETUID),
     "the setuid bit alone": mutant(JUDGES, "if mode not in", "if mode & ~0o4000 not in", SETUID),
     "a house rule's files": mutant(
-        JUDGES, "key_of(rule.key, task.id,", "key_of(task.id,",
+        JUDGES, "(rule.key, task.id,", "('', task.id,",
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule.sh", 1)),
     "the id that a house rule is given": mutant(
-        JUDGES, "rule.key, task.id,", "rule.key,", ("move_task", "src/b", "d", "move")),
-    "a base image": mutant(SUMMARY, "parts[part] = [digest]", "pass", text("image/data", 1)),
+        JUDGES, "rule.key, task.id,", "rule.key, '',", ("move_task", "src/b", "d", "move")),
+    "a base image": mutant(SUMMARY, "parts[part] = [keys.seen_digest(digest)]", "pass",
+        text("image/data", 1)),
     "a base, in a record": mutant(
         READER, "self.facts.add(name)", "name.startswith('base:') or self.facts.add(name)",
         text("image/below.Dockerfile", 1)),
@@ -132,7 +133,7 @@ MUTANTS = {
         READER, "self.facts.add(name)", "name.startswith('image:') or self.facts.add(name)",
         ("push_images", None), "publish", ("push_images", "a")),
     "the Harbor that checked": mutant(
-        JUDGES, "key_of(self.installed, digest)", "key_of(digest)", STRICTER_HARBOR),
+        JUDGES, "keys.harbor_check(self.installed, digest)", "digest", STRICTER_HARBOR),
 }
 # fmt: on
 

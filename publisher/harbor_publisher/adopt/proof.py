@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from ..base.problems import Problem, Refused, collecting, raise_any
-from ..model.entries import content_of, key_of
+from ..model.entries import content_of
+from ..model.keys import key_of
 from ..model.layout import ROOT_FOLDERS, is_leftover
 from ..options import Options, SharedLayer
 from ..pipeline import discover, open_reader

@@ -6,7 +6,8 @@ import shlex
 from ..base.listing import look
 from ..base.problems import Problem, Refused, os_errors, refused
 from ..base.processes import run_tied
-from ..model.entries import Content, content_of, copies, file_digest, key_of
+from ..model import keys
+from ..model.entries import Content, content_of, copies, file_digest
 from ..model.places import in_source
 from ..model.plan import Plan
 
@@ -20,7 +21,7 @@ class HouseRule:
         files = [
             (file_digest(path), os.access(path, os.X_OK)) for path in named if os.path.isfile(path)
         ]
-        self.key = key_of(command, files)
+        self.key = keys.house_rule(command, files)
         """Changes with the command, and with each file that it names."""
 
     def require(self, plan: Plan, content: Content, folder: str, own: str) -> None:

@@ -17,7 +17,7 @@ from ..base.names import inside
 from ..base.problems import Problem, Refused, field_errors, first_line, one_line, refused
 from ..base.processes import die_with
 from ..base.reading import MAX_DATA, decode, read_bytes
-from ..model.entries import key_of
+from ..model.keys import key_of
 from ..source.discover import TaskSource
 from ..source.rows import parse_fields, read_fields
 

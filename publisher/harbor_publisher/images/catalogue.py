@@ -4,7 +4,7 @@ import json
 from functools import partial
 from typing import NamedTuple
 
-from ..model.entries import key_of
+from ..model import keys
 from ..model.images import Recipe
 from ..options import ImageOptions
 from ..source.reader import Reader
@@ -39,9 +39,8 @@ def image_facts(reader: Reader, options: ImageOptions) -> dict[str, str]:
     for name, recipe in bases_of(reader, options).items():
         pins = {below: bases[below].pin for below in recipe.bases}
         pushed = locked.get(image_key(options, recipe.digest, recipe.bases, pins))
-        content = key_of(
-            options.platform, recipe.digest, [bases[b][:2] for b in sorted(recipe.bases)]
-        )
+        parents = [(bases[base].content, bases[base].pin) for base in sorted(recipe.bases)]
+        content = keys.base_content(options.platform, recipe.digest, parents)
         below = sorted({one for base in recipe.bases for one in (base, *bases[base].below)})
         outside = [reference.image for reference in references(recipe.dockerfile)]
         bases[name] = BaseFacts(content, pushed.image if pushed else "", below, outside)

@@ -9,7 +9,8 @@ from ..base.problems import Problem
 from ..base.reading import MAX_DATA, MAX_SCRIPT, lookup, parse_toml
 from ..base.toml_edit import changes_between, with_values
 from ..base.toml_lines import KeyPath
-from ..model.entries import Entry, hashed, is_file, key_of
+from ..model import keys
+from ..model.entries import Entry, hashed, is_file
 from ..model.images import NOT_LOCKED, PINNED, ImageUse
 from ..model.parts import AGENTS_BASE, VERIFIERS_BASE
 from ..model.plan import Plan
@@ -120,7 +121,8 @@ class _Pinning:
         """Note that the task uses this base. Returns its pushed image, if that can stand for it."""
         base = BaseFacts.of(self._reads.fact(f"base:{name}"))
         for one in (name, *base.below):
-            self._plan.bases[part + one] = key_of(BaseFacts.of(self._reads.fact(f"base:{one}"))[:2])
+            used = BaseFacts.of(self._reads.fact(f"base:{one}"))
+            self._plan.bases[part + one] = keys.used_base(used.content, used.pin)
         if by_name or not base.pin:
             self._local.add(name)
         self._unlocked |= not base.pin

@@ -11,6 +11,7 @@ from ..base.listing import walk
 from ..base.names import inside
 from ..base.problems import os_errors, refused
 from ..base.reading import MAX_SCRIPT, read_bytes
+from ..model import keys
 from ..model.entries import (
     FILE,
     FOLDER,
@@ -20,7 +21,6 @@ from ..model.entries import (
     copies,
     hashed,
     is_file,
-    key_of,
     require_plain,
 )
 from ..model.images import Recipe
@@ -48,8 +48,10 @@ def image_key(
     options: ImageOptions, digest: str, bases: tuple[str, ...], pins: Mapping[str, str]
 ) -> str:
     """For the images' lock; "" as long as a base that it needs has no pin."""
-    below = [pins.get(name) for name in sorted(bases)]
-    return key_of(options.repository, options.platform, digest, below) if all(below) else ""
+    below = [pins.get(name, "") for name in sorted(bases)]
+    if not all(below):
+        return ""
+    return keys.pushed_image(options.repository, options.platform, digest, below)
 
 
 def read_bases(options: ImageOptions) -> dict[str, Recipe]:

@@ -1,8 +1,8 @@
-"""The paths of a folder as a plain value, and the digests of what they hold."""
+"""The paths of a folder as a plain value, and the SHA-256 of each file."""
 
 import hashlib
 import os
-from stat import S_IFDIR, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
+from stat import S_IFDIR, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG
 from typing import NamedTuple
 
 from ..base.listing import Listing
@@ -90,24 +90,6 @@ def hashed(entries: Entries) -> Entries:
 def content_of(entries: Entries) -> Content:
     """What writing `entries` would return."""
     return {path: (entry.mode, sha256_of(entry)) for path, entry in entries.items()}
-
-
-def content_digest(content: Content) -> str:
-    lines = sorted(
-        os.fsencode(f"{path}\0{mode:o}\0{sha256}\0") for path, (mode, sha256) in content.items()
-    )
-    return hashlib.sha256(b"".join(lines)).hexdigest()
-
-
-def git_digest(content: Content) -> str:
-    """Of what git keeps: the bytes and the executable bit of files."""
-    files = {path: (mode & S_IXUSR, sha) for path, (mode, sha) in content.items() if S_ISREG(mode)}
-    return content_digest(files)
-
-
-def key_of(*parts: object) -> str:
-    """A short digest of plain values."""
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
 def file_digest(path: str) -> str:

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from ..base.problems import Problem
-from .entries import Entries, content_of, git_digest
+from . import keys
+from .entries import Entries, content_of
 
 PINNED, NOT_LOCKED = "pinned", "not in the lock"
 
@@ -22,7 +23,7 @@ class Recipe(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return git_digest(content_of(self.files))[:24]
+        return keys.build_context(content_of(self.files))
 
 
 class ImageUse(NamedTuple):

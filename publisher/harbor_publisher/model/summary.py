@@ -1,10 +1,10 @@
 """What is known of a task once it is planned, without its files."""
 
-import os
 from typing import NamedTuple
 
 from ..base.problems import Problem
-from .entries import Content, content_of, key_of, sha256_of
+from . import keys
+from .entries import Content, content_of, sha256_of
 from .images import ImageUse
 from .parts import LAYOUT, SOLUTION_KEYS, Sight, Viewer, keys_of, mode_in_any_clone, part_of_path
 from .plan import Plan
@@ -49,29 +49,30 @@ def views_of(plan: Plan, content: Content, solvable: bool) -> dict[str, str]:
     sight = Sight.of(content, plan.config)
     parts = _seen(content)
     del parts["task.toml"]
-    parts[LAYOUT] = [sha256_of(plan.before_version or plan.entries["task.toml"])]
-    for part, key, value in keys_of(plan.config):
-        parts.setdefault(part, []).append((key, value))
+    parts[LAYOUT] = [keys.seen_digest(sha256_of(plan.before_version or plan.entries["task.toml"]))]
+    settings = list(keys_of(plan.config))
+    for part, key, value in settings:
+        parts.setdefault(part, []).append(keys.seen_setting(key, value))
     for part, digest in plan.bases.items():
-        parts[part] = [digest]
+        parts[part] = [keys.seen_digest(digest)]
 
-    def digest_of(*viewers: Viewer) -> str:
-        seen = [part for part in sorted(parts) if sight.viewer(part) in viewers]
-        return key_of([(part, sorted(map(ascii, parts[part]))) for part in seen])
+    def view(*viewers: Viewer) -> str:
+        return keys.view({part: parts[part] for part in parts if sight.viewer(part) in viewers})
 
-    by_all = digest_of(Viewer.AGENT, Viewer.VERIFIER)
-    views = {"oracle": key_of(by_all, digest_of(Viewer.ORACLE))} if solvable else {}
-    views["nop"] = by_all
+    common = view(Viewer.AGENT, Viewer.VERIFIER)
+    views = {"oracle": keys.oracle_view(common, view(Viewer.ORACLE))} if solvable else {}
+    views["nop"] = common
+    # The oracle plays a wrong answer, so that gets the solution's settings too.
+    of_solution = [(key, value) for part, key, value in settings if part == SOLUTION_KEYS]
     for name, files in plan.wrong.items():
-        # The oracle plays a wrong answer, so that gets the solution's settings too.
-        answer = sorted(map(ascii, _seen(content_of(files))["solution/"]))
-        views[f"wrong/{name}"] = key_of(by_all, parts.get(SOLUTION_KEYS), answer)
+        answer = _seen(content_of(files))["solution/"]
+        views[f"wrong/{name}"] = keys.wrong_answer_view(common, of_solution, answer)
     return views
 
 
-def _seen(content: Content) -> dict[str, list[object]]:
-    parts: dict[str, list[object]] = {}
+def _seen(content: Content) -> dict[str, list[str]]:
+    parts: dict[str, list[str]] = {}
     for path, (mode, sha256) in content.items():
-        seen = os.fsencode(path), mode_in_any_clone(mode), sha256
+        seen = keys.seen_path(path, mode_in_any_clone(mode), sha256)
         parts.setdefault(part_of_path(path, mode), []).append(seen)
     return parts

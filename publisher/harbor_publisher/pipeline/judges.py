@@ -5,7 +5,6 @@ A verdict is known by the judge and the content, so none is asked for twice.
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from stat import S_IFMT, S_IXUSR
 from typing import Any
 
 from ..base.codes import WARNINGS
@@ -14,7 +13,9 @@ from ..base.reading import lookup
 from ..checks.house import HouseRule
 from ..harbor import lint
 from ..harbor.loader import Harbor, Installed, load_harbor
-from ..model.entries import FILE, FOLDER, SCRIPT, Content, content_digest, key_of
+from ..model import keys
+from ..model.entries import FILE, FOLDER, SCRIPT, Content
+from ..model.keys import key_of
 from ..model.places import placed
 from ..model.plan import Plan
 from ..model.summary import Finding
@@ -36,20 +37,20 @@ class Judges:
             if options.lint and (manifest := read_manifest(source, options)):
                 table = lookup(manifest.data, *lint.KEY)
                 self._lint = lint.LintTable(table, manifest.path, manifest.line(*lint.KEY))
-        self._lint_key = self._lint and key_of("lint", self._lint.table)
+        self._lint_key = keys.lint_rules(self._lint.table) if self._lint else ""
         self.key = key_of(self._lint_key, [rule.key for rule in self._rules])
         """Of what the judges rest on, besides Harbor and the options."""
 
     def may_write(self, task: TaskSource, content: Callable[[], Content]) -> bool:
         """Whether a house rule will run, which must never be given the published folder."""
-        keys = self._rules_keys(task, content()) if self._rules else []
-        return any(key not in self.known for key in keys)
+        needed = self._rules_keys(task, content()) if self._rules else []
+        return any(key not in self.known for key in needed)
 
     def judge(
         self, task: TaskSource, plan: Plan, content: Content, folder: str
     ) -> tuple[list[Problem], dict[str, Any]]:
         """The judges' warnings of the task, and their verdicts. A failure is refused."""
-        digest = _judged_digest(content)
+        digest = keys.checked_digest(content)
         verdicts: dict[str, Any] = {}
 
         def ask(key: str, judge: Callable[[], list[Finding] | None]) -> None:
@@ -57,11 +58,11 @@ class Judges:
             self.known[key] = verdicts[key]
 
         if self.installed.version:
-            ask(key_of(self.installed, digest), partial(self._load, plan, folder))
+            ask(keys.harbor_check(self.installed, digest), partial(self._load, plan, folder))
         problems: list[Problem] = []
         if self._lint:
             with collecting(problems):
-                key = key_of(self.installed, self._lint_key, digest)
+                key = keys.lint(self.installed, self._lint_key, digest)
                 ask(key, partial(lint.lint, plan, folder, self._lint))
         for rule, key in zip(self._rules, self._rules_keys(task, content), strict=True):
             if not any(problem.code == "check-wrote" for problem in problems):
@@ -76,10 +77,10 @@ class Judges:
         """A house rule may look at any mode bit, so each unusual mode is in its key."""
         if not self._rules:
             return []
-        modes = [(path, mode) for path, (mode, _) in sorted(content.items())]
-        unusual = [(path, mode) for path, mode in modes if mode not in (FILE, SCRIPT, FOLDER)]
-        digest = _judged_digest(content)
-        return [key_of(rule.key, task.id, digest, *unusual) for rule in self._rules]
+        usual = (FILE, SCRIPT, FOLDER)
+        unusual = {path: mode for path, (mode, _) in content.items() if mode not in usual}
+        digest = keys.checked_digest(content)
+        return [keys.house_rule_pass(rule.key, task.id, digest, unusual) for rule in self._rules]
 
     def _load(self, plan: Plan, folder: str) -> list[Finding]:
         assert self._harbor
@@ -89,9 +90,3 @@ class Judges:
     @cached_property
     def _harbor(self) -> Harbor | None:
         return load_harbor()
-
-
-def _judged_digest(content: Content) -> str:
-    """Without the mode bits that a umask decides, at which Harbor does not look."""
-    modes = {path: (S_IFMT(mode) | mode & S_IXUSR, sha) for path, (mode, sha) in content.items()}
-    return content_digest(modes)

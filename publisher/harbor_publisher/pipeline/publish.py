@@ -9,7 +9,8 @@ from typing import Protocol
 from ..base.filesystem import remove_large
 from ..base.problems import os_errors
 from ..model.changes import Change
-from ..model.entries import Entries, content_digest, content_of, file_digest
+from ..model.entries import Entries, content_of, file_digest
+from ..model.keys import content_digest
 from ..model.layout import MARKER
 from ..model.summary import Summary
 from ..options import Options

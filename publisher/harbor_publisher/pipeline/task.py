@@ -16,7 +16,8 @@ from ..checks import CHECKS
 from ..checks.files import has_solution
 from ..harbor.loader import Installed
 from ..model.changes import Change
-from ..model.entries import Content, content_digest, content_of, hashed, key_of
+from ..model.entries import Content, content_of, hashed
+from ..model.keys import content_digest, key_of
 from ..model.parts import VERSION
 from ..model.plan import Plan
 from ..model.schema import host_variables, steps_of

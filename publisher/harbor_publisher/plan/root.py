@@ -11,7 +11,8 @@ from ..base.names import is_file_name, to_file_name, to_text
 from ..base.problems import Problem, collecting, raise_any, refused
 from ..base.reading import lookup
 from ..base.toml_edit import with_values
-from ..model.entries import FILE, Entries, Entry, content_of, git_digest, hashed, key_of
+from ..model import keys
+from ..model.entries import FILE, Entries, Entry, content_of, hashed
 from ..model.layout import MANIFEST, MARKER
 from ..model.summary import Summary
 from ..options import Options
@@ -83,11 +84,11 @@ def _versioned(
 ) -> Release:
     """Write the dataset's version into the manifest. Synced pins follow from the tasks."""
     lock = lock_of(reader)
-    key, kept = ("dataset", "version"), git_digest(content_of(files))
+    key, kept = ("dataset", "version"), content_of(files)
     if not (manifest and manifest.published):
-        return Release(lock, built, key_of(kept), (None, "", 1))
+        return Release(lock, built, keys.locked_root(kept), (None, "", 1))
     text = with_values(manifest.text, {key: "0"}, manifest.path)
-    root = key_of(kept, text, reader.options.sync_digests, sorted(manifest.dropped))
+    root = keys.locked_manifest(kept, text, reader.options.sync_digests, manifest.dropped)
     given = lookup(manifest.data, *key), manifest.path, manifest.line(*key)
     release = Release(lock, built, root, given)
     manifest.text = with_values(manifest.text, {key: release.version}, manifest.path)

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ..base.problems import Problem
+from ..model import keys
 from ..options import TrialOptions
 from ..source.discover import Source
 
@@ -32,13 +33,9 @@ class Case(NamedTuple):
 def cases_of(task_id: str, views: dict[str, str], conditions: str) -> list[Case]:
     """`conditions` is all that a verdict rests on, other than the task."""
     return [
-        Case(task_id, role, key_under(conditions, role.partition("/")[0], view))
+        Case(task_id, role, keys.case(conditions, role.partition("/")[0], view))
         for role, view in views.items()
     ]
-
-
-def key_under(conditions: str, role: str, digest: str) -> str:
-    return hashlib.sha256(f"{conditions}{role}{digest}".encode()).hexdigest()[:24]
 
 
 def choose(source: Source, trials: TrialOptions) -> tuple[list[str], Counter[str]]:

@@ -13,7 +13,8 @@ from ..base.problems import Problem, Refused, collecting, raise_any, refused
 from ..base.processes import cores, last_lines
 from ..base.reading import MAX_RENDERED, lookup
 from ..images.context import ignore_file
-from ..model.entries import Entries, is_file, key_of
+from ..model import keys
+from ..model.entries import Entries, is_file
 from ..model.places import at_its_cause
 from ..model.plan import Plan
 from ..model.schema import host_variables, is_separate, verifiers_environment
@@ -40,7 +41,9 @@ def grade_proof(checked: Checked, options: TrialOptions, ledger: Ledger, forced:
     for id, summary in checked.summaries.items():
         if summary.shim:
             values = [os.environ.get(name) for name in summary.variables]
-            conditions = key_of(sys.version, options.reward, options.reward_key, values)
+            conditions = keys.grade_conditions(
+                sys.version, options.reward, options.reward_key, values
+            )
             cases[id] = cases_of(id, {"oracle": summary.views["nop"]} | summary.views, conditions)
     left_out = Counter({"no Python verifier": len(checked.summaries) - len(cases)})
     proof = Proof(checked, cases, left_out, ledger, forced=forced)

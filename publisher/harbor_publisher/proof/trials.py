@@ -1,6 +1,5 @@
 """The runner that plays cases in Harbor."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -13,6 +12,7 @@ from ..harbor.loader import INSTALL_HINT, load_harbor
 from ..harbor.results import TrialResult, missing, uncreated
 from ..images.building import build_bases
 from ..images.engine import Engine
+from ..model import keys
 from ..model.schema import separate_verifiers, steps_of
 from ..model.write import write_folder
 from ..options import TrialOptions
@@ -43,18 +43,15 @@ def trial_proof(
     checked: Checked, options: TrialOptions, harbor: str | None, ledger: Ledger, forced: bool
 ) -> Proof:
     chosen, left_out = choose(checked.source, options)
-    conditions = _conditions(options, harbor)
+    conditions = keys.trial_conditions(
+        options.environment, options.environment_args, options.reward, options.reward_key, harbor
+    )
     cases = {id: cases_of(id, checked.summaries[id].views, conditions) for id in chosen}
     proof = Proof(checked, cases, left_out, ledger, options.repeat, forced)
     for id in sorted(checked.summaries.keys() - cases.keys()) if ledger.has_failures() else ():
         proof.unchosen += cases_of(id, checked.summaries[id].views, conditions)
     adopt_old_passes(proof, partial(old_trial_keys, conditions))
     return proof
-
-
-def _conditions(options: TrialOptions, harbor: str | None) -> str:
-    settings = [options.environment, options.environment_args, options.reward, options.reward_key]
-    return json.dumps([*settings, harbor], sort_keys=True)
 
 
 class Trials:

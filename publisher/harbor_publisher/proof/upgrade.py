@@ -9,20 +9,14 @@ from stat import S_IFMT, S_ISDIR, S_IXUSR
 from ..base.problems import collecting
 from ..base.reading import MAX_DATA, MIB, lookup
 from ..base.toml_edit import with_values
-from ..model.entries import (
-    Content,
-    Entries,
-    content_digest,
-    content_of,
-    empty_folders,
-    git_digest,
-    key_of,
-)
+from ..model import keys
+from ..model.entries import Content, Entries, content_of, empty_folders
+from ..model.keys import content_digest
 from ..model.parts import VERSION
 from ..model.plan import Plan
 from ..model.schema import steps_of
 from ..options import TrialOptions
-from .cases import Case, key_under
+from .cases import Case
 from .proving import Proof
 from .verdicts import OLD_RUN, PASSED
 
@@ -53,18 +47,20 @@ def old_trial_keys(conditions: str, case: Case, plan: Plan) -> Iterator[str]:
         script = files.get("solution/solve.sh")
         # A script with CRLF never ran, and that was taken for a refusal.
         if not empty_folders(files) and not (script and b"\r\n" in script.head(MIB)):
-            yield key_under(conditions, _wrong_digest(files), _play_digest(plan))
+            yield keys.case(conditions, _wrong_digest(files), _play_digest(plan))
         return
-    yield key_under(conditions, case.role, _play_digest(plan))
+    yield keys.case(conditions, case.role, _play_digest(plan))
     # In the first format, an oracle that stopped early was taken for a pass.
     if case.role == "nop" or not any("min_reward" in step for step in steps_of(plan.config)):
         for content in _under_each_umask(plan):
-            yield key_under(conditions, case.role, content_digest(content))
+            yield keys.case(conditions, case.role, content_digest(content))
 
 
 def old_grade_key(options: TrialOptions, plan: Plan) -> str:
-    judge = sys.version, options.reward, options.reward_key
-    return key_of(judge, _play_digest(plan), sorted(map(_wrong_digest, plan.wrong.values())))
+    wrong = map(_wrong_digest, plan.wrong.values())
+    return keys.old_grade(
+        sys.version, options.reward, options.reward_key, _play_digest(plan), wrong
+    )
 
 
 def _play_digest(plan: Plan) -> str:
@@ -73,11 +69,11 @@ def _play_digest(plan: Plan) -> str:
     if lookup(plan.config, *VERSION) is not None:
         text = with_values(text, {VERSION: None})
     unversioned = toml.mode, hashlib.sha256(text.encode()).hexdigest()
-    return git_digest(content_of(plan.entries) | {"task.toml": unversioned})[:32]
+    return keys.old_task(content_of(plan.entries) | {"task.toml": unversioned})
 
 
 def _wrong_digest(files: Entries) -> str:
-    return git_digest(content_of(files))[:16]
+    return keys.old_wrong_answer(content_of(files))
 
 
 def _under_each_umask(plan: Plan) -> Iterator[Content]:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from stat import S_ISREG, S_IXUSR
+from stat import S_ISREG
 from typing import Any
 
 from ..base.names import to_text
 from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import key_text, with_values
-from ..model.entries import Entries, key_of, sha256_of
+from ..model import keys
+from ..model.entries import Entries, sha256_of
 from ..model.parts import (
     LAYOUT,
     METADATA,
@@ -44,7 +45,7 @@ def items_of(entries: Entries, config: dict[str, Any], bases: Mapping[str, str])
     items = {(part, part): digest for part, digest in bases.items()}
     for path, entry in entries.items():
         if S_ISREG(entry.mode) and path != "task.toml":
-            digest = key_of(entry.mode & S_IXUSR, sha256_of(entry))
+            digest = keys.locked_file(entry.mode, sha256_of(entry))
             items[part_of_path(path, entry.mode), to_text(path)] = digest
     for part, key, value in keys_of(config):
         # A change of either has one effect, so locks keep them as one part.
@@ -53,15 +54,15 @@ def items_of(entries: Entries, config: dict[str, Any], bases: Mapping[str, str])
     text = toml.read(MAX_DATA).decode("utf-8-sig")
     if lookup(config, "task", "name"):
         text = with_values(text, {VERSION: "0"})
-    items[LAYOUT, LAYOUT] = key_of(toml.mode & S_IXUSR, text)
+    items[LAYOUT, LAYOUT] = keys.locked_file(toml.mode, text)
     return items
 
 
 def parts_of(items: Items) -> dict[str, str]:
-    parts: dict[str, list[tuple[str, str]]] = {}
+    parts: dict[str, dict[str, str]] = {}
     for (part, name), digest in sorted(items.items()):
-        parts.setdefault(part, []).append((name, digest))
-    return {part: key_of(members)[:16] for part, members in parts.items()}
+        parts.setdefault(part, {})[name] = digest
+    return {part: keys.locked_part(members) for part, members in parts.items()}
 
 
 def effect_of(changed: Iterable[str], sight: Sight, was_separate: bool) -> str:

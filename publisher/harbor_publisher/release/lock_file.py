@@ -15,7 +15,7 @@ from ..base.filesystem import replace_file
 from ..base.names import to_file_name, to_text
 from ..base.problems import os_errors, refused
 from ..base.reading import MIB, numbered_lines
-from ..model.entries import key_of
+from ..model import keys
 
 FORMAT = 2
 _MAX_LOCK = 256 * MIB
@@ -66,7 +66,7 @@ class Lock(NamedTuple):
 
     @property
     def seal(self) -> str:
-        return key_of(self.version, self.root, sorted(self.lines.values()))[:12]
+        return keys.release_checksum(self.version, self.root, self.lines.values())
 
     @property
     def is_merged(self) -> bool:

@@ -11,7 +11,8 @@ from pathlib import Path
 from harbor_publisher import pipeline
 from harbor_publisher.base.listing import look, walk
 from harbor_publisher.base.problems import Refused
-from harbor_publisher.model.entries import FOLDER, content_digest, content_of, copies, key_of
+from harbor_publisher.model.entries import FOLDER, content_of, copies
+from harbor_publisher.model.keys import content_digest, key_of
 from harbor_publisher.pipeline import Build, Installed, Judges, Reader, TaskSource
 
 from .records import Record

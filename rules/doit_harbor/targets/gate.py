@@ -5,7 +5,8 @@ from collections import Counter
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Refused, collecting
-from harbor_publisher.model.entries import key_of, sha256_of
+from harbor_publisher.model import keys
+from harbor_publisher.model.entries import sha256_of
 from harbor_publisher.model.layout import MANIFEST
 from harbor_publisher.pipeline import Checked, Root
 
@@ -69,7 +70,7 @@ def _use_verdicts(dataset: DatasetRun, tasks: dict[str, Staged], whole: bool) ->
 def _check_manifest(dataset: DatasetRun, root: Root) -> None:
     run, target = dataset.run, dataset.target("_gate")
     if entry := root.entries.get(MANIFEST):
-        key = key_of(run.installed, sha256_of(entry))
+        key = keys.harbor_check(run.installed, sha256_of(entry))
         passed = run.store.get(target, KEY) or []
         if run.command.forced or key not in passed:
             passed = [other for other in passed if other != key]
