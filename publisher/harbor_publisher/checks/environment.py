@@ -7,13 +7,15 @@ from stat import S_ISDIR
 
 from ..base.names import to_file_name
 from ..base.problems import Problem
-from ..base.reading import MIB, lookup
+from ..base.reading import MIB
+from ..images.compose import leaves_main_to_harbor
 from ..images.context import built, cleaned, ignore_file, in_last_image, takes
 from ..images.dockerfile import Instruction, copy_sources, flags, stages
+from ..model.containers import Container, agent_container, containers, verifier_containers
 from ..model.entries import Entry, is_file
 from ..model.layout import SCRIPT_PATH
 from ..model.plan import Plan
-from ..model.schema import is_separate, steps_of
+from ..model.schema import steps_of
 from ..plan.packaging import rules_in
 from ..source.reader import Reads
 
@@ -25,7 +27,7 @@ _GLOB = re.compile(r"[*?[]")
 
 
 def definition(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    if lookup(plan.config, "environment", "docker_image"):
+    if agent_container(plan.entries, plan.config).image:
         return
     files = [path for path in plan.authored if path.startswith("environment/")]
     if not files:
@@ -41,14 +43,14 @@ def definition(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 
 def copied_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    for context in ("environment", "tests"):
-        if not (dockerfile := _dockerfile(plan, context)):
+    for container in containers(plan.entries, plan.config):
+        if not (dockerfile := _dockerfile(plan, container)):
             continue
         faults: dict[str, tuple[str, str] | None] = {}
         for instruction in built(stages(dockerfile.head(MIB))):
             for source in copy_sources(instruction) or ():
                 if source not in faults:
-                    faults[source] = _fault(plan, context, source)
+                    faults[source] = _fault(plan, container.folder, source)
                 if fault := faults[source]:
                     message = f"{instruction.name} {source:.200}: {fault[1]}"
                     yield Problem(fault[0], dockerfile.origin, message, instruction.line)
@@ -63,8 +65,10 @@ def solution_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 def tests_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
     """Harbor uploads no tests to a separate verifier that has a Dockerfile of its own."""
-    dockerfile = _dockerfile(plan, "tests")
-    if not dockerfile or steps_of(plan.config) or "tests/docker-compose.yaml" in plan.entries:
+    verifiers = verifier_containers(plan.entries, plan.config)
+    if not verifiers or steps_of(plan.config) or verifiers[0].compose:
+        return
+    if not (dockerfile := _dockerfile(plan, verifiers[0])):
         return
     scripts = [p for p in plan.entries if p.startswith("tests/") and p.endswith("/test.sh")]
     found = list(built(stages(dockerfile.head(MIB))))
@@ -73,17 +77,11 @@ def tests_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
         yield Problem("tests-not-in-image", dockerfile.origin, message)
 
 
-def _dockerfile(plan: Plan, context: str) -> Entry | None:
-    """The author's Dockerfile in that folder, if Harbor is sure to build it there."""
-    if context == "tests" and not is_separate(plan.config):
-        return None
-    table = ("verifier", "environment") if context == "tests" else ("environment",)
-    if lookup(plan.config, *table, "docker_image"):
-        return None
-    compose = plan.authored.get(f"{context}/docker-compose.yaml")
-    if compose and any(word in compose.head(MIB) for word in (b"build", b"image", b"extends")):
+def _dockerfile(plan: Plan, container: Container) -> Entry | None:
+    """Return the author's Dockerfile, if Harbor is sure to build it in the container's folder."""
+    if container.compose and not leaves_main_to_harbor(plan.entries[container.compose]):
         return None  # It may build from another folder, or not at all.
-    return plan.authored.get(f"{context}/Dockerfile")
+    return plan.authored.get(container.built_dockerfile)
 
 
 def _fault(plan: Plan, context: str, source: str) -> tuple[str, str] | None:
@@ -131,11 +129,10 @@ def _has_commands(script: bytes) -> bool:
 
 def _reaches_the_agent(plan: Plan, path: str) -> bool:
     """Whether the file at `path` in environment/ is sure to be in the agent's container."""
-    if not (dockerfile := _dockerfile(plan, "environment")):
+    agent = agent_container(plan.entries, plan.config)
+    if not (dockerfile := _dockerfile(plan, agent)):
         # With a prebuilt image and nothing to build, Harbor uploads the whole folder.
-        definitions = {"environment/Dockerfile", "environment/docker-compose.yaml"}
-        prebuilt = lookup(plan.config, "environment", "docker_image")
-        return bool(prebuilt) and definitions.isdisjoint(plan.entries)
+        return bool(agent.image) and not agent.dockerfile and not agent.compose
     if ignore_file(plan.entries, "environment")[1].may_list(path):
         return False
     inside = False

@@ -8,10 +8,11 @@ from stat import S_ISDIR, S_ISREG
 from ..base.problems import Problem, first_line
 from ..base.reading import MAX_DATA, MAX_RENDERED, MAX_SCRIPT
 from ..images.context import ignore_file
+from ..model.containers import verifier_containers
 from ..model.entries import Entries, is_file
 from ..model.layout import TRAJECTORY
 from ..model.plan import Plan
-from ..model.schema import is_separate, steps_of
+from ..model.schema import steps_of
 from ..plan.packaging import HARBORIGNORE, rules_in
 from ..source.reader import Reads
 
@@ -119,7 +120,7 @@ def hidden_generated(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 def hidden_from_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
     """A separate verifier's image is built from tests/, and must get the shim."""
-    if plan.verifier and is_separate(plan.config):
+    if plan.verifier and verifier_containers(plan.entries, plan.config):
         file, rules = ignore_file(plan.entries, "tests")
         needed = [
             path.removeprefix("tests/")

@@ -1,15 +1,14 @@
 """The pass that finds the bases which a task uses, and writes the pushed images into it."""
 
 import re
-from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from ..base.problems import Problem
-from ..base.reading import MAX_DATA, MAX_SCRIPT, lookup, parse_toml
+from ..base.reading import MAX_DATA, MAX_SCRIPT, parse_toml
 from ..base.toml_edit import changes_between, with_values
-from ..base.toml_lines import KeyPath
 from ..model import keys
+from ..model.containers import VERIFIER_TABLE, Container, containers
 from ..model.entries import Entry, hashed, is_file
 from ..model.images import NOT_LOCKED, PINNED, ImageUse
 from ..model.parts import AGENTS_BASE, VERIFIERS_BASE
@@ -23,21 +22,7 @@ from .recipes import image_key, recipe_of
 from .references import full, references, with_images
 
 _A_DOCKERFILE = re.compile(r"(^|[/.])(Docker|Container)file[^/]*$", re.IGNORECASE)
-_OF_VERIFIERS = ("verifier", "environment")
 _READS_OTHERS = re.compile(rb"""\b(include|extends)["']?:""")
-
-
-class _Container(NamedTuple):
-    """The agent's, or that of a separate verifier with an image of its own."""
-
-    folder: str
-    """What Harbor builds it from."""
-    table: KeyPath
-    """Where a docker_image for it goes."""
-    settings: dict[str, Any]
-    """That table as Harbor resolves it."""
-    image: str
-    """Its docker_image, if it has one."""
 
 
 def add_images(plan: Plan, reads: Reads) -> None:
@@ -58,7 +43,7 @@ class _Pinning:
 
     def apply(self) -> None:
         plan = self._plan
-        agents, *verifiers = _containers(plan)
+        agents, *verifiers = containers(plan.entries, plan.config)
         states = [self._visit(agents, AGENTS_BASE, pin=True)]
         states += [self._visit(one, VERIFIERS_BASE, self._options.verifiers) for one in verifiers]
         if not self._options.verifiers:
@@ -76,10 +61,9 @@ class _Pinning:
             plan.entries["task.toml"] = Entry(toml.mode, toml.origin, text.encode(), toml.size)
             plan.config = parse_toml(text, toml.origin)
 
-    def _visit(self, container: _Container, part: str, pin: bool) -> str:
+    def _visit(self, container: Container, part: str, pin: bool) -> str:
         """Returns PINNED, or why it is not."""
-        dockerfile = f"{container.folder}/Dockerfile"
-        builds = self._visit_compose(container.folder, part)
+        builds = self._visit_compose(container, part)
         if container.image:
             if full(container.image) not in self._names:
                 self._warn_if_near(
@@ -89,16 +73,17 @@ class _Pinning:
             if pushed := self._use(full(container.image), part):
                 self._set_image(container, pushed)
         elif not builds:
-            if not is_file(self._written, dockerfile):
+            if not container.dockerfile:
                 return "no Dockerfile"
-            self._write_bases_into(dockerfile, part, has_arguments=False)
+            self._write_bases_into(container.dockerfile, part, has_arguments=False)
             if pin and self._options.repository:
                 self._pin(container)
         return "a compose file that builds" if builds else PINNED
 
-    def _visit_compose(self, folder: str, part: str) -> bool:
+    def _visit_compose(self, container: Container, part: str) -> bool:
         """Harbor starts its services beside a docker_image too. Returns whether it builds."""
-        if not is_file(self._written, compose := f"{folder}/docker-compose.yaml"):
+        folder, compose = container.folder, container.compose
+        if not compose:
             return False
         builds = not leaves_main_to_harbor(self._written[compose])
         paths = [
@@ -145,7 +130,7 @@ class _Pinning:
             self._plan.entries[path] = Entry(entry.mode, entry.origin, data, entry.size)
             self._local.update(one.image for one in references(data) if one.image in pins)
 
-    def _pin(self, container: _Container) -> None:
+    def _pin(self, container: Container) -> None:
         prefix = f"{container.folder}/"
         files = {
             path[len(prefix) :]: entry
@@ -170,9 +155,9 @@ class _Pinning:
         data = entry.read(MAX_DATA).removesuffix(b"\n") + f"\n# Built as {image}\n".encode()
         self._plan.entries[dockerfile] = Entry(entry.mode, entry.origin, data, entry.size)
 
-    def _set_image(self, container: _Container, image: str) -> None:
+    def _set_image(self, container: Container, image: str) -> None:
         """A verifier's table inherits nothing, so a new one gets all that the verifier had."""
-        if container.table == _OF_VERIFIERS and not is_separate(self._config):
+        if container.table == VERIFIER_TABLE and not is_separate(self._config):
             # Only some steps ask for it, but the task's table would apply to the others too.
             for step in steps_of(self._config):
                 if not is_separate(step):
@@ -199,37 +184,6 @@ class _Pinning:
         return image in BaseFacts.of(self._reads.fact(f"base:{base}")).outside
 
 
-def _containers(plan: Plan) -> Iterator[_Container]:
-    """The agent's first. A verifier's is found as Harbor does: by its step, then by the task.
-
-    Harbor takes a verifier's compose file and WORKDIR from the folder that goes with the table
-    of its docker_image, so the image of tests/ is never named in a step.
-    """
-    config = plan.config
-    agents = _table(config, "environment") or {}
-    yield _Container("environment", ("environment",), agents, _image_in(agents))
-
-    def is_defined(folder: str, table: dict[str, Any] | None) -> bool:
-        files = f"{folder}/Dockerfile", f"{folder}/docker-compose.yaml"
-        return bool(_image_in(table)) or any(is_file(plan.entries, path) for path in files)
-
-    of_task = _table(config, *_OF_VERIFIERS)
-    inherited = agents if of_task is None else of_task
-    uses_tests = False
-    for step in steps_of(config) or [{}]:
-        if not is_separate(step, is_separate(config)):
-            continue
-        of_step, folder = _table(step, *_OF_VERIFIERS), f"steps/{step.get('name')}/tests"
-        if step and is_defined(folder, of_step):
-            table = ("steps", config["steps"].index(step), *_OF_VERIFIERS)
-            settings = inherited if of_step is None else of_step
-            yield _Container(folder, table, settings, _image_in(of_step))
-        else:
-            uses_tests = True
-    if uses_tests and is_defined("tests", of_task):
-        yield _Container("tests", _OF_VERIFIERS, inherited, _image_in(of_task))
-
-
 def _table_to_edit(config: dict[str, Any], *keys: str | int) -> dict[str, Any]:
     """It is added if it is missing. What is no table stays as it is, for the checks to refuse."""
     table: Any = config
@@ -238,12 +192,3 @@ def _table_to_edit(config: dict[str, Any], *keys: str | int) -> dict[str, Any]:
         if not isinstance(table, list if isinstance(below, int) else dict):
             return {}
     return cast(dict[str, Any], table)
-
-
-def _table(config: dict[str, Any], *keys: str) -> dict[str, Any] | None:
-    table = lookup(config, *keys)
-    return table if isinstance(table, dict) else None
-
-
-def _image_in(table: dict[str, Any] | None) -> str:
-    return str(lookup(table, "docker_image") or "")

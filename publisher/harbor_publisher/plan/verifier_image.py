@@ -6,6 +6,7 @@ import re
 from ..base.problems import refused
 from ..base.reading import MIB, lookup
 from ..images.dockerfile import stages
+from ..model.containers import agent_container, verifier_containers
 from ..model.entries import FILE, Entry, is_file
 from ..model.plan import Plan
 
@@ -27,7 +28,7 @@ def add_verifier_image(plan: Plan, reason: str, image: str) -> str:
     if not plan.config.get("artifacts"):
         message = "the verifier's container gets only the task's artifacts, and it has none"
         raise refusal(message, 'add artifacts = ["/app/answer.md"] at the top of task.toml')
-    if lookup(plan.config, "verifier", "environment", "docker_image"):
+    if any(verifier.image for verifier in verifier_containers(plan.entries, plan.config)):
         message = "the verifier's image is prebuilt, so the generated test.sh would not be in it"
         cure = "remove that docker_image, and name it in a tests/Dockerfile that copies . to /tests"
         raise refusal(message, cure, "environment", "docker_image")
@@ -45,10 +46,8 @@ def add_verifier_image(plan: Plan, reason: str, image: str) -> str:
 def _of_dockerfile(plan: Plan) -> str:
     """The agent's WORKDIR, if its Dockerfile spells one out."""
     workdir = ""
-    if is_file(plan.entries, "environment/Dockerfile") and not lookup(
-        plan.config, "environment", "docker_image"
-    ):
-        for stage in stages(plan.entries["environment/Dockerfile"].head(MIB))[-1:]:
+    if dockerfile := agent_container(plan.entries, plan.config).built_dockerfile:
+        for stage in stages(plan.entries[dockerfile].head(MIB))[-1:]:
             for instruction in stage:
                 if instruction.name == "WORKDIR":
                     workdir = posixpath.normpath(posixpath.join(workdir, instruction.value))

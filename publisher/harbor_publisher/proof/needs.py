@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from ..base.reading import MAX_SCRIPT, MIB
 from ..images.dockerfile import instructions
+from ..model.containers import agent_container
 from ..model.entries import is_file
 from ..model.plan import Plan
 
-_DOCKERFILE = "environment/Dockerfile"
 _TOP_FOLDER = re.compile(r"(?<![\w./:}-])/([\w.-]+)")
 _HARBORS = {"tests", "logs", "solution"}
 _ON_ANY_MACHINE = {"bin", "dev", "tmp", "usr"}
@@ -35,12 +35,14 @@ def need_of(plan: Plan) -> Need | None:
 
     workspace = {"app", *_TOP_FOLDER.findall(plan.workspace)}
     folders, variables = set(_HARBORS), set()
-    dockerfile = plan.entries[_DOCKERFILE].head(MIB) if _DOCKERFILE in files else b""
+    # Beside a docker_image, the Dockerfile is still the best hint of what that image holds.
+    agent = agent_container(plan.entries, plan.config)
+    dockerfile = plan.entries[agent.dockerfile].head(MIB) if agent.dockerfile else b""
     for name, value, *_ in instructions(dockerfile):
         (workspace if name == "WORKDIR" else folders).update(_TOP_FOLDER.findall(value))
         if name == "ENV":
             variables.update(re.findall(r"^\w+|(?<=\s)\w+(?==)", value))
-    in_image = {path for path in files if path.startswith("environment/")} - {_DOCKERFILE}
+    in_image = {path for path in files if path.startswith("environment/")} - {agent.dockerfile}
 
     if named & (folders - workspace - _ON_ANY_MACHINE):
         return Need(_A_PATH)

@@ -12,6 +12,7 @@ from ..base.problems import Problem, refused
 from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import with_values
 from ..model.changes import Diff, Difference
+from ..model.containers import agent_container
 from ..model.entries import Entry, empty_folders, hashed
 from ..model.parts import SETTINGS, VERSION, Sight, Viewer, part_of_path
 from ..model.plan import Plan
@@ -89,12 +90,11 @@ def _empty_folders(plan: Plan, sight: Sight) -> Iterator[Problem]:
 def _stale_image(plan: Plan, old: Released, new: Released) -> Iterator[Problem]:
     """The lock shows that docker_image is the same only if all the task's settings are."""
     changed = _changed(old, new)
-    is_built = "environment/Dockerfile" in plan.entries and "environment" not in plan.recipes
-    if not is_built or "environment/docker-compose.yaml" in plan.entries:
+    agent = agent_container(plan.entries, plan.config)
+    if not agent.dockerfile or agent.compose or agent.folder in plan.recipes:
         return
-    image = lookup(plan.config, "environment", "docker_image")
-    if image and "environment/" in changed and SETTINGS not in changed:
-        file, line = plan.where("environment", "docker_image")
+    if agent.image and "environment/" in changed and SETTINGS not in changed:
+        file, line = plan.where(*agent.table, "docker_image")
         message = "environment/ has changed and docker_image has not, so Harbor plays the old image"
         yield Problem("stale-image", file, message, line)
 
