@@ -12,7 +12,7 @@ import pytest
 import harbor_publisher
 import stand_in_engine
 from doit_harbor import DOIT_CONFIG, Dataset, Images, Shared, Trials
-from harbor_publisher.base.codes import ERRORS, WARNINGS
+from harbor_publisher.base.codes import ERRORS, SILENCEABLE
 from repo import without_counts
 from support import MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, write
 
@@ -114,7 +114,7 @@ def test_links(path):
 
 def test_the_codes_are_those_of_the_manual():
     listed = quoted(" ".join(re.findall(r"^\| (`[^|]*)", page("codes.md"), re.MULTILINE)))
-    assert listed == {*ERRORS, *WARNINGS}
+    assert listed == {*ERRORS, *SILENCEABLE}
 
 
 def test_every_public_name_is_in_the_manual():

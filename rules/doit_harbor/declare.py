@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NoReturn, Self
 
-from harbor_publisher.base.codes import ERRORS, LINT_RULES, WARNINGS
+from harbor_publisher.base.codes import ERRORS, LINT_RULES, SILENCEABLE
 from harbor_publisher.base.diagnostics import causes, render
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.images.references import full
@@ -201,8 +201,8 @@ class Dataset(_Declaration):
     """Write the digests of what is published into the published dataset.toml."""
     strict: bool = False
     """Warnings fail the build."""
-    silence: Sequence[str] = ()
-    """Codes of warnings not to give."""
+    silence: Sequence[str] | Mapping[str, Sequence[str]] = ()
+    """The codes to allow, or a dict from each to patterns for a task's id or `<id>/<path>`."""
     after: Sequence[str] = ()
     """doit tasks that must run first, because they make the source."""
     trials: Trials | None = None
@@ -234,7 +234,7 @@ class Dataset(_Declaration):
         for name in ("sync_digests", "strict", "lint"):
             self._require(name, lambda flag: isinstance(flag, bool), "True or False")
         self._require("trials", lambda t: t is None or isinstance(t, Trials), "a Trials(...)")
-        self._texts("exclude", "extra_files", "silence", "after", "checks", "verbatim")
+        self._texts("exclude", "extra_files", "after", "checks", "verbatim")
         self._require(
             "checks", _are_commands, "a list of commands, with no shell syntax but quotes"
         )
@@ -242,15 +242,25 @@ class Dataset(_Declaration):
             self._texts("select")
         self._items("shared", Shared)
         self._require("images", lambda i: i is None or isinstance(i, Images), "an Images(...)")
+        if isinstance(self.silence, Mapping):
+            self._require("silence", _is_patterns_by_code, "a dict from codes to lists of patterns")
+        else:
+            self._texts("silence")
         for code in self.silence:
-            known = [*WARNINGS, *LINT_RULES]
+            known = [*SILENCEABLE, *LINT_RULES]
             of_newer_lint = self.lint and code not in ERRORS and not suggestion(code, known)
             if code not in known and not of_newer_lint:
-                reject(f"silence names {code!r}, which is not a warning's code", code, known)
+                reject(f"silence names {code!r}, which cannot be silenced", code, known)
 
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and value != "" and "\0" not in value
+
+
+def _is_patterns_by_code(value: Mapping[object, object]) -> bool:
+    lists = [[item] if isinstance(item, str) else item for item in value.values()]
+    are_lists = all(isinstance(one, list | tuple) and all(map(_is_text, one)) for one in lists)
+    return are_lists and all(map(_is_text, value))
 
 
 def _is_path(value: object) -> bool:

@@ -9,8 +9,10 @@ from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
 from harbor_publisher import pipeline
+from harbor_publisher.base.diagnostics import is_error
 from harbor_publisher.base.names import inside
 from harbor_publisher.base.problems import Problem, Refused, collecting, raise_any
+from harbor_publisher.base.silence import Silence
 from harbor_publisher.pipeline import Output, Source
 from harbor_publisher.proof.passes import PassesFolder
 
@@ -193,13 +195,13 @@ class DatasetRun:
         return pipeline.hub_name(self.found.whole, self.options)
 
     def warn(self, warnings: Iterable[Problem]) -> bool:
-        """Returns whether any is not silenced."""
-        given = [warning for warning in warnings if warning.code not in self.declared.silence]
+        """Report what is not silenced. Returns whether any of that must stop the command."""
+        given = Silence(self.declared.silence).rest(warnings)
         self.outcome.warnings += given
-        return bool(given)
+        return any(self.outcome.strict or is_error(warning) for warning in given)
 
     def warn_or_fail(self, warnings: Iterable[Problem]) -> None:
-        if self.warn(warnings) and self.outcome.strict:
+        if self.warn(warnings):
             raise Refused()
 
     def show(self, doing: str, done: int, total: int, failed: int = 0) -> None:

@@ -77,6 +77,11 @@ ERRORS = {
     "trials-unavailable": "make `harbor run` work with this environment, then run again",
 }
 
+DENIED = {
+    "lfs-pointer": "run `git lfs pull`",
+}
+"""These are errors unless the user silences them. They are returned with warnings, not raised."""
+
 WARNINGS = {
     "empty-folder": "put a file in it, such as .gitkeep",
     "unused-base": "name it in a FROM, or take it out of Images(bases=...)",
@@ -102,7 +107,6 @@ WARNINGS = {
     "value-in-shell": "write {{ key | shell }}, outside any quotes",
     "value-breaks-file": "write {{ key | json }}, outside any quotes",
     "private-file": "move it out of environment/, tests/, solution/ and steps/",
-    "lfs-pointer": "run `git lfs pull`",
     "case-clash": "rename one of them",
     "passed-over": "add a task.toml, or name the folder in Dataset(exclude=...)",
     "unrendered": "name the file <stem>.template<suffix>; a path is never rendered",
@@ -128,6 +132,8 @@ WARNINGS = {
     "left-behind": "rename it, if it is meant to be published: names are matched exactly",
 }
 
+SILENCEABLE = DENIED | WARNINGS
+
 LINT_RULES = (
     *("agent-image-test-leak", "artifact-log-overlap", "compose-additional-capabilities"),
     *("compose-external-bind-mount", "compose-privileged", "compose-symlink-bind-mount"),
@@ -136,4 +142,4 @@ LINT_RULES = (
     *("unpinned-image", "unpinned-python-dependency", "unused-harborignore"),
     *("verifier-network-download", "verifier-runtime-install"),
 )
-"""Harbor's, as far as they are known here. A code that is not in ERRORS is a warning."""
+"""These are the rules of Harbor's lint that are known here. Each gives a warning."""

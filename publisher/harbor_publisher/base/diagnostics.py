@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .codes import ERRORS, WARNINGS
+from .codes import DENIED, ERRORS, SILENCEABLE
 from .problems import Problem
+from .silence import setting_for
 
 MOST_CAUSES = 50
 MOST_PLACES = {"error": 10, "warning": 3}
@@ -24,18 +25,29 @@ class Cause(NamedTuple):
 def causes(problems: Iterable[Problem], strict: bool = False) -> list[Cause]:
     """Group `problems`, errors first, in an order that does not depend on who found them."""
     groups: dict[tuple[str, str, str], list[Problem]] = {}
-    for problem in sorted(set(problems), key=lambda p: (p.code not in ERRORS, p.path, p.line, p)):
+    for problem in sorted(set(problems), key=lambda p: (not is_error(p), p.path, p.line, p)):
         groups.setdefault((problem.code, problem.message, problem.help), []).append(problem)
     return [
         Cause(
-            "warning" if code not in ERRORS and not strict else "error",
+            "error" if strict or is_error(members[0]) else "warning",
             code,
             message,
-            cure or ERRORS.get(code) or WARNINGS[code],
+            _help(members),
             members,
         )
-        for (code, message, cure), members in groups.items()
+        for (code, message, _), members in groups.items()
     ]
+
+
+def is_error(problem: Problem) -> bool:
+    """Tell whether a problem that is not silenced stops a build that is not strict."""
+    return problem.code in ERRORS or problem.code in DENIED
+
+
+def _help(problems: list[Problem]) -> str:
+    code = problems[0].code
+    text = problems[0].help or ERRORS.get(code) or SILENCEABLE[code]
+    return f"{text}; if it is intended, set {setting_for(problems)}" if code in DENIED else text
 
 
 def render(found: list[Cause], base: str) -> Iterator[str]:

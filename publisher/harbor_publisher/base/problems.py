@@ -17,6 +17,8 @@ class Problem(NamedTuple):
     help: str = ""
     """A better cure than the code's usual one."""
     detail: str = ""
+    entry: str = ""
+    """The path in the task that `silence=` patterns are matched with, if there is one."""
 
 
 class PublishError(ValueError):

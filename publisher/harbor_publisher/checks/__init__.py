@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from ..base.codes import WARNINGS
+from ..base.codes import SILENCEABLE
 from ..base.problems import Problem
 from ..model.plan import Plan
 from ..source.reader import Reads
@@ -16,7 +16,7 @@ def _of_content(check: Check) -> Check:
 
     def checked(plan: Plan, reads: Reads) -> Iterable[Problem]:
         for problem in check(plan, reads):
-            if problem.path not in plan.verbatim or problem.code not in WARNINGS:
+            if problem.path not in plan.verbatim or problem.code not in SILENCEABLE:
                 yield problem
 
     return checked

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-from ..base.codes import WARNINGS
+from ..base.codes import SILENCEABLE
 from ..base.problems import Problem, collecting, raise_any
 from ..base.reading import lookup
 from ..checks.house import HouseRule
@@ -70,7 +70,7 @@ class Judges:
                     ask(key, partial(rule.require, plan, content, folder, task.folder))
         raise_any(problems)
         findings = (Finding(*found) for findings in verdicts.values() for found in findings)
-        warnings = [placed(f, plan, "" if f.code in WARNINGS else _LINT_CURE) for f in findings]
+        warnings = [placed(f, plan, "" if f.code in SILENCEABLE else _LINT_CURE) for f in findings]
         return [found for found in warnings if found.path not in plan.verbatim], verdicts
 
     def _rules_keys(self, task: TaskSource, content: Content) -> list[str]:

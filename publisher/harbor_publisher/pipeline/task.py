@@ -151,6 +151,11 @@ def read_task(reader: Reader, task: TaskSource) -> tuple[Plan, Reads]:
         with collecting(plan.problems):
             plan.problems.extend(check(plan, reads))
     raise_any([problem for problem in plan.problems if problem.code in ERRORS])
+    if plan.problems:  # A shared or rendered file has another path in the task than in the source.
+        paths = {entry.origin: path for path, entry in plan.entries.items() if entry.origin}
+        plan.problems[:] = [
+            p._replace(entry=p.entry or paths.get(p.path, "")) for p in plan.problems
+        ]
     return plan, reads
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..base.codes import WARNINGS
+from ..base.codes import SILENCEABLE
 from ..base.diagnostics import count, relative, some
 from ..base.problems import Problem, collecting, os_errors, refused
 from ..model.layout import MANIFEST
@@ -55,7 +55,10 @@ class TaskSource(NamedTuple):
     def own(self, problem: Problem) -> Problem:
         """`problem` with this task's id, and with its place if it has none."""
         path, line = (problem.path, problem.line) if problem.path else self.place
-        return problem._replace(path=path, line=line, task=self.id)
+        entry = problem.entry
+        if not entry and problem.path.startswith(f"{self.folder}/"):
+            entry = problem.path.removeprefix(f"{self.row_folder}/").removeprefix(f"{self.folder}/")
+        return problem._replace(path=path, line=line, task=self.id, entry=entry)
 
 
 class Source(NamedTuple):
@@ -105,8 +108,8 @@ def discover(options: Options) -> Source:
     for task_id, same in repeats.items():
         del tasks[task_id]
         problems.append(clash("duplicate-id", "one id is used more than once", same, root))
-    warnings = [problem for problem in problems if problem.code in WARNINGS]
-    problems = [problem for problem in problems if problem.code not in WARNINGS]
+    warnings = [problem for problem in problems if problem.code in SILENCEABLE]
+    problems = [problem for problem in problems if problem.code not in SILENCEABLE]
     if not tasks and not problems:
         message = "select leaves no task" if unselected else "no task found"
         problems += [Problem("no-tasks", folder, message), *warnings]

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from harbor_publisher.base.diagnostics import is_error
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.model.changes import Change, Diff
 from harbor_publisher.model.images import Pushes
@@ -51,7 +52,7 @@ class Outcome:
 
     @property
     def ok(self) -> bool:
-        return not self.failed and not (self.strict and self.warnings)
+        return not self.failed and not any(self.strict or is_error(one) for one in self.warnings)
 
     @property
     def up_to_date(self) -> int:

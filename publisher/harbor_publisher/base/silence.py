@@ -1,0 +1,63 @@
+"""Which warnings and denied problems the user has chosen to allow."""
+
+import glob
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from .codes import ERRORS
+from .problems import Problem
+
+Setting = Sequence[str] | Mapping[str, Sequence[str]]
+"""A user writes a list of codes, or a dict from each code to patterns."""
+
+_MOST_PATTERNS = 10
+
+
+class Silence:
+    """A pattern matches a task's id or `<id>/<path>`, and a `*` in it matches a `/` too.
+
+    A problem that belongs to no task is matched by the name of its file or folder.
+    """
+
+    def __init__(self, setting: Setting = ()) -> None:
+        if not isinstance(setting, Mapping):
+            setting = dict.fromkeys(_listed(setting), ("*",))
+        self.patterns = {code: _listed(patterns) for code, patterns in setting.items()}
+
+    def allows(self, problem: Problem) -> bool:
+        names = [_name(problem), problem.task or problem.path]
+        return any(self.allows_task(problem.code, name) for name in names)
+
+    def allows_task(self, code: str, task_id: str) -> bool:
+        patterns = () if code in ERRORS else self.patterns.get(code, ())
+        return any(fnmatchcase(task_id, pattern) for pattern in patterns)
+
+    def rest(self, problems: Iterable[Problem]) -> list[Problem]:
+        """Return the problems that are not silenced."""
+        return [problem for problem in problems if not self.allows(problem)]
+
+
+def setting_for(problems: Sequence[Problem]) -> str:
+    """Write the `silence=` that allows these problems, which have one code."""
+    patterns = list(dict.fromkeys(glob.escape(_name(problem)) for problem in problems))
+    if len(patterns) > _MOST_PATTERNS:
+        patterns = list(dict.fromkeys(_for_every_task(problem) for problem in problems))
+    if len(patterns) > _MOST_PATTERNS:
+        patterns = ["*"]
+    return f"silence={json.dumps({problems[0].code: patterns}, ensure_ascii=False)}"
+
+
+def _name(problem: Problem) -> str:
+    if not problem.task:
+        return os.path.basename(problem.path)
+    return f"{problem.task}/{problem.entry}" if problem.entry else problem.task
+
+
+def _for_every_task(problem: Problem) -> str:
+    return f"*/{glob.escape(problem.entry)}" if problem.entry else "*"
+
+
+def _listed(texts: Sequence[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
