@@ -61,6 +61,9 @@ class BwrapEnvironment(BaseEnvironment):
         await self._check(["mkdir", "-p", "--", *PRIVATE_DIRS, self._workdir])
         # Harbor copies environment/ into the workdir of a prebuilt-image task.
         await self._upload_environment_dir_after_start()
+        # A separate verifier's Dockerfile would copy the tests into its image.
+        if self.environment_dir.name == "tests":
+            await self.upload_dir(self.environment_dir, "/tests")
 
     async def stop(self, delete: bool) -> None:
         if delete and self._root is not None:

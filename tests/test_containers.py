@@ -29,7 +29,7 @@ def test_the_examples_pass(repo, engine, name):
     shutil.copytree(PROJECT / "examples", repo.src)
     repo.declare(f"shared=[Shared('src/shared')], sync_digests=True, trials=Trials('{name}')")
     trials = engine(name).ok("format=json").dataset["trials"]
-    assert trials == {"played": 8, "passed": 8, "failed": 0, "not_played": {}}
+    assert trials == {"played": 9, "passed": 9, "failed": 0, "not_played": {}}
 
 
 def test_a_task_passes_on_a_docker_host_over_ssh(repo, engine):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROJECT, names, needs_bwrap
+from support import PROJECT, gym_task, names, needs_bwrap
 
 
 @needs_bwrap
@@ -20,10 +20,17 @@ def test_rewards(repo, agent, reward):
     trials = [json.loads(file.read_text()) for file in repo.path.glob("jobs/*/*/result.json")]
     rewards = {t["task_name"]: t["verifier_result"]["rewards"] for t in trials}
     ids = set(names(repo.out)) - {"dataset.toml"}
-    assert len(ids) == 8
+    assert len(ids) == 9
     assert rewards == {f"examples/{id}": {"reward": reward} for id in ids}
 
 
 def test_the_examples_give_no_warning(repo):
     args = "-f", PROJECT / "dodo.py", "--db-file", repo.path / "db", f"output={repo.out}"
     assert repo.ok(*args, "strict=1").err == ""
+
+
+def test_a_separate_python_verifier_is_advised_to_take_a_folder_as_the_example_does(repo):
+    repo.declare("verifier_image='python:3.12-slim'")
+    config = "[verifier]\nenvironment_mode = 'separate'\n[environment]\nworkdir = '/work'\n"
+    repo.add({"a": gym_task({"task.toml": config})})
+    assert 'help: add artifacts = ["/work"] at the top' in repo.fails().err

@@ -26,9 +26,9 @@ def either_harbor(request, repo):
 def test_the_examples_pass(repo):
     gate(repo, more=f"shared=[Shared('{PROJECT}/examples/shared')]")
     result = repo.ok(f"source={PROJECT}/examples", "format=json")
-    assert result.dataset["trials"] == {"played": 8, "passed": 8, "failed": 0, "not_played": {}}
+    assert result.dataset["trials"] == {"played": 9, "passed": 9, "failed": 0, "not_played": {}}
     assert result.dataset["diagnostics"][0]["code"] == "unlisted-task"
-    assert len(names(repo.out)) == 9
+    assert len(names(repo.out)) == 10
 
 
 def test_a_failure_blocks_the_publish_and_mending_replays_only_that_task(repo):

@@ -5,6 +5,7 @@ import re
 
 from ..base.problems import refused
 from ..base.reading import MIB, lookup
+from ..base.toml_edit import value_text
 from ..images.dockerfile import stages
 from ..model.containers import agent_container, verifier_containers
 from ..model.entries import FILE, Entry, is_file
@@ -25,14 +26,16 @@ def add_verifier_image(plan: Plan, reason: str, image: str) -> str:
         message = f"{reason} grades in a separate container, for which a Python verifier"
         message += " needs verifier_image"
         raise refusal(message, "")
+    workdir = str(lookup(plan.config, "environment", "workdir") or _of_dockerfile(plan))
     if not plan.config.get("artifacts"):
         message = "the verifier's container gets only the task's artifacts, and it has none"
-        raise refusal(message, 'add artifacts = ["/app/answer.md"] at the top of task.toml')
+        # A regrade raises for an attempt that lacks a named file, so the advice is a folder.
+        folder = value_text(workdir or "/app")
+        raise refusal(message, f"add artifacts = [{folder}] at the top of task.toml")
     if any(verifier.image for verifier in verifier_containers(plan.entries, plan.config)):
         message = "the verifier's image is prebuilt, so the generated test.sh would not be in it"
         cure = "remove that docker_image, and name it in a tests/Dockerfile that copies . to /tests"
         raise refusal(message, cure, "environment", "docker_image")
-    workdir = str(lookup(plan.config, "environment", "workdir") or _of_dockerfile(plan))
     if not workdir.startswith("/") or not workdir.isprintable():
         message = "the verifier's container cannot tell in which folder the agent worked"
         raise refusal(message, 'set [environment] workdir = "/app", or whichever it is')

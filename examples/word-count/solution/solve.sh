@@ -1,0 +1,2 @@
+#!/bin/sh
+echo the tide turns at noon | wc -w >/app/count.txt
