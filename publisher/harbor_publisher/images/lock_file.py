@@ -7,16 +7,14 @@ import fcntl
 import json
 import os
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..base.filesystem import replace_file
-from ..base.problems import os_errors, refused
-from ..base.reading import MIB, numbered_lines
+from ..base.locks import Damaged, read_lock_file, write_lock_file
+from ..base.problems import os_errors
 
 FORMAT = 1
-_MAX_LOCK = 256 * MIB
 _PINNED = re.compile(r"\w[\w./:-]*@sha256:[0-9a-f]{64}")
-_CURE = "restore it from git; after a merge, keep the lines of both sides, and each key once"
+_HELP = "restore it from git; after a merge, keep the lines of both sides, and each key once"
 
 
 class Pushed(NamedTuple):
@@ -28,27 +26,16 @@ class Pushed(NamedTuple):
 
 
 def read_images_lock(path: str) -> dict[str, Pushed]:
-    if not os.path.lexists(path):
-        return {}
-    if not os.path.isfile(path):
-        raise refused("bad-lock", path, "the images' lock is not a regular file")
-    lines = numbered_lines(path, _MAX_LOCK)
     found: dict[str, Pushed] = {}
-    number = 1
-    try:
-        if json.loads(lines[0][1])["format"] > FORMAT:
-            message = "the images' lock is from a newer doit-harbor"
-            raise refused("bad-lock", path, message, help="upgrade doit-harbor")
-        for number, line in lines[1:]:  # noqa: B007
-            pushed = Pushed(**json.loads(line))
-            if (
-                not _PINNED.fullmatch(pushed.image)
-                or found.setdefault(pushed.key, pushed) != pushed
-            ):
-                raise ValueError
-    except (ValueError, TypeError, LookupError, RecursionError):
-        message = "the images' lock is damaged: this line repeats a key, or no run wrote it"
-        raise refused("bad-lock", path, message, number, _CURE) from None
+
+    def add(item: dict[str, Any]) -> None:
+        pushed = Pushed(**item)
+        if not _PINNED.fullmatch(pushed.image):
+            raise Damaged("the image is not named by its digest")
+        if found.setdefault(pushed.key, pushed) != pushed:
+            raise Damaged("this line repeats a key")
+
+    read_lock_file(path, FORMAT, add, _HELP)
     return found
 
 
@@ -60,7 +47,7 @@ def record_push(path: str, pushed: Pushed) -> None:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
             images = read_images_lock(path) | {pushed.key: pushed}
-            lines = [{"format": FORMAT}, *(images[key]._asdict() for key in sorted(images))]
-            replace_file(path, "".join(f"{json.dumps(line)}\n" for line in lines))
+            lines = [json.dumps(images[key]._asdict()) for key in sorted(images)]
+            write_lock_file(path, FORMAT, lines)
         finally:
             os.close(folder)

@@ -6,19 +6,16 @@ two releases, no seal fits the result. A lock with a seal has format 2.
 """
 
 import json
-import os
 import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..base.filesystem import replace_file
+from ..base.locks import Damaged, read_lock_file, write_lock_file
 from ..base.names import to_file_name, to_text
-from ..base.problems import os_errors, refused
-from ..base.reading import MIB, numbered_lines
+from ..base.problems import refused
 from ..model import keys
 
 FORMAT = 2
-_MAX_LOCK = 256 * MIB
 _VERSION = re.compile(r"(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})")
 _DROPPED_PART = "what docker-compose.yaml reaches"
 """Locks of doit-harbor 0.2 may have it. It only repeats the other parts."""
@@ -84,25 +81,14 @@ def higher(one: str, other: str) -> str:
 
 def read_lock(path: str) -> Lock:
     lock = Lock({}, {}, {})
-    if not path or not os.path.lexists(path):
-        return lock
-    if not os.path.isfile(path):
-        raise refused("bad-lock", path, "the lock is not a regular file")
-    lines = numbered_lines(path, _MAX_LOCK)
-    for index, (number, line) in enumerate(lines):
-        try:
-            if line.startswith(("<<<<<<<", "=======", ">>>>>>>", "|||||||")):
-                raise ValueError("it has a merge marker")
-            if index == 0:
-                _check_format(json.loads(line)["format"], path)
-            else:
-                lock = _with_line(lock, json.loads(line))
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-            is_ours = type(error) is ValueError
-            cause = str(error) if is_ours else "the line is not as a release wrote it"
-            raise refused("bad-lock", path, f"the lock is damaged: {cause}", number) from None
-    if lock.version is None:
-        raise refused("bad-lock", path, "the lock is damaged: its end is missing", len(lines) or 1)
+
+    def add(item: dict[str, Any]) -> None:
+        nonlocal lock
+        lock = _with_line(lock, item)
+
+    last_line = read_lock_file(path, FORMAT, add)
+    if last_line and lock.version is None:
+        raise refused("bad-lock", path, "the lock is damaged: its end is missing", last_line)
     return lock
 
 
@@ -110,24 +96,16 @@ def write_lock(path: str, lock: Lock) -> None:
     def sealed(id: str, line: str) -> str:
         return json.dumps(json.loads(line) | {"seal": lock.seals[id]}) if id in lock.seals else line
 
-    lines = [json.dumps({"format": FORMAT if lock.seals else 1})]
-    lines += [sealed(id, lock.lines[id]) for id in sorted(lock.lines, key=to_text)]
+    lines = [sealed(id, lock.lines[id]) for id in sorted(lock.lines, key=to_text)]
     lines.append(sealed("", json.dumps({"dataset": lock.version, "root": lock.root})))
-    with os_errors("write-failed", path):
-        replace_file(path, "".join(f"{line}\n" for line in lines))
-
-
-def _check_format(number: int, path: str) -> None:
-    if number > FORMAT:
-        message = f"the lock has format {number}, from a newer doit-harbor"
-        raise refused("bad-lock", path, message, help="upgrade doit-harbor")
+    write_lock_file(path, FORMAT if lock.seals else 1, lines)
 
 
 def _with_line(lock: Lock, item: dict[str, Any]) -> Lock:
     seal = item.pop("seal", None)
     if "dataset" in item:
         if lock.version:
-            raise ValueError("dataset is in it twice")
+            raise Damaged("the dataset is in it twice")
         _require_versions([item["dataset"]])
         id, lock = "", lock._replace(version=item["dataset"], root=item["root"])
     else:
@@ -146,7 +124,7 @@ def _add_task(lock: Lock, task: Released) -> str:
     _require_versions(task.versions_by_name.values())
     id = to_file_name(task.task)
     if id in lock.lines:
-        raise ValueError(f"task {id} is in it twice")
+        raise Damaged(f"task {id} is in it twice")
     lock.lines[id] = task.line
     for name, version in task.versions_by_name.items():
         lock.highest[name] = (
@@ -157,4 +135,4 @@ def _add_task(lock: Lock, task: Released) -> str:
 
 def _require_versions(versions: Iterable[object]) -> None:
     if not all(map(version_of, versions)):
-        raise ValueError("a version is not three numbers")
+        raise Damaged("a version is not three numbers")
