@@ -18,6 +18,7 @@ from .effects import (
     EFFECTS,
     FIRST_LOCK,
     Items,
+    difference_of,
     effect_of,
     effect_of_versions,
     items_of,
@@ -133,15 +134,14 @@ def _compare(id: str, old: Snapshot, new: Snapshot, declared: bool) -> Differenc
     names = worth_naming(name for _, name in changed)
     if not changed and old.version == new.version:
         return None
-    effect = effect_of({part for part, _ in changed}, new.sight, old.sight.separate) or "reuse"
-    difference = Difference(
-        id, effect, old.version, new.version, names or ["task.toml: task.version"]
+    effect = effect_of(
+        {part for part, _ in changed},
+        new.sight,
+        was_separate=old.sight.separate,
+        same_task=bool(new.name and old.name == new.name),
+        declared=declared,
     )
-    if not new.name or old.name != new.name:
-        return difference._replace(effect="rerun")
-    if declared and effect != "reuse":
-        return difference._replace(effect="reuse", declared=True)
-    return difference
+    return difference_of(id, effect, old.version, new.version, names or ["task.toml: task.version"])
 
 
 def _toml(path: str) -> dict[str, Any]:

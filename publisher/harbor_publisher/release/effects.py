@@ -9,6 +9,7 @@ from ..base.names import to_text
 from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import key_text, with_values
 from ..model import keys
+from ..model.changes import Difference
 from ..model.entries import Entries, sha256_of
 from ..model.parts import (
     LAYOUT,
@@ -65,19 +66,36 @@ def parts_of(items: Items) -> dict[str, str]:
     return {part: keys.locked_part(members) for part, members in parts.items()}
 
 
-def effect_of(changed: Iterable[str], sight: Sight, was_separate: bool) -> str:
-    """Of a change to these parts; "" for none.
+def effect_of(
+    changed: Iterable[str], sight: Sight, *, was_separate: bool, same_task: bool, declared: bool
+) -> str:
+    """Return the effect of a change to these parts, or "" if there are none.
 
-    Only a verifier in a container of its own can grade work that was kept. Harbor's regrade
-    ignores `min_reward`, so behind one it would score steps that a fresh run never reaches.
+    `same_task` says that Harbor, which goes by name, finds the old results. `declared` says that
+    the author calls the change a reuse.
     """
     viewer = max(map(sight.viewer, changed), default=None)
     if viewer is None:
         return ""
+    if not same_task:
+        return "rerun"
     if viewer <= Viewer.ORACLE:
         return "reuse"
+    if declared:
+        return DECLARED
+    # Only a verifier in a container of its own can grade work that was kept. Harbor's regrade
+    # ignores `min_reward`, so behind one it would score steps that a fresh run never reaches.
     can_regrade = was_separate and sight.separate and not sight.has_gate
     return "regrade" if viewer == Viewer.VERIFIER and can_regrade else "rerun"
+
+
+def difference_of(
+    task_id: str, effect: str, old: str | None, new: str | None, changed: list[str]
+) -> Difference:
+    """Describe a task that has this effect. A change of nothing but the version is a reuse."""
+    if effect == DECLARED:
+        return Difference(task_id, "reuse", old, new, changed, declared=True)
+    return Difference(task_id, effect or "reuse", old, new, changed)
 
 
 def effect_of_versions(old: str, new: str) -> str:

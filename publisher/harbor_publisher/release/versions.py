@@ -21,6 +21,7 @@ from ..source.reader import Reader, Reads
 from .effects import (
     DECLARED,
     FIRST_LOCK,
+    difference_of,
     effect_of,
     effect_of_versions,
     items_of,
@@ -121,12 +122,13 @@ def _least_versions(
 
 
 def _effect(old: Released, new: Released, sight: Sight, reads: Reads) -> str:
-    effect = effect_of(_changed(old, new), sight, old.separate)
-    if effect and not (old.parts and new.name and old.name == new.name):
-        return "rerun"
-    if effect in ("regrade", "rerun") and reads.fact(f"reuse:{reads.task.id}"):
-        return DECLARED
-    return effect
+    return effect_of(
+        _changed(old, new),
+        sight,
+        was_separate=old.separate,
+        same_task=bool(old.parts and new.name and old.name == new.name),
+        declared=bool(reads.fact(f"reuse:{reads.task.id}")),
+    )
 
 
 class Release:
@@ -193,9 +195,7 @@ def _difference(id: str, old: Released | None, task: Summary) -> Difference:
         # The source or another lock has set the version, and that is what Harbor goes by.
         effect = effect_of_versions(old.version, new.version)
         changed.append("task.toml (version)")
-    if effect == DECLARED:
-        return Difference(id, "reuse", old.version, new.version, changed, declared=True)
-    return Difference(id, effect or "reuse", old.version, new.version, changed)
+    return difference_of(id, effect, old.version, new.version, changed)
 
 
 def _changed(old: Released, new: Released) -> set[str]:
