@@ -60,7 +60,7 @@ def release(top, state):
     )
     options = Options(str(top / "src"), str(top / "out"), lock=str(top / "lock"))
     source = pipeline.discover(options)
-    reader = pipeline.open_reader(source, options)
+    reader = pipeline.open_reader(source, options, releasing=True)
     plans = {id: read_task(reader, one)[0] for id, one in source.tasks.items()}
     built = {
         id: summarize(p, content_of(p.entries), pipeline.Installed(None)) for id, p in plans.items()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harbor_publisher.images.references import references, with_images
-from support import FOLDER, MANIFEST, task, tree, write
+from support import FOLDER, task, tree, write
 
 SEPARATE = 'artifacts = ["/app"]\n[verifier]\nenvironment_mode = "separate"\n'
 BASES = """bases=[
@@ -173,23 +173,6 @@ def test_a_remote_environment_cannot_see_a_local_base(repo):
     repo.add(on("a", "FROM b\n") | {"../D": "FROM python\n"})
     assert repo.fails().codes == ["local-base"]
     assert not (repo.path / ".out.publish/trials").exists()
-
-
-def test_an_edit_that_a_tasks_own_image_hides(repo):
-    repo.declare("lock='harbor.lock', sync_digests=True")
-    own = "environment.docker_image = 'mine:1'\n"
-    uploaded = on("uploaded", None, own, **{"environment/x": "1"})
-    repo.add(
-        on("a", "FROM x\n", own) | on("b", "FROM x\n", own) | uploaded | {"dataset.toml": MANIFEST}
-    )
-    repo.ok("release")
-    repo.add(on("a", "FROM y\n", own) | on("b", "FROM y\n", own.replace("1", "2")))
-    repo.add({"uploaded/environment/x": "2"})
-    [warning] = repo.ok("format=json").dataset["diagnostics"]
-    assert (warning["code"], [place["task"] for place in warning["places"]]) == (
-        "stale-image",
-        ["a"],
-    )
 
 
 @pytest.mark.parametrize(

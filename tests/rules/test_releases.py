@@ -5,6 +5,7 @@ import shutil
 import tomllib
 
 import pytest
+from harbor.publisher.packager import Packager
 
 from support import (
     MANIFEST,
@@ -30,6 +31,10 @@ def versions(repo):
     found = {f.parent.name: tomllib.loads(f.read_text()) for f in repo.out.glob("*/task.toml")}
     dataset = tomllib.loads((repo.out / "dataset.toml").read_text())["dataset"]["version"]
     return {id: config["task"]["version"] for id, config in found.items()} | {"": dataset}
+
+
+def hub_digest(folder):
+    return f"sha256:{Packager.compute_content_hash(folder)[0]}"
 
 
 def diff(repo, *args):
@@ -116,7 +121,7 @@ DAMAGE = {
     "twice": lambda lines: [*lines[:2], *lines[1:]],
     "half a line": lambda lines: [lines[0], lines[1][:40] + "\n", *lines[2:]],
     "version": lambda lines: [line.replace("1.0.0", "1.0") for line in lines],
-    "newer": lambda lines: ['{"format": 3}\n', *lines[1:]],
+    "newer": lambda lines: ['{"format": 4}\n', *lines[1:]],
 }
 
 
@@ -160,13 +165,65 @@ def test_a_release_of_another_source_is_refused(released):
     assert not (released.path / "scratch").exists()
 
 
-def test_the_first_lock_says_that_every_digest_changes(repo):
+def test_only_old_results_are_warned_about(repo):
     repo.add({"a": named("a")})
     repo.ok()
     repo.declare("lock='harbor.lock'")
-    for args in (["diff"], ["diff", "against=out"], ["release", "format=markdown"]):
-        assert "every hub digest changes" in repo.ok(*args).out
-    assert "digest" not in repo.ok("release").out
+    result = repo.ok("diff", "against=out")
+    assert ("its hub digest changes" in result.out, result.codes) == (True, [])
+    assert "rerun" not in repo.ok("release", "format=markdown").out
+
+
+def test_a_lock_keeps_the_manifests_digests_right(repo):
+    repo.add({"a": named("a")})
+    repo.ok()
+    pin = f'[[tasks]]\nname = "org/a"\ndigest = "{hub_digest(repo.out / "a")}"\n'
+    repo.add({"dataset.toml": MANIFEST + pin})
+    assert repo.ok().codes == []
+    assert (repo.out / "dataset.toml").read_text() == MANIFEST + pin
+    repo.declare("lock='harbor.lock'")
+    assert repo.ok("release").codes == []
+    [listed] = tomllib.loads((repo.out / "dataset.toml").read_text())["tasks"]
+    assert listed["digest"] == hub_digest(repo.out / "a")
+    assert listed["digest"] not in pin
+
+
+def prebuilt(image, dockerfile, more=""):
+    config = f"{more}environment.docker_image = '{image}'\n"
+    return named("a", config, **{"environment/Dockerfile": dockerfile})
+
+
+def test_a_stale_image_is_an_error_until_the_image_changes(repo):
+    repo.declare("lock='harbor.lock'")
+    uploaded = {"environment/Dockerfile": None, "environment/x": "1"}
+    repo.add({"a": prebuilt("mine:1", "FROM x\n")})
+    repo.add({"b": named("b", "environment.docker_image = 'mine:1'\n", **uploaded)})
+    repo.ok("release")
+    repo.add({"a": prebuilt("mine:1", "FROM y\n", "agent.timeout_sec = 9\n")})
+    repo.add({"b/environment/x": "2"})
+    result = repo.fails("release")
+    assert result.codes == ["stale-image"]
+    assert 'silence={"stale-image": ["a/task.toml"]}' in result.err
+    repo.declare("lock='harbor.lock', silence={'stale-image': ['a']}")
+    repo.ok("release")
+    repo.declare("lock='harbor.lock'")
+    assert repo.fails().codes == ["stale-image"]
+    repo.add({"a": prebuilt("mine:2", "FROM y\n")})
+    assert repo.ok("release").codes == repo.ok().codes == []
+
+
+def test_a_lock_of_0_3_shows_a_stale_image_and_stays_as_it_is(repo):
+    repo.declare("lock='harbor.lock'")
+    repo.add({"a": prebuilt("mine:1", "FROM x\n")})
+    repo.ok("release")
+    lock = repo.path / "harbor.lock"
+    _, line, last = map(json.loads, lock.read_text().splitlines())
+    del line["image"]
+    lock.write_text(old := "".join(f"{json.dumps(item)}\n" for item in ({"format": 1}, line, last)))
+    assert "1.0.0: no change" in repo.ok("release").out
+    assert lock.read_text() == old
+    repo.add({"a": prebuilt("mine:1", "FROM y\n")})
+    assert repo.fails().codes == ["stale-image"]
 
 
 def test_against_warns_where_harbor_would_do_otherwise(repo):

@@ -56,6 +56,9 @@ ERRORS = {
     "out-of-date": "run `doit publish`",
     # Releases
     "bad-lock": "restore it from git; after a merge, keep each line with the higher version",
+    "ignored-lock": "add a line `!<the lock's name>` at the end of .gitignore, and commit the lock",
+    "reused-version": "put the reverted release back in the lock, or set an unused major version",
+    "partial-checkout": "run `git sparse-checkout disable`, or release from a full clone",
     "bad-version": 'write it as version = "1.2.3", or leave it to the lock',
     "version-clash": "give the tasks different names, or both datasets a lock and the same layers",
     "bad-revision": "compare with another revision, or with a folder that you have built",
@@ -78,6 +81,7 @@ ERRORS = {
 }
 
 DENIED = {
+    "stale-image": "push a new image and name it there, or drop docker_image and use Images(...)",
     "lfs-pointer": "run `git lfs pull`",
 }
 """These are errors unless the user silences them. They are returned with warnings, not raised."""
@@ -86,7 +90,6 @@ WARNINGS = {
     "empty-folder": "put a file in it, such as .gitkeep",
     "unused-base": "name it in a FROM, or take it out of Images(bases=...)",
     "mistyped-base": "write the base's name and tag; a name without a tag means :latest",
-    "stale-image": "push a new image and name it there, or drop docker_image and use Images(...)",
     "flaky": "mend the task, or clear it with `doit -a trial only=<id> repeat=5` and your passes=",
     "bad-passes": "delete the file, or get it again; what it held is played again",
     "misleading-version": "give both sides one lock, or set the version in task.toml by hand",
@@ -113,6 +116,7 @@ WARNINGS = {
     "odd-json": "write the value as a string, and each key once",
     "orphan-row-folder": "name it after a row's task_id, or remove it",
     "unmatched-pattern": "mend or remove it; it is matched with ids, or with paths if it has a /",
+    "same-task-name": "give the tasks different names; a row is named <org>/<task_id>",
     "same-hub-name": "give one of them a dataset.toml of its own, with Dataset(manifest=...)",
     "no-manifest": 'add a dataset.toml with [dataset] name = "org/name", or drop sync_digests',
     "missing-copy-source": "add the file to the folder that holds the Dockerfile, or mend the path",

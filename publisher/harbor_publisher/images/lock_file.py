@@ -9,7 +9,7 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from ..base.locks import Damaged, read_lock_file, write_lock_file
+from ..base.locks import Damaged, lock_text, parse_lines, write_lock_file
 from ..base.problems import os_errors
 
 FORMAT = 1
@@ -35,7 +35,8 @@ def read_images_lock(path: str) -> dict[str, Pushed]:
         if found.setdefault(pushed.key, pushed) != pushed:
             raise Damaged("this line repeats a key")
 
-    read_lock_file(path, FORMAT, add, _HELP)
+    if (text := lock_text(path)) is not None:
+        parse_lines(text, path, FORMAT, add, _HELP)
     return found
 
 

@@ -43,8 +43,6 @@ class Plan:
     recipes: dict[str, Recipe] = field(default_factory=dict)
     """Of the images to be pushed, by the folder that each is built from."""
     images: ImageUse | None = None
-    version: str | None = None
-    """The one that was computed, if the dataset has a lock."""
     effect: str = ""
     """Of what has changed since the last release."""
     lock_line: str = ""

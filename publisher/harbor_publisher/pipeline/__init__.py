@@ -9,7 +9,7 @@ from ..output.compare import names_in
 from ..output.place import Output
 from ..plan.root import Root
 from ..plan.task import name_of
-from ..release.versions import is_misleading
+from ..release.dataset import is_misleading
 from ..source.discover import Source, TaskSource, discover, narrowed
 from ..source.reader import Reader, observe
 from ..source.selection import Selection

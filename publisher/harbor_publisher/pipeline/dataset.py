@@ -68,11 +68,16 @@ def hold_output(
     return waited
 
 
-def open_reader(source: Source, options: Options, declared: Collection[str] = ()) -> Reader:
-    """`declared` has the ids whose change the author calls a reuse."""
+def open_reader(
+    source: Source, options: Options, declared: Collection[str] = (), releasing: bool = True
+) -> Reader:
+    """Start one look at the dataset. `declared` has the ids whose change is declared a reuse.
+
+    With `releasing`, changed tasks get their next versions. Without it, they are drafts.
+    """
     reader = Reader(options, source.root)
     if options.lock:
-        reader.facts |= version_facts(reader, declared)
+        reader.facts |= version_facts(reader, declared, releasing)
     if options.images:
         reader.facts |= image_facts(reader, options.images)
     return reader

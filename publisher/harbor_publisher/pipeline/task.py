@@ -170,7 +170,7 @@ def plan_and_summarize(reader: Reader, harbor: Installed, task: TaskSource) -> t
 def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
     return Summary(
         name=plan.name,
-        version=plan.version or str(lookup(plan.config, *VERSION) or ""),
+        version=str(lookup(plan.config, *VERSION) or ""),
         digest=content_digest(content),
         hub_digest=hub_digest(plan.entries, content, harbor.knows_harborignore),
         fields_digest=key_of(plan.fields) if plan.fields_file else "",

@@ -16,7 +16,8 @@ from ..model.entries import FILE, Entries, Entry, content_of, hashed
 from ..model.layout import MANIFEST, MARKER
 from ..model.summary import Summary
 from ..options import Options
-from ..release.versions import Release, lock_of
+from ..release.dataset import Release
+from ..release.versions import is_releasing, lock_of
 from ..source.discover import Source, TaskSource, clash
 from ..source.reader import Reader
 from .manifest import Manifest
@@ -56,13 +57,15 @@ def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> R
     warnings = [clash("case-clash", message, same, source.root) for same in alike_ids(source)]
     warnings += source.warnings
     pins = {task.name: f"sha256:{task.hub_digest}" for task in built.values() if task.name}
+    # A lock writes versions into the tasks, which changes every digest.
+    sync = options.sync_digests or bool(options.lock)
     if manifest:
         if source.unselected and any(
             n not in pins for _, n, _ in manifest.entries("tasks", "name")
         ):
             manifest.drop_pins({name_of(task, reader) for task in source.unselected} - pins.keys())
         elsewhere = partial(listed_elsewhere, source, manifest, options.base)
-        warnings += manifest.lint(pins, options.sync_digests, elsewhere)
+        warnings += manifest.lint(pins, sync, elsewhere)
     release = _versioned(manifest, entries, built, reader) if options.lock else None
     if manifest and manifest.published:
         message = "the task has no [task].name, so `harbor publish` fails for the whole dataset"
@@ -70,7 +73,7 @@ def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> R
             config = f"{task.folder}/{task.config}"
             warnings.append(Problem("unnamed-task", config, message, task=task.id))
         files = {to_text(name): f"sha256:{entry.sha256}" for name, entry in entries.items()}
-        text = manifest.synced(pins, files) if options.sync_digests else manifest.synced({}, {})
+        text = manifest.synced(pins, files) if sync else manifest.synced({}, {})
         entries[MANIFEST] = Entry(FILE, manifest.path, text.encode())
     elif options.sync_digests:
         message = "sync_digests is set, but there is no dataset.toml to write the digests into"
@@ -88,10 +91,11 @@ def _versioned(
     if not (manifest and manifest.published):
         return Release(lock, built, keys.locked_root(kept), (None, "", 1))
     text = with_values(manifest.text, {key: "0"}, manifest.path)
-    root = keys.locked_manifest(kept, text, reader.options.sync_digests, manifest.dropped)
+    root = keys.locked_manifest(kept, text, True, manifest.dropped)
     given = lookup(manifest.data, *key), manifest.path, manifest.line(*key)
     release = Release(lock, built, root, given)
-    manifest.text = with_values(manifest.text, {key: release.version}, manifest.path)
+    version = release.version if is_releasing(reader) else release.released_as
+    manifest.text = with_values(manifest.text, {key: version}, manifest.path)
     return release
 
 

@@ -16,7 +16,6 @@ from ..source.covered import covered
 from ..source.discover import discover
 from .effects import (
     EFFECTS,
-    FIRST_LOCK,
     Items,
     difference_of,
     effect_of,
@@ -24,8 +23,12 @@ from .effects import (
     items_of,
     worth_naming,
 )
+from .lock_file import Released
 
 _PUBLISHED = (ROOT_FILES | ROOT_FOLDERS) - {"task_data.json", "wrong"}
+_NEWLY_VERSIONED = (
+    "a task that had no version gets one, so its hub digest changes, and Harbor reruns it"
+)
 _HARBOR_WILL = {"reuse": "keep", "regrade": "regrade", "rerun": "rerun"}
 
 
@@ -68,7 +71,12 @@ def read_side(folder: str) -> Side:
 
 def snapshot_of(plan: Plan) -> Snapshot:
     snapshot = Snapshot.of(plan.entries, plan.config, plan.bases)
-    return snapshot._replace(version=plan.version or snapshot.version)
+    return with_next_version(snapshot, plan.lock_line)
+
+
+def with_next_version(snapshot: Snapshot, lock_line: str) -> Snapshot:
+    """Give a task the version that a release would. A draft's files do not have it."""
+    return snapshot._replace(version=Released.of(lock_line).version) if lock_line else snapshot
 
 
 def read_snapshot(folder: str) -> Snapshot:
@@ -96,7 +104,7 @@ def compare(
 
 def note_of(differences: list[Difference]) -> str:
     is_first = any(not one.old and one.new and one.effect in EFFECTS for one in differences)
-    return FIRST_LOCK if is_first else ""
+    return _NEWLY_VERSIONED if is_first else ""
 
 
 def misleading_versions(
@@ -106,6 +114,8 @@ def misleading_versions(
     by_name = {task.name: task for task in theirs.tasks.values() if task and task.name}
     for id, new in sorted(ours.items()):
         old = by_name.get(new.name)
+        if old and new.version and not old.version:
+            continue  # No version could save the results of a draft, as the diff's note says.
         difference = old and _compare(id, old, new, id in declared)
         if old and difference and (message := _misleads(difference.effect, old, new)):
             yield Problem("misleading-version", "", message, task=id)

@@ -26,10 +26,6 @@ EFFECTS = ("rerun", "regrade", "reuse")
 """In the order of the part of a version that each bumps."""
 DECLARED = "declared"
 """A reuse on the author's word."""
-FIRST_LOCK = (
-    "a first version is written into each named task, so every hub digest changes among them,"
-    " and Harbor reruns their old results"
-)
 _NUMBER = "0|[1-9][0-9]*"
 _LABEL = f"(?:{_NUMBER}|[0-9]*[A-Za-z-][0-9A-Za-z-]*)"
 _SEMVER = re.compile(

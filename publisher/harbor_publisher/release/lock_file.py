@@ -2,25 +2,23 @@
 
 The first line has the format and the last one the dataset, so a file that is cut short is seen.
 Each line that a later release changes gets a seal: a digest of that whole release. If git merges
-two releases, no seal fits the result. A lock with a seal has format 2.
+two releases, no seal fits the result. A lock with a seal has format 2, and one with an `image`
+has format 3.
 """
 
 import json
-import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..base.locks import Damaged, read_lock_file, write_lock_file
+from ..base.locks import Damaged, lock_text, parse_lines, write_lock_file
 from ..base.names import to_file_name, to_text
 from ..base.problems import refused
 from ..model import keys
+from .numbers import higher, version_of
 
-FORMAT = 2
-_VERSION = re.compile(r"(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})")
+FORMAT = 3
 _DROPPED_PART = "what docker-compose.yaml reaches"
 """Locks of doit-harbor 0.2 may have it. It only repeats the other parts."""
-
-Version = tuple[int, ...]
 
 
 class Released(NamedTuple):
@@ -35,6 +33,15 @@ class Released(NamedTuple):
     """Empty once the task is removed: its line stays, so that no version is used again."""
     was: dict[str, str]
     """The last version of each name that it had before."""
+    image: dict[str, str] | None = None
+    """The `name` of its own docker_image, and the digest of `environment` when that was new."""
+
+    @classmethod
+    def read(cls, item: dict[str, Any]) -> "Released":
+        """Make the task from a line of a file, which may have fields that we drop."""
+        task = cls(**{key: value for key, value in item.items() if key != "seal"})
+        task.parts.pop(_DROPPED_PART, None)
+        return task
 
     @classmethod
     def of(cls, line: str) -> "Released":
@@ -42,7 +49,13 @@ class Released(NamedTuple):
 
     @property
     def line(self) -> str:
-        return json.dumps(self._asdict())
+        fields = self._asdict()
+        if not self.image:
+            del fields["image"]
+        return json.dumps(fields)
+
+    def changed_parts(self, other: "Released") -> set[str]:
+        return {part for part, _ in self.parts.items() ^ other.parts.items()}
 
     @property
     def versions_by_name(self) -> dict[str, str]:
@@ -70,24 +83,20 @@ class Lock(NamedTuple):
         return bool(self.seals) and self.seal not in self.seals.values()
 
 
-def version_of(text: object) -> Version | None:
-    found = _VERSION.fullmatch(text) if isinstance(text, str) else None
-    return tuple(map(int, found.groups())) if found else None
-
-
-def higher(one: str, other: str) -> str:
-    return max(one, other, key=lambda text: version_of(text) or ())
-
-
 def read_lock(path: str) -> Lock:
+    text = lock_text(path)
+    return Lock({}, {}, {}) if text is None else parse_lock(text, path)
+
+
+def parse_lock(text: str, path: str) -> Lock:
     lock = Lock({}, {}, {})
 
     def add(item: dict[str, Any]) -> None:
         nonlocal lock
         lock = _with_line(lock, item)
 
-    last_line = read_lock_file(path, FORMAT, add)
-    if last_line and lock.version is None:
+    last_line = parse_lines(text, path, FORMAT, add)
+    if lock.version is None:
         raise refused("bad-lock", path, "the lock is damaged: its end is missing", last_line)
     return lock
 
@@ -98,7 +107,11 @@ def write_lock(path: str, lock: Lock) -> None:
 
     lines = [sealed(id, lock.lines[id]) for id in sorted(lock.lines, key=to_text)]
     lines.append(sealed("", json.dumps({"dataset": lock.version, "root": lock.root})))
-    write_lock_file(path, FORMAT if lock.seals else 1, lines)
+    # The lowest format that will do, so that an older doit-harbor can read the lock if possible.
+    if any(Released.of(line).image for line in lock.lines.values()):
+        write_lock_file(path, 3, lines)
+    else:
+        write_lock_file(path, 2 if lock.seals else 1, lines)
 
 
 def _with_line(lock: Lock, item: dict[str, Any]) -> Lock:
@@ -109,14 +122,15 @@ def _with_line(lock: Lock, item: dict[str, Any]) -> Lock:
         _require_versions([item["dataset"]])
         id, lock = "", lock._replace(version=item["dataset"], root=item["root"])
     else:
-        id = _add_task(lock, Released(**item))
+        id = _add_task(lock, Released.read(item))
     if seal:
         lock.seals[id] = seal
     return lock
 
 
 def _add_task(lock: Lock, task: Released) -> str:
-    task.parts.pop(_DROPPED_PART, None)
+    if task.image and task.image.keys() != {"name", "environment"}:
+        raise TypeError
     if not all(isinstance(text, str) for text in (task.name, *task.parts.values())):
         raise TypeError
     if bool(task.name) != bool(task.version):

@@ -1,0 +1,98 @@
+"""The next release of a dataset: its version, what it changes, and the lock that records it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..base.problems import refused
+from ..model.changes import Diff, Difference
+from ..model.summary import Summary
+from .effects import EFFECTS, difference_of, effect_of_versions, worth_naming
+from .lock_file import Lock, Released, read_lock, write_lock
+from .numbers import FIRST, bumped, least_version, text_of, version_of
+
+MERGED = "the lock was merged from two releases, so this third content gets a version of its own"
+
+
+class Release:
+    """What releasing the dataset as it is now would change."""
+
+    def __init__(
+        self, lock: Lock, tasks: Mapping[str, Summary], root: str, given: tuple[Any, str, int]
+    ) -> None:
+        """`root` is a digest of the root's files; `given` the source's version and its place."""
+        lines = dict(lock.lines)
+        changes = []
+        same_content = lock.root == root and not lock.is_merged
+        for id in sorted(lines.keys() | tasks.keys()):
+            if id in tasks and tasks[id].lock_line == lines.get(id):
+                continue
+            old = Released.of(lines[id]) if id in lines else None
+            if id in tasks:
+                lines[id] = tasks[id].lock_line
+                new = Released.of(lines[id])
+                changes.append(_difference(id, old, new, tasks[id].effect))
+                same_content &= old is not None and old.parts == new.parts
+            elif old and old.parts:
+                lines[id] = old._replace(parts={}).line
+                changes.append(Difference(id, "removed", old.version, None, []))
+                same_content = False
+
+        effects = {"", *(change.effect for change in changes)}
+        if lock.root != root:
+            effects.add("reuse")
+        if lock.is_merged:
+            effects.add("rerun")
+        least = [bumped(lock.version, effect) for effect in effects if lock.version]
+        self.version = text_of(max([least_version(*given), *least]))
+        self.released_as = lock.version if same_content else None
+        """The version under which just this content was released, if it was."""
+        self.diff = Diff(changes, lock.version, self.version, MERGED if lock.is_merged else "")
+        self.before = lock
+        self.after = lock._replace(lines=lines, version=self.version, root=root)
+
+    def record(self, path: str) -> None:
+        before, after = self.before, self.after
+        if read_lock(path) != before:
+            raise refused("changed-while-read", path, "the lock changed during the build")
+        if after == before:
+            return
+        seals = {id: seal for id, seal in before.seals.items() if id}
+        if before.version:
+            changed = [change.task for change in self.diff.tasks] or [""]
+            seals |= dict.fromkeys(changed, after.seal)
+        write_lock(path, after._replace(seals=seals))
+
+
+def is_misleading(one: Summary, other: Summary) -> bool:
+    """Tell whether two datasets' tasks of one name give one version to two contents, now or later.
+
+    At least one of the two has a lock.
+    """
+    if one.lock_line and other.lock_line:
+        return Released.of(one.lock_line).parts != Released.of(other.lock_line).parts
+    locked, unlocked = (one, other) if one.lock_line else (other, one)
+    next_version = Released.of(locked.lock_line).version
+    version = version_of(unlocked.version)
+    if version is None or not FIRST <= version <= (version_of(next_version) or ()):
+        return False
+    if not locked.version and unlocked.version == next_version:
+        # A draft lacks the version, so its hub digest differs anyway. A release compares that.
+        return locked.views["nop"] != unlocked.views["nop"]
+    return locked.hub_digest != unlocked.hub_digest
+
+
+def _difference(id: str, old: Released | None, new: Released, effect: str) -> Difference:
+    if old is None or not old.parts:
+        return Difference(id, "added", None, new.version, [])
+    changed = worth_naming(old.changed_parts(new))
+    difference = difference_of(id, effect, old.version, new.version, changed)
+    if not (old.version and new.version) or new.version == text_of(bumped(old.version, effect)):
+        return difference
+    # The source or another lock has set the version, and that is what Harbor goes by.
+    by_version = effect_of_versions(old.version, new.version)
+    if difference.declared and by_version == "reuse":
+        return difference
+    if EFFECTS.index(by_version) > EFFECTS.index(difference.effect):
+        # Only a reuse that was declared for another dataset gives less than the content asks for.
+        return difference._replace(effect=by_version, declared=True)
+    return Difference(id, by_version, old.version, new.version, [*changed, "task.toml (version)"])
