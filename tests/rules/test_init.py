@@ -1,8 +1,11 @@
 """`doit harbor-init`: what it finds, what it writes, and what `--share` moves."""
 
+import copy
 import json
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,7 @@ from support import (
     PROJECT,
     TEST_SH,
     VERIFIER,
+    digests,
     files,
     names,
     needs_bwrap,
@@ -123,6 +127,31 @@ LAYOUTS = {
         {"x": ["a", "b"], "y": ["c"], "more": ["d", "e"]},
     ),
     "ids that repeat": ({"x": AB, "y": AB}, {"x": ["a", "b"], "y": ["a", "b"]}),
+    "fixtures beside tasks/": (
+        {"tasks": AB, "ci/fixtures": tasks("cd"), "ci/tasks": tasks("e"), "datasets/x": tasks("f")},
+        {"harbor": ["a", "b"]},
+    ),
+    "fixtures beside a tasks/ further down": (
+        {"x/tasks": AB, "datasets/y": tasks("e"), "ci/fixtures": tasks("cd")},
+        {"tasks": ["a", "b"], "y": ["e"]},
+    ),
+    "fixtures beside a manifest's folder": (
+        {"set": AB | {"dataset.toml": MANIFEST}, "ci/fixtures": tasks("cd")},
+        {"harbor": ["a", "b", "dataset.toml"]},
+    ),
+    "fixtures beside tasks/, below a manifest": (
+        {"dataset.toml": MANIFEST, "tasks": AB, "ci/fixtures": tasks("ad"), "[skeleton]": task()},
+        {"harbor": ["a", "b", "dataset.toml"]},
+    ),
+    "fixtures beside what a manifest lists": (
+        {
+            "dataset.toml": f'{MANIFEST}[[tasks]]\nname = "org/a"\n',
+            "a": task(name="org/a"),
+            "new": task(),
+            "ci/fixtures": tasks("cd"),
+        },
+        {"harbor": ["a", "dataset.toml", "new"]},
+    ),
     "names that repeat": (
         {"x/tasks": tasks("a"), "y/tasks": tasks("b")},
         {"x-tasks": ["a"], "y-tasks": ["b"]},
@@ -140,7 +169,28 @@ def test_it_finds_the_datasets(repo, content, outputs):
     said = repo.ok("harbor-init").out
     assert published(repo) == outputs
     assert ("left out docs/skeleton" in said) == ("docs/skeleton" in content)
+    assert ("left out ci/fixtures (2 tasks)" in said) == ("ci/fixtures" in content)
     assert "not published" not in said
+
+
+@pytest.mark.parametrize("listed", ["", '[[tasks]]\nname = "org/a"\n'])
+def test_a_dataset_with_a_manifest_publishes_whole_with_no_warning(repo, listed):
+    own = {"dataset.toml": MANIFEST + listed, "README.md": "", "LICENSE": "", "Makefile": ""}
+    write(repo.path, own | {"tasks/a": task(name="org/a")})
+    repo.ok("harbor-init")
+    assert repo.ok("publish", "strict=1").err == ""
+    assert names(repo.path / "dist/harbor") == ["LICENSE", "README.md", "a", "dataset.toml"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [task({"README.md": ""}), {"tasks": AB | {"dataset.toml": "[gym]\n"}, "README.md": ""}],
+    ids=["a task's README", "a manifest that is only for Gym"],
+)
+def test_it_writes_no_setting_that_is_not_needed(repo, content):
+    write(repo.path, content)
+    repo.ok("harbor-init")
+    assert '"dist/harbor"),' in (repo.path / "dodo.py").read_text()
 
 
 def test_it_takes_folders_as_a_shell_gives_them(repo):
@@ -159,7 +209,7 @@ def test_it_takes_folders_as_a_shell_gives_them(repo):
         ({"x": AB}, ["x", "x/a"], "lies in x"),
         ({"x": AB}, ["share=1"], "only --share"),
         ({"a/Task.toml": ""}, [], "must be named task.toml"),
-        ({"tasks/hello/notes.md": ""}, [], "in the way"),
+        ({"tasks/hello/notes.md": ""}, [], "would overwrite this path\n  --> tasks/hello"),
         ({"tasks": "a file"}, [], "File exists\n  --> tasks"),
         ({"x": AB, ".gitignore": FOLDER}, [], "not a regular file\n  --> .gitignore"),
         ({"x": AB, "dodo.py": "# mine\n"}, [], '|     Dataset("x", "dist/harbor"),'),
@@ -237,6 +287,64 @@ def test_share_moves_what_all_have_and_three_have_alike(repo):
     assert len(repo.git("ls-files", "--deleted").split()) == 10
     assert not list(repo.path.glob(".harbor-init*"))
     assert "uses doit-harbor already" in refusal(repo, "--share")
+
+
+def test_share_never_moves_an_instruction_or_a_solution(repo):
+    own = ["instruction.md", "solution/solve.sh", "solution/data"]
+    own += [f"steps/one/{path}" for path in own]
+    same = dict.fromkeys([*own, "tests/solution/instruction.md"], "#!/bin/sh\n")
+    commit(repo, {"tasks": tasks(more=same | {"task.toml": '[[steps]]\nname = "one"\n'})})
+    assert share(repo)[1] == {DOCKERFILE, "tests/test.sh", "tests/solution/instruction.md"}
+
+
+def test_share_moves_only_what_most_tasks_have(repo):
+    others = {id: task({DOCKERFILE: f"FROM {id}\n"}) for id in "def"}
+    commit(repo, {"tasks": tasks() | others})
+    assert share(repo)[1] == {"tests/test.sh"}
+
+
+def published_from_a_clone(repo):
+    repo.git("add", "--all")
+    repo.git("commit", "-m", "More")
+    clone = copy.copy(repo)
+    clone.path = Path(tempfile.mkdtemp(dir=repo.path.parent))
+    repo.git("clone", ".", clone.path)
+    clone.ok("publish")
+    return digests(clone.path / "dist/harbor")
+
+
+@pytest.mark.parametrize("converter", ["core.autocrlf", ".gitattributes", None])
+def test_a_clone_gets_the_same_line_endings_after_sharing(repo, converter):
+    commit(repo, {"tasks": tasks(more={"tests/data.csv": b"a,b\r\n"})})
+    if converter == "core.autocrlf":
+        repo.git("config", "core.autocrlf", "input")
+    elif converter:
+        write(repo.path, {".gitattributes": "* text=auto\n"})
+    repo.ok("harbor-init")
+    before = published_from_a_clone(repo)
+    said, layer = share(repo)
+    assert published_from_a_clone(repo) == before
+    assert ("tests/data.csv" in layer) == (converter is None)
+    assert ("kept tests/data.csv in 3 tasks: git would store other" in said) == bool(converter)
+
+
+def test_an_attribute_that_changes_no_byte_does_not_stop_sharing(repo):
+    commit(repo, {"tasks": tasks(), ".gitattributes": "tasks/** linguist-generated -diff\n"})
+    assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
+
+
+def test_share_refuses_a_checkout_that_lacks_tasks(repo):
+    commit(repo, {"tasks": tasks("abcd")})
+    repo.git("sparse-checkout", "set", "tasks/a", "tasks/b", "tasks/c")
+    assert "git sparse-checkout disable" in refusal(repo, "--share")
+    repo.git("sparse-checkout", "disable")
+    head = repo.git("rev-parse", "HEAD").strip()
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{head},tasks/submodule")
+    assert "--> tasks/submodule" in refusal(repo, "--share")
+    repo.git("reset")
+    repo.git("update-index", "--skip-worktree", "tasks/d/task.toml")
+    (repo.path / "tasks/d/task.toml").unlink()
+    assert "--> tasks/d/task.toml" in refusal(repo, "--share")
 
 
 def test_each_dataset_of_a_monorepo_gets_its_own_layer(repo):
@@ -358,3 +466,39 @@ def test_a_fault_at_any_write_leaves_the_repo_as_it_was(repo, fault, status, ste
         assert result.status == status, result
         assert tree(repo.path) == before
     assert number > step and DOCKERFILE in files(repo.path / "shared")
+
+
+def test_ctrl_c_while_it_tidies_up_leaves_no_scratch_folder(repo):
+    commit(repo, {"tasks": tasks()})
+    interrupt = """
+import os, sys
+def hook(event, args):
+    if event == "os.scandir" and ".harbor-init-" in str(args[0]):
+        os.kill(os.getpid(), 2)
+sys.addaudithook(hook)
+"""
+    assert repo.doit("harbor-init", "--share", before=interrupt).status == -signal.SIGINT
+    assert not list(repo.path.glob(".harbor-init*"))
+    assert published(repo) == {"harbor": ["a", "b", "c"]}
+
+
+# The process dies once the file is opened for writing, and so before it has any content.
+KILLED_AT_A_NEW_FILE = """
+import builtins, os
+def killing_open(file, mode="r", *more, left=[{number}], open=open, **options):
+    opened = open(file, mode, *more, **options)
+    if mode in ("wb", "xb"):
+        left[0] -= 1
+        if left[0] == 0:
+            os.kill(os.getpid(), 9)
+    return opened
+builtins.open = killing_open
+"""
+
+
+@pytest.mark.parametrize("number", [1, 6], ids=["the first task", "dodo.py"])
+def test_it_can_run_again_after_it_was_killed(repo, number):
+    killed = repo.doit("harbor-init", before=KILLED_AT_A_NEW_FILE.format(number=number))
+    assert killed.status == -signal.SIGKILL
+    repo.ok("harbor-init")
+    assert published(repo) == {"harbor": ["hello"]}

@@ -1,58 +1,92 @@
-"""What git knows of the files that might move. Paths are absolute, and no call changes the repo."""
+"""Ask git about the files that might move. Paths are absolute, and no call changes the repo."""
 
 import os
-import subprocess
 from collections.abc import Iterable
 
-from ..base.problems import Problem, Refused
+from ..base.git import GitError, git, items
+from ..base.names import inside
+from ..base.problems import Problem, Refused, refused
+
+_SUBMODULE_MODE = "160000"
+_CONTENT_ATTRIBUTES = (
+    *("text", "eol", "crlf", "filter", "ident", "working-tree-encoding"),
+    *("export-ignore", "export-subst"),
+)
+"""These attributes decide which bytes a clone or an archive gets."""
 
 
-class Git:
+class Repository:
+    """The git repository that holds a folder, as it is when this object is made."""
+
     def __init__(self, folder: str) -> None:
         self._top = folder
-        self._top = self._ask("rev-parse", "--show-toplevel")[0].removesuffix("\n")
-        listed = self._ask("ls-files", "-z", "-v")
-        self.tracked = {f"{self._top}/{line[2:]}" for line in listed}
-        # A tag other than H means that git was told not to look at the file.
-        watched = {line[2:] for line in listed if line.startswith("H")}
-        # With this setting, a changed mode counts whatever the repo's own setting says.
-        status = self._ask(
-            "-c", "core.fileMode=true", "status", "--porcelain", "-z", "--no-renames", "-uno"
-        )
-        changed = {line[3:] for line in status}
-        self.committed = {f"{self._top}/{path}" for path in watched - changed}
+        self._top = self._git("rev-parse", "--show-toplevel").removesuffix("\n")
+        self.blobs: dict[str, str] = {}
+        """The object id that the index has for each tracked path."""
+        self.committed: set[str] = set()
         """The files that are the same in HEAD, in the index and on disk."""
-        setting = self._ask("config", "-z", "--type=bool", "--default=true", "core.fileMode")
-        self.records_modes = setting == ["true"]
+        self._absent: list[str] = []
+        changed = self._changed()
+        for line in items(self._git("ls-files", "-z", "-v", "--stage")):
+            fields, _, name = line.partition("\t")
+            tag, mode, blob, _ = fields.split()
+            path = f"{self._top}/{name}"
+            self.blobs[path] = blob
+            # A tag other than H means that git was told not to look at the file.
+            if tag == "H" and name not in changed:
+                self.committed.add(path)
+            if tag != "H" and not os.path.lexists(path):
+                self._absent.append(path)
+            if mode == _SUBMODULE_MODE and not os.path.lexists(f"{path}/.git"):
+                self._absent.append(path)
+        self.records_modes = self._setting("core.fileMode", default=True)
+
+    def require_checked_out(self, source: str) -> None:
+        """Refuse a checkout that may lack tasks, since they would gain the layer's files."""
+        if self._setting("core.sparseCheckout", default=False):
+            message = "--share cannot check the tasks that a sparse checkout leaves out"
+            advice = "run `git sparse-checkout disable`, or use a full clone"
+            raise refused("init-failed", self._top, message, help=advice)
+        for path in self._absent:
+            if inside(path, source):
+                message = "git tracks this path, but it is not checked out for --share to check"
+                advice = "use a clone that was made with `git clone --recurse-submodules`"
+                raise refused("init-failed", path, message, help=advice)
+
+    def blob_at(self, file: str, path: str) -> str:
+        """Return the object id that `git add` would give `file` if it were at `path`."""
+        place = os.path.relpath(path, self._top)
+        return self._git("hash-object", f"--path={place}", "--", file).strip()
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
-        """Those that `git add` would pass over, whether or not they exist."""
-        hidden = self._ask("check-ignore", "--no-index", "-z", "--stdin", given=paths)
-        return set(hidden) - self.tracked
+        """Return the paths that `git add` would skip, whether or not they exist."""
+        hidden = self._git("check-ignore", "--no-index", "-z", "--stdin", stdin=paths)
+        return set(items(hidden)) - self.blobs.keys()
 
-    def attributes(self, paths: Iterable[str]) -> dict[str, dict[str, str]]:
-        """Of each path that has any."""
-        words = self._ask("check-attr", "--all", "-z", "--stdin", given=paths)
+    def content_attributes(self, paths: Iterable[str]) -> dict[str, dict[str, str]]:
+        """Return, for each path, the values of the attributes that can change its bytes."""
+        words = items(self._git("check-attr", "-z", "--stdin", *_CONTENT_ATTRIBUTES, stdin=paths))
         found: dict[str, dict[str, str]] = {}
         for path, name, value in zip(words[::3], words[1::3], words[2::3], strict=True):
             found.setdefault(path, {})[name] = value
         return found
 
-    def _ask(self, *arguments: str, given: Iterable[str] = ()) -> list[str]:
-        try:
-            done = subprocess.run(
-                ["git", "--no-optional-locks", *arguments],
-                cwd=self._top,
-                input=b"".join(os.fsencode(path) + b"\0" for path in given),
-                capture_output=True,
-            )
-        except OSError as error:
-            raise self._failure(f"git cannot be run: {error.strerror}") from None
-        if done.returncode not in (0, 1):  # check-ignore gives 1 if nothing is ignored.
-            raise self._failure(os.fsdecode(done.stderr))
-        return [os.fsdecode(word) for word in done.stdout.split(b"\0") if word]
+    def _changed(self) -> set[str]:
+        # With this setting, a changed mode counts whatever the repo's own setting says.
+        status = self._git(
+            "-c", "core.fileMode=true", "status", "--porcelain", "-z", "--no-renames", "-uno"
+        )
+        return {line[3:] for line in items(status)}
 
-    def _failure(self, cause: str) -> Refused:
-        message = "--share removes only what git has committed, and git cannot say what that is"
-        cure = "commit the tasks to a git repository, or leave out --share"
-        return Refused(Problem("init-failed", self._top, message, help=cure, detail=cause))
+    def _setting(self, name: str, default: bool) -> bool:
+        return self._git("config", "--type=bool", f"--default={default}", name) == "true\n"
+
+    def _git(self, *arguments: str, stdin: Iterable[str] = ()) -> str:
+        statuses = (0, 1) if arguments[0] == "check-ignore" else (0,)  # 1: nothing is ignored.
+        try:
+            return git(self._top, *arguments, stdin=stdin, ok=statuses)
+        except GitError as error:
+            message = "--share removes only what git has committed, and git cannot say what that is"
+            advice = "commit the tasks to a git repository, or leave out --share"
+            problem = Problem("init-failed", self._top, message, help=advice, detail=str(error))
+            raise Refused(problem) from None

@@ -52,7 +52,7 @@ def changed_by(
     changed = set()
     with tempfile.TemporaryDirectory() as scratch:
         layer = f"{scratch}/layer"
-        fill_layer(layer, moves, _copy_file)
+        fill_layer(layer, moves)
         options = options._replace(shared=(SharedLayer(layer),))
         reader = open_reader(source, options)
         for number, (folder, tasks) in enumerate(takers.items()):
@@ -69,12 +69,11 @@ def changed_by(
     return changed
 
 
-def fill_layer(
-    layer: str, moves: Mapping[str, list[str]], copy: Callable[[str, str], None]
-) -> None:
+def fill_layer(layer: str, moves: Mapping[str, list[str]]) -> None:
     """Copy each path from the first task that gives it up, and its folders' modes too."""
     for path, folders in moves.items():
-        copy(f"{folders[0]}/{path}", f"{layer}/{path}")
+        os.makedirs(os.path.dirname(f"{layer}/{path}"), exist_ok=True)
+        shutil.copy(f"{folders[0]}/{path}", f"{layer}/{path}")
         for parent in _parents(path):
             shutil.copymode(f"{folders[0]}/{parent}", f"{layer}/{parent}")
 
@@ -104,11 +103,6 @@ def _copy_task(folder: str, copy: str) -> None:
         return [name for name in unread if not os.path.isfile(f"{folder}/{name}")]
 
     shutil.copytree(folder, copy, ignore=skipped)
-
-
-def _copy_file(origin: str, path: str) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    shutil.copy(origin, path)
 
 
 def _remove(path: str) -> None:

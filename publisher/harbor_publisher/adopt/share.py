@@ -15,7 +15,7 @@ from ..source.covered import covered
 from ..source.discover import TaskSource
 from .edits import Edits
 from .find import Declared
-from .git import Git
+from .git import Repository
 from .proof import builds, changed_by, fill_layer, strip
 
 _FEWEST_ALIKE = 3
@@ -35,9 +35,12 @@ class Sharing(NamedTuple):
     """What each task built."""
 
 
-def plan_sharing(root: str, dataset: Declared, layer: str, git: Git, notes: list[str]) -> Sharing:
+def plan_sharing(
+    root: str, dataset: Declared, layer: str, git: Repository, notes: list[str]
+) -> Sharing:
     """Choose the moves, and prove them. This changes nothing."""
     options = dataset.options(root)
+    git.require_checked_out(options.source)
     source, before = builds(options)
     tasks: dict[str, list[TaskSource]] = {}
     for task in source.tasks.values():
@@ -94,23 +97,37 @@ def _files(task: TaskSource) -> Content:
 
 
 def _alike(files: dict[str, Content]) -> dict[str, list[str]]:
-    """Each path that all folders have, with those that have its commonest bytes and mode."""
+    """Each path that all folders have, with the majority that has the same bytes and mode."""
     alike = {}
     for path in sorted(set.intersection(*map(set, files.values())) - _NEVER_MOVED):
+        if _is_instruction_or_solution(path):
+            continue
         [(commonest, number)] = Counter(one[path] for one in files.values()).most_common(1)
-        if number >= _FEWEST_ALIKE:
+        if number >= _FEWEST_ALIKE and number > len(files) / 2:
             alike[path] = [folder for folder in files if files[folder][path] == commonest]
     return alike
 
 
+def _is_instruction_or_solution(path: str) -> bool:
+    """A shared instruction or solution would hide that a new task lacks its own."""
+    parts = path.split("/")
+    if parts[0] == "steps" and len(parts) > 2:
+        parts = parts[2:]
+    return (rendered_name(parts[0]) or parts[0]) in ("instruction.md", "solution")
+
+
 def _removable(
-    alike: dict[str, list[str]], files: dict[str, Content], layer: str, git: Git, kept: list[str]
+    alike: dict[str, list[str]],
+    files: dict[str, Content],
+    layer: str,
+    git: Repository,
+    kept: list[str],
 ) -> dict[str, list[str]]:
     """The copies that git has, and would give back the same from the layer, in any clone."""
     places = [f"{folder}/{path}" for path in alike for folder in (layer, *files)]
-    ignored, attributes = git.ignored(places), git.attributes(places)
+    ignored, attributes = git.ignored(places), git.content_attributes(places)
 
-    def obstacle(folder: str, path: str) -> str:
+    def obstacle(folder: str, path: str, blob: str) -> str:
         name = os.path.basename(path)
         if name in (".gitignore", ".gitattributes"):
             return "git reads it where it is"
@@ -122,6 +139,8 @@ def _removable(
             return "not committed"
         if attributes.get(f"{folder}/{path}") != attributes.get(f"{layer}/{path}"):
             return "it would have other git attributes in the layer"
+        if git.blobs[f"{folder}/{path}"] != blob:
+            return "git would store other bytes in the layer, as when it converts line endings"
         if files[folder][path][0] & S_IXUSR and not git.records_modes:
             return "core.fileMode is off, so git would lose its executable bit"
         if not os.access(os.path.dirname(f"{folder}/{path}"), os.W_OK):
@@ -130,7 +149,8 @@ def _removable(
 
     moves = {}
     for path, same in alike.items():
-        obstacles = {folder: obstacle(folder, path) for folder in same}
+        blob = git.blob_at(f"{same[0]}/{path}", f"{layer}/{path}")
+        obstacles = {folder: obstacle(folder, path, blob) for folder in same}
         free = [folder for folder in same if not obstacles[folder]]
         for reason, number in Counter(filter(None, obstacles.values())).items():
             kept.append(f"{path} in {count(number, 'task')}: {reason}")
@@ -142,7 +162,8 @@ def _removable(
 
 
 def write_layer(root: str, sharing: Sharing, edits: Edits) -> None:
-    fill_layer(f"{root}/{sharing.dataset.layer}", sharing.moves, edits.copy)
+    with edits.creating(f"{root}/{sharing.dataset.layer}") as draft:
+        fill_layer(draft, sharing.moves)
 
 
 def remove_copies(root: str, sharing: Sharing, edits: Edits) -> None:

@@ -13,7 +13,7 @@ from ..source.covered import covered, meant_name
 from ..source.rows import ROW_FOLDERS, ROWS_FILE
 from .edits import all_or_nothing
 from .find import Declared, declare, found_sources, free_name, named_sources
-from .git import Git
+from .git import Repository
 from .share import Sharing, plan_sharing, remove_copies, write_layer
 from .texts import STARTER, dodo_text, ignore_lines
 
@@ -29,7 +29,7 @@ def adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
 def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
     notes: list[str] = []
     sources = named_sources(root, folders, notes) if folders else found_sources(root, notes)
-    datasets = declare(root, sources or [f"{root}/tasks"])
+    datasets = declare(root, sources or {f"{root}/tasks": []})
     dodo, gitignore = f"{root}/dodo.py", f"{root}/.gitignore"
     old_dodo = _read(dodo)
     if old_dodo is not None and old_dodo != dodo_text(datasets).encode():
@@ -40,7 +40,7 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
     if sources:
         notes += [line for dataset in datasets for line in _survey(root, dataset)]
     if sources and share:
-        git = Git(root)
+        git = Repository(root)
         top = free_name("shared", lambda name: os.path.lexists(f"{root}/{name}"))
         for dataset in datasets:
             layer = f"{top}/{dataset.name}" if len(datasets) > 1 else top
@@ -51,18 +51,15 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
     # In this order the tasks build as before after each step, even if the process is killed.
     with all_or_nothing(root) as edits:
         if not sources:
-            if os.path.lexists(starter := f"{root}/tasks/hello"):
-                raise refused("init-failed", starter, "it is in the way of the first task")
-            for path, text in STARTER.items():
-                mode = 0o777 if path.endswith(".sh") else 0o666
-                edits.create(f"{starter}/{path}", text.encode(), mode)
+            with edits.creating(f"{root}/tasks/hello") as draft:
+                _write_starter(draft)
             notes.append("found no task, so wrote one: tasks/hello")
         for sharing in sharings:
             write_layer(root, sharing, edits)
         if (new_dodo := dodo_text(datasets).encode()) != old_dodo:
             if old_dodo is not None:
                 edits.remove(dodo)
-            edits.create(dodo, new_dodo)
+            edits.create_file(dodo, new_dodo)
             notes.append("wrote dodo.py")
         if ignores:
             edits.append(gitignore, ignores)
@@ -72,6 +69,15 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
     if sharings:
         notes.append("each task builds as before; from now on, give Harbor the published tasks")
     return [*notes, "next: doit publish"]
+
+
+def _write_starter(folder: str) -> None:
+    for name, text in STARTER.items():
+        path = f"{folder}/{name}"
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        mode = 0o777 if name.endswith(".sh") else 0o666
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+            file.write(text.encode())
 
 
 def _read(path: str) -> bytes | None:
@@ -109,7 +115,7 @@ def _survey(root: str, dataset: Declared) -> Iterator[str]:
         kind = "template" if task.row else "task" if task.config == "task.toml" else "layer"
         used = {name for name in covered(task.folder, kind) if not meant_name(name)}
         if task.row:
-            used |= _OF_A_TEMPLATE
+            used |= {*_OF_A_TEMPLATE, *dataset.extra_files}
         if task.folder == root:
             used |= {".git", "dodo.py", ".doit.db.harbor", os.path.dirname(dataset.output)}
         for name in set(os.listdir(task.folder)) - used:

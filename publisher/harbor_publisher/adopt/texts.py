@@ -51,6 +51,10 @@ def _arguments(dataset: Declared) -> list[str]:
         arguments.append(f"name={_literal(dataset.name)}")
     if dataset.exclude:
         arguments.append(f"exclude={_list(dataset.exclude)}")
+    if dataset.sync_digests:
+        arguments.append("sync_digests=True")
+    if dataset.extra_files:
+        arguments.append(f"extra_files={_list(dataset.extra_files)}")
     if dataset.layer:
         select = f", select={_list(dataset.select)}" if dataset.select else ""
         arguments.append(f"shared=[Shared({_literal(dataset.layer)}{select})]")
