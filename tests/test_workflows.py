@@ -1,9 +1,13 @@
 """The manual's GitHub workflows: checked by actionlint, and their shell steps run for real."""
 
 import copy
+import json
+import re
 import shutil
 import sys
+import tarfile
 import tempfile
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -12,124 +16,228 @@ import yaml
 import stand_in_engine
 from repo import finish
 from stand_in_engine import calls
-from support import PROJECT, needs_bwrap, rig, write
-from test_docs import files_of, without_docker
+from support import PROJECT, names, needs, needs_bwrap, rig, write
+from test_docs import files_of, page, without_docker
 
-FILES = files_of("ci.md")
-WORKFLOWS = {name: f".github/workflows/{name}.yml" for name in ("pull-request", "release")}
-# A release is a file in $HUB, and making one fails while `down` is there.
-STAND_INS = """pip() { :; }
-gh() {
-    if [ "$2" = view ]; then test -e "$HUB/$3"; else test ! -e "$HUB/down" && cp "$7" "$HUB/$3"; fi
-}
+SETUP = ".github/actions/setup/action.yml"
+[LOGIN_STEP] = re.findall(r"```text\n(.*?)```", page("ci.md"), re.DOTALL)
+FIRST = files_of("ci.md", before="### Keep the passes")
+WITHOUT_IMAGES = files_of("ci.md", before="### Pin the images")
+WITH_IMAGES = files_of("ci.md") | {SETUP: WITHOUT_IMAGES[SETUP] + LOGIN_STEP}
+
+# A release is a folder in $HUB with its assets, and its title, notes and target in dot files.
+GH = r"""#!/bin/bash
+set -e
+verb=$2 release=$HUB/$3 assets=()
+shift 3
+declare -A option
+while [ $# -gt 0 ]; do
+    case $1 in
+    --draft | --draft=false | --yes) option[$1]=1 && shift ;;
+    --*) option[$1]=$2 && shift 2 ;;
+    *) assets+=("$1") && shift ;;
+    esac
+done
+[ -n "$GH_TOKEN" ]
+case $verb in view | download) ;; *) [ "$GH_TOKEN" = write ] ;; esac
+[ "$verb" = create ] || [ -d "$release" ]
+case $verb in
+view)
+    jq -n --arg name "$(cat "$release/.title")" '{$name, assets: $ARGS.positional}' \
+        --args $(ls "$release") | jq -r "${option[--jq]}" ;;
+download)
+    if [ "${option[--output]}" = - ]; then exec cat "$release/${option[--pattern]}"; fi
+    mkdir -p "${option[--dir]}"
+    cp "$release"/* "${option[--dir]}" ;;
+upload)
+    for file in "${assets[@]}"; do [ ! -e "$release/${file##*/}" ]; cp "$file" "$release"; done ;;
+create)
+    [ -n "${option[--draft]}" ]
+    mkdir "$release"
+    cp "${assets[@]}" "$release"
+    cp "${option[--notes-file]}" "$release/.notes"
+    echo "${option[--title]}" >"$release/.title"
+    echo "${option[--target]}" >"$release/.target" ;;
+edit) [ -n "${option[--draft=false]}" ]; mv -T "$release" "$HUB/${option[--tag]}" ;;
+delete) rm -r "$release" ;;
+*) exit 2 ;;
+esac
 """
 
 
-def test_they_pass_actionlint(repo):
+@pytest.mark.parametrize("files", [FIRST, WITH_IMAGES], ids=["first", "last"])
+def test_they_pass_actionlint(repo, files):
     actionlint = Path(rig("actionlint", "actionlint"))
-    write(repo.path, FILES)
-    shellcheck = actionlint.with_name("shellcheck")
-    assert repo.run(actionlint, "-shellcheck", shellcheck, *WORKFLOWS.values()).out == ""
+    write(repo.path, files)
+    repo.git("init")
+    assert repo.run(actionlint, "-shellcheck", actionlint.with_name("shellcheck")).out == ""
+
+
+def test_every_archive_keeps_exact_file_times():
+    commands = re.findall(r"^\s*tar .*", page("ci.md"), re.MULTILINE)
+    assert commands and all("--format=posix" in command for command in commands)
+
+
+def test_the_commit_script_stops_at_a_nested_repository(repo):
+    write(repo.path, {"dist/harbor/a/environment/repo/.git/HEAD": ""})
+    result = finish(repo.spawn("sh", "-c", WITH_IMAGES["commit.sh"]))
+    assert result.status == 1 and "git cannot store" in result.out
 
 
 class GitHub:
     """Runs each job in a new clone of `origin`, whose `main` refuses a workflow's push."""
 
-    def __init__(self, repo):
+    def __init__(self, repo, files):
         self.repo, self.top = repo, repo.path.parent
         self.origin, self.hub = self.top / "origin", self.top / "hub"
-        self.hub.mkdir()
+        write(self.hub, {"passes/.title": "passes"})
+        programs = write(self.top / "programs", {"gh": GH, "pip": "#!/bin/sh\n"})
+        for program in programs.iterdir():
+            program.chmod(0o755)
+        path = f"{programs}:{Path(sys.executable).parent}:{repo.env['PATH']}"
+        repo.env |= {"PATH": path, "HOME": str(self.top), "HUB": str(self.hub)}
+        stand_in_engine.install(repo)
+
+        for name in ("shared", "hello-file"):
+            shutil.copytree(PROJECT / "examples" / name, repo.path / "examples" / name)
+        shutil.copy(PROJECT / "examples/dataset.toml", repo.path / "examples")
+        shutil.copy(PROJECT / "tests/bwrap_env.py", repo.path)
+        write(repo.path, files | {"dodo.py": without_docker(files["dodo.py"])})
+        write(repo.path, {".gitignore": ".doit.db*\n__pycache__/\n/dist/\n"})
         repo.git("init", "--bare", "--initial-branch=main", self.origin)
         hook = '#!/bin/sh\n[ "$1" != refs/heads/main ] || [ -z "$GITHUB_ACTOR" ]\n'
         (write(self.origin, {"hooks/update": hook}) / "hooks/update").chmod(0o755)
         repo.git("init", "--initial-branch=main")
+        self.push()
 
-    def push(self, branch="main"):
+    def push(self, files=(), branch="main"):
+        write(self.repo.path, dict(files))
         self.repo.git("add", ".")
         self.repo.git("commit", "-m", "Work")
         self.repo.git("push", self.origin, f"HEAD:refs/heads/{branch}")
 
-    def run(self, name, branch="main"):
-        """Returns whether all jobs passed, and all that they printed."""
-        workflow = yaml.safe_load(FILES[WORKFLOWS[name]])
-        self.artifacts, self.said, self.results = Path(tempfile.mkdtemp(dir=self.top)), "", {}
-        self.env = dict.fromkeys(
-            [*workflow["env"].keys() - {"HARBOR_TELEMETRY", "REUSE", "REFRESH"}, "GITHUB_ACTOR"],
-            "t@t",
-        )
-        for title, job in workflow["jobs"].items():
-            if self.holds(job.get("if"), all(self.results.values())):
-                shards = job.get("strategy", {}).get("matrix", {}).get("shard", [0])
-                passed = [self.job(job["steps"], branch, shard) for shard in shards]
-                self.results[title] = all(passed)
-        return all(self.results.values()), self.said
+    def merge(self, branch):
+        self.repo.git("pull", "--no-rebase", "--no-edit", self.origin, branch)
+        self.repo.git("push", self.origin, "HEAD:main")
 
-    def holds(self, condition, so_far):
-        return {
-            None: so_far,
-            "always()": True,
-            "always() && needs.images.result == 'success'": self.results.get("images"),
-            "needs.trials.result != 'success'": so_far and not self.results.get("trials"),
-        }[condition]
+    def run(self, name, branch="main", ok=True):
+        """Runs a workflow, which must pass or fail as `ok` says. Returns all that it printed."""
+        workflow = yaml.safe_load((self.repo.path / f".github/workflows/{name}.yml").read_text())
+        [job] = workflow["jobs"].values()
+        self.said = ""
+        shards = job.get("strategy", {}).get("matrix", {}).get("shard", [0])
+        passed = [self.job(workflow, job["steps"], branch, shard) for shard in shards]
+        assert all(passed) == ok, self.said
+        return self.said
 
-    def job(self, steps, branch, shard):
+    def job(self, workflow, steps, branch, shard):
         runner, ok = copy.copy(self.repo), True
-        runner.path = Path(tempfile.mkdtemp(dir=self.top))
-        env = self.env | {
-            "RUNNER_TEMP": str(self.top),
-            "HUB": str(self.hub),
-            "GITHUB_BASE_REF": "main",
-        }
-        for step in steps:
-            action, given = step.get("uses", ""), step.get("with", {})
-            if not self.holds(step.get("if"), ok):
+        runner.path, temp = (Path(tempfile.mkdtemp(dir=self.top)) for _ in range(2))
+        values = {"github.token": workflow["permissions"]["contents"], "matrix.shard": str(shard)}
+        values |= {"inputs.reuse": "", "inputs.refresh": ""}
+        given = {"GITHUB_ACTOR": "t", "GITHUB_BASE_REF": "main", "RUNNER_TEMP": str(temp)}
+        given |= {"GITHUB_STEP_SUMMARY": str(temp / "summary"), "GH_TOKEN": ""}
+
+        def filled(text):
+            return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: values[found[1]], text)
+
+        for step in self.expanded(steps):
+            if not {None: ok, "always()": True}[step.get("if")]:
                 continue
             if "run" in step:
-                script = STAND_INS + step["run"].replace("${{ matrix.shard }}", str(shard))
-                result = finish(runner.spawn("bash", "-ec", script, env=env))
-                ok, self.said = ok and not result.status, self.said + result.out + result.err
-            elif "checkout" in action:
-                runner.git("clone", "--branch", given.get("ref", branch), self.origin, ".")
-            elif "upload-artifact" in action and (runner.path / given["path"]).exists():
-                shutil.copytree(runner.path / given["path"], self.artifacts, dirs_exist_ok=True)
-            elif "download-artifact" in action:
-                shutil.copytree(self.artifacts, runner.path / given["path"], dirs_exist_ok=True)
+                env = given | workflow.get("env", {}) | step.get("env", {})
+                env = {name: filled(value) for name, value in env.items()}
+                result = finish(runner.spawn("bash", "-ec", filled(step["run"]), env=env))
+                ok = ok and result.status == 0
+                self.said += result.out + result.err
+            elif "checkout" in step["uses"]:
+                options = step.get("with", {})
+                depth = [] if options.get("fetch-depth") == 0 else ["--depth=1"]
+                ref = options.get("ref", branch)
+                runner.git("clone", *depth, "--branch", ref, f"file://{self.origin}", ".")
         return ok
 
+    def expanded(self, steps):
+        for step in steps:
+            if step.get("uses", "").startswith("./"):
+                action = self.repo.path / step["uses"] / "action.yml"
+                yield from yaml.safe_load(action.read_text())["runs"]["steps"]
+            else:
+                yield step
 
-@pytest.mark.exhaustive
-@needs_bwrap
-def test_their_steps_survive_real_use(repo):
-    for name in ("shared", "hello-file"):
-        shutil.copytree(PROJECT / "examples" / name, repo.path / "examples" / name)
-    shutil.copy(PROJECT / "examples/dataset.toml", repo.path / "examples")
-    shutil.copy(PROJECT / "tests/bwrap_env.py", repo.path)
-    write(repo.path, {"dodo.py": without_docker(FILES["dodo.py"])})
-    repo.env |= {
-        "PATH": f"{Path(sys.executable).parent}:{repo.env['PATH']}",
-        "HOME": str(repo.path.parent),
-    }
-    stand_in_engine.install(repo)
-    github = GitHub(repo)
-    github.push()
+    def released_task(self, tag):
+        with tarfile.open(self.hub / tag / "harbor.tar.gz") as archive:
+            return tomllib.load(archive.extractfile("harbor/hello-file/task.toml"))
 
-    write(github.hub, {"down": ""})
-    ok, said = github.run("release")
-    assert not ok and said.count("played hello-file") == 1, said
-    assert "harbor.lock" in repo.git("-C", github.origin, "ls-tree", "release")
 
-    (github.hub / "down").unlink()
+def real_steps(test):
+    return pytest.mark.exhaustive(needs_bwrap(needs("jq")(test)))
+
+
+@real_steps
+def test_the_first_workflow_finds_a_broken_solution(repo):
+    github = GitHub(repo, FIRST)
+    github.push({"examples/hello-file/solution/solve.sh": "#!/bin/sh\ntrue\n"}, "topic")
+    said = github.run("pull-request", "topic", ok=False)
+    assert "reuse   hello-file" in said and "title=oracle-failed" in said
+
+
+@real_steps
+def test_a_release_reaches_users_only_with_its_lock_on_main(repo):
+    github = GitHub(repo, WITHOUT_IMAGES)
+    assert "played hello-file" in github.run("release")
+    assert names(github.hub) == ["next", "passes"]
+
+    # A second run replaces the draft, so the first one's lock must not publish it.
+    repo.git("fetch", github.origin, "next-release:first")
+    github.push({"examples/hello-file/README.md": "One."})
+    assert "played hello-file" not in github.run("release")
+    repo.git("push", github.origin, "first")
+    github.run("publish", "first", ok=False)
+
+    github.push({"examples/hello-file/README.md": "Two."})
+    github.merge("next-release")
+    github.run("publish")
+    assert names(github.hub) == ["passes", "v1.0.0"]
+    assert github.released_task("v1.0.0")["task"]["version"] == "1.0.0"
+    assert "hello-file" in (github.hub / "v1.0.0/.notes").read_text()
+    target = (github.hub / "v1.0.0/.target").read_text().strip()
+    assert repo.git("show", f"{target}:examples/hello-file/README.md") == "One."
+    [dataset] = json.loads(repo.ok("diff", "format=json").out)["datasets"]
+    assert dataset["versions"] == {"from": "1.0.0", "to": "1.0.1"}
+
+    github.run("release")
+    github.merge("next-release")
+    github.run("publish")
+    assert github.released_task("v1.0.1")["task"]["version"] == "1.0.1"
+    assert "Nothing has changed" in github.run("release")
+    assert names(github.hub) == ["passes", "v1.0.0", "v1.0.1"]
+
+
+@real_steps
+def test_a_pull_request_reads_the_passes_and_cannot_add_any(repo):
+    github = GitHub(repo, WITHOUT_IMAGES)
+    repo.ok("trial")
+    repo.git("add", "--force", ".doit.db.harbor")
+    github.push(branch="topic")
+    assert "played hello-file" in github.run("pull-request", "topic")
+    assert names(github.hub / "passes") == [".title"]
+
+    assert github.run("trials").count("played hello-file") == 1
+    assert "trials: 1 passed earlier" in github.run("pull-request", "topic")
+
+
+@real_steps
+def test_a_release_waits_for_its_images_lock_to_reach_main(repo):
+    github = GitHub(repo, WITH_IMAGES)
+    github.run("images")
+    assert "error[unpinned]" in github.run("release", ok=False)
+    github.merge("next-images")
     calls(repo)
-    ok, said = github.run("release")
-    assert ok and "played" not in said, said
-    assert not any(call.startswith("buildx build") for call in calls(repo))
-    assert "### Added" in (github.hub / "v1.0.0").read_text()
-
-    write(repo.path, {"examples/hello-file/README.md": "New.", "passes/forged.jsonl": ""})
-    github.push("topic")
-    ok, said = github.run("pull-request", "topic")
-    assert ok and "reuse   hello-file" in said and "trials: 1 passed earlier" in said, said
-    assert "forged" not in said
-    repo.git("push", github.origin, "HEAD:main")
-    assert not github.run("release")[0]
-    assert github.results == {"images": False}
+    github.run("images")
+    github.run("release")
+    made = calls(repo)
+    assert made.count("login ghcr.io --username t --password-stdin") == 3
+    assert not any(call.startswith("buildx build") for call in made)
+    image = github.released_task("next")["environment"]["docker_image"]
+    assert image.startswith("ghcr.io/acme/bench@sha256:")
