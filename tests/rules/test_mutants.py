@@ -96,7 +96,7 @@ MUTANTS = {
         "doit_harbor/targets/gate.py", ", sha256_of(entry))", ", '')", text("dataset.toml", 2)),
     "the judges": mutant(
         FRESHNESS, "key_of(reader.options, judges.key)", "key_of(reader.options)",
-        ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule.sh", 1)),
+        ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),
 
     # What a verdict's key rests on.
     "a trial's empty folders": mutant(*NO_EMPTY_FOLDERS, RMDIR),
@@ -120,10 +120,13 @@ MUTANTS = {
     "a house rule's modes": mutant(JUDGES, "digest, unusual)", "digest, {})", SETUID),
     "the setuid bit alone": mutant(JUDGES, "if mode not in", "if mode & ~0o4000 not in", SETUID),
     "a house rule's files": mutant(
-        JUDGES, "(rule.key, task.id,", "('', task.id,",
-        ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule.sh", 1)),
+        JUDGES, "(rule.key, place,", "('', place,",
+        ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),
+    "what a house rule's script imports": mutant(
+        "harbor_publisher/checks/house_files.py", '"{name} {digest}"', '"{name}"',
+        ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),
     "the id that a house rule is given": mutant(
-        JUDGES, "rule.key, task.id,", "rule.key, '',", ("move_task", "src/b", "d", "move")),
+        JUDGES, "rule.key, place,", "rule.key, '',", ("move_task", "src/b", "d", "move")),
     "a base image": mutant(SUMMARY, "parts[part] = [keys.seen_digest(digest)]", "pass",
         text("image/data", 1)),
     "a base, in a record": mutant(

@@ -63,6 +63,46 @@ def test_a_failure_shows_the_output_with_source_paths_and_is_not_remembered(repo
         assert asked(repo) == ids
 
 
+@pytest.mark.parametrize(
+    ("script", "module", "command"),
+    [
+        ("ci/rule.py", "ci/lib/limit.py", "ci/rule.py"),
+        ("ci/rule.py", "ci/lib/limit.py", "-m ci.rule"),
+        ("rule.py", "limit.py", "rule.py"),
+    ],
+)
+def test_a_house_rule_runs_again_when_a_module_beside_it_changes(repo, script, module, command):
+    rule = """import os, sys
+sys.path += ["ci/lib"]
+from limit import STATUS
+open("logs/asked", "a").write("x")
+sys.exit(STATUS)
+"""
+    write(repo.path, {script: rule, module: "STATUS = 0", "logs/asked": ""})
+    repo.declare(f"checks=['{sys.executable} {command}']")
+    repo.add({"a": task()})
+    repo.ok()
+    write(repo.path, {"docs/unrelated.md": ""})
+    repo.ok()
+    assert (repo.path / "logs/asked").read_text() == "x"
+    write(repo.path, {module: "STATUS = 1"})
+    assert repo.fails().codes == ["check-failed"]
+
+
+def test_a_house_rule_can_check_where_a_task_lives(repo):
+    where = '#!/bin/sh\ncase %s in src/maths/*) ;; *) echo "%s is not under src/"; exit 1;; esac'
+    house(repo, where % ("$1", "$1"))
+    repo.add({"maths/a": task()})
+    said = repo.fails().err
+    assert "on a built copy of the task" in said
+    assert "| <built copy> is not under src/" in said
+    assert "$DOIT_HARBOR_SOURCE" in said
+    house(repo, where % ("$DOIT_HARBOR_SOURCE", "$DOIT_HARBOR_SOURCE"))
+    repo.ok()
+    (repo.src / "maths").rename(repo.src / "other")
+    assert "| src/other/a is not under src/" in repo.fails().err
+
+
 def test_a_house_rule_that_writes_never_reaches_the_output(repo):
     repo.add({"a": task()})
     repo.ok()

@@ -171,9 +171,9 @@ def house_rule(command: str, files: Iterable[tuple[str, bool]]) -> str:
     return key_of(command, [(sha256, executable) for sha256, executable in files])
 
 
-def house_rule_pass(rule: str, task_id: str, digest: str, modes: Mapping[str, int]) -> str:
+def house_rule_pass(rule: str, task: str, digest: str, modes: Mapping[str, int]) -> str:
     """`modes` has each mode that is not the usual one of a file, a script or a folder."""
-    return key_of(rule, task_id, digest, *sorted(modes.items()))
+    return key_of(rule, task, digest, *sorted(modes.items()))
 
 
 # Passes in the states of 0.1 and 0.2

@@ -3,6 +3,7 @@
 A verdict is known by the judge and the content, so none is asked for twice.
 """
 
+import os
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -31,7 +32,8 @@ class Judges:
         self.installed = installed
         self.known: dict[str, Any] = {}
         """The findings of each pass. A failure is never remembered."""
-        self._rules = [HouseRule(command, options.base) for command in options.checks]
+        self._rules = [HouseRule(command, options) for command in options.checks]
+        self._base = options.base
         self._lint = lint.LintTable(None) if options.lint else None
         with collecting([]):  # What is wrong with a manifest is said for the dataset as a whole.
             if options.lint and (manifest := read_manifest(source, options)):
@@ -80,7 +82,9 @@ class Judges:
         usual = (FILE, SCRIPT, FOLDER)
         unusual = {path: mode for path, (mode, _) in content.items() if mode not in usual}
         digest = keys.checked_digest(content)
-        return [keys.house_rule_pass(rule.key, task.id, digest, unusual) for rule in self._rules]
+        # A rule is told the task's id, as its folder's name, and the folder of its source.
+        place = f"{os.path.relpath(task.folder, self._base)}:{task.id}"
+        return [keys.house_rule_pass(rule.key, place, digest, unusual) for rule in self._rules]
 
     def _load(self, plan: Plan, folder: str) -> list[Finding]:
         assert self._harbor
