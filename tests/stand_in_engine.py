@@ -6,11 +6,18 @@ from support import write
 PROGRAM = r"""#!/bin/sh
 echo "$*" >>"$REPO/../engine.log"
 for word; do
-    case $last in --file) file=$word ;; --metadata-file | --digestfile) told=$word ;; esac
+    case $last in
+    --file) file=$word ;;
+    --metadata-file | --digestfile) told=$word ;;
+    --tag) tag=$word ;;
+    --label) echo "label=${word#*=}" >"$REPO/../tag-$tag" ;;
+    esac
     last=$word
 done
 if [ -n "$told" ] && [ -e "$REPO/mute" ]; then echo {} >"$told"; exit; fi
 case "$1 $2" in
+"version --format" | "info --format") echo platform=linux/amd64 ;;
+"image inspect") cat "$REPO/../tag-$last" ;;
 "push --digestfile") echo "sha256:$(echo "$last" | sha256sum | cut -c 1-64)" >"$told" ;;
 "buildx build")
     if grep -q broken "$file"; then printf 'Dockerfile:2\nERROR: it broke\n'; exit 1; fi
@@ -18,7 +25,8 @@ case "$1 $2" in
     digest=sha256:$(head -c 20 /dev/urandom | sha256sum | cut -c 1-64)
     echo "$digest" >>"$REPO/../registry"
     [ -z "$told" ] || echo "{\"containerimage.digest\": \"$digest\"}" >"$told" ;;
-"buildx imagetools") grep -q "${last#*@}" "$REPO/../registry" ;;
+"buildx imagetools")
+    grep -q "${last#*@}" "$REPO/../registry" || { echo "$last: not found"; exit 1; } ;;
 esac
 """
 

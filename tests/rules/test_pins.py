@@ -197,7 +197,8 @@ def test_what_is_left_alone_is_counted(repo):
     )
     pins = repo.ok("images", "publish", "format=json").dataset["pins"]
     assert pins == {
-        "pinned": 5,
+        "pinned": 4,
+        "a compose file's image on a tag": 1,
         "its own docker_image": 1,
         "a compose file that builds": 2,
         "a base that only this machine has": 1,
@@ -352,3 +353,53 @@ def test_images_cannot_come_between_a_build_and_its_publish(repo):
     assert "a needs upper:latest: run `doit images`" in repo.ok("preview", "only=a").err
     repo.ok("check", "images")
     assert "doit images" not in repo.ok("preview", "only=a").err
+
+
+DIGEST = f"@sha256:{'0' * 64}"
+COMPOSE = "environment/docker-compose.yaml"
+
+
+@pytest.mark.parametrize(
+    ("files", "state"),
+    [
+        ({COMPOSE: "services: {db: {image: 'db:1%s'}}"}, "a compose file's image on a tag"),
+        ({"task.toml": "environment.docker_image = 'db:1%s'"}, "its own docker_image"),
+        (
+            {"task.toml": SEPARATE, "tests/Dockerfile": "FROM db:1%s\nCOPY . /tests\n"},
+            "a verifier's base on a tag",
+        ),
+        (
+            {"task.toml": SEPARATE + "environment.docker_image = 'db:1%s'"},
+            "its own docker_image",
+        ),
+    ],
+)
+def test_a_task_is_pinned_only_if_every_image_that_it_runs_is(repo, files, state):
+    for id, digest in (("tag", ""), ("digest", DIGEST)):
+        filled = {path: text.replace("%s", digest) for path, text in files.items()}
+        repo.add({id: on("FROM x\n", **filled)})
+    assert repo.ok("images", "publish", "format=json").dataset["pins"] == {"pinned": 4, state: 1}
+
+
+def test_a_push_has_no_attestation_and_a_context_of_its_own_name(repo):
+    pushed(repo)
+    builds = [call.split() for call in calls(repo) if call.startswith("buildx build")]
+    assert all("--provenance=false" in words for words in builds)
+    assert len({words[-1].rpartition("/")[2] for words in builds}) == len(builds) == 5
+
+
+def test_sigterm_leaves_no_build_folder(repo, tmp_path):
+    repo.add({"c/environment/Dockerfile": "FROM x\nRUN slow\n", "../hold": ""})
+    (temporary := tmp_path / "temporary").mkdir()
+    process = repo.start("images", env={"TMPDIR": str(temporary)})
+    wait_for(lambda: (repo.path / "images.lock").exists() and len(locked(repo)) == 4)
+    assert list(temporary.glob("*/image/Dockerfile"))
+    process.terminate()
+    finish(process)
+    assert list(temporary.iterdir()) == []
+
+
+def test_a_base_whose_name_is_split_is_never_built_on_a_local_tag(repo):
+    repo.add({"b/environment/Dockerfile": "FROM low\\\ner\n"})
+    assert repo.fails("images").codes == ["unresolved-image"]
+    assert "b" not in locked(repo)

@@ -67,7 +67,11 @@ ERRORS = {
     "bad-base": "mend Base(...): its paths are relative to dodo.py",
     "engine-unavailable": "install and start it, or choose the other with Images(engine=...)",
     "image-failed": "mend it as the builder says; for a push, log in with the engine's own command",
-    "image-lost": "log in to the registry; if the image is gone, run `doit images refresh=<name>`",
+    "image-lost": "run `doit images refresh=<name>`, which gives its tasks a major version",
+    "registry-login": "log in to the registry with the engine's own command, and run again",
+    "registry-unavailable": "run again later; the lock and its images need no change",
+    "unresolved-image": "write the image's name out on one line, or as the plain default of an ARG",
+    "base-moved": "run again, once nothing else builds or tags an image of that name",
     "unpinned": "run `doit images`, and commit its lock",
     "local-base": "give Images a repository and run `doit images`, or play in docker or podman",
     # Trials
@@ -88,6 +92,10 @@ DENIED = {
 
 WARNINGS = {
     "empty-folder": "put a file in it, such as .gitkeep",
+    "mixed-up-file": (
+        "pin the images with Images(repository) and `doit images`;"
+        " silence this only if the tasks never go to the hub"
+    ),
     "unused-base": "name it in a FROM, or take it out of Images(bases=...)",
     "mistyped-base": "write the base's name and tag; a name without a tag means :latest",
     "flaky": "mend the task, or clear it with `doit -a trial only=<id> repeat=5` and your passes=",

@@ -1,4 +1,4 @@
-"""Building a dataset's images: its bases on this machine, or all of them for the registry."""
+"""Build and push the images that the images' lock lacks."""
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
@@ -9,11 +9,14 @@ from ..base.problems import Problem, Refused
 from ..model.images import Pushes, Recipe
 from ..options import ImageOptions
 from ..source.reader import Reader
-from .catalogue import base_facts, bases_of
+from .build_folders import Build
+from .catalogue import bases_of
 from .engine import Engine
+from .local_bases import LocalBases
 from .lock_file import Pushed, read_images_lock, record_push
-from .recipes import image_key, recipe_of
-from .references import references
+from .recipes import image_key
+from .references import base_named, references
+from .variables import UNKNOWN
 
 _AT_ONCE = 4
 
@@ -57,25 +60,8 @@ def build_bases(
     engine: Engine, reader: Reader, options: ImageOptions, names: Iterable[str]
 ) -> Pushes:
     """Give the engine these bases under their own names, unless it has that content."""
-    bases, recipes = base_facts(reader, options), bases_of(reader, options)
-    pins = {name: base.pin for name, base in bases.items() if base.pin}
-    needed = set(names)
-    for name in reversed(bases):
-        if name in needed and name not in pins:
-            needed.update(below for below in recipes[name].bases if below not in pins)
-    built = []
-    for wanted in wanted_bases(reader, options, needed):
-        name, base = wanted.name, bases[wanted.name]
-        content, (recipe, dockerfile) = base.pin or base.content, wanted.read()
-        if base.pin:  # A new build would be another image than the one that was locked.
-            recipe = recipe_of(f"FROM {base.pin}\n".encode(), {}, options)
-        if not engine.has_local(name, content):
-            try:
-                engine.build_local(name, content, recipe, pins)
-            except Refused as refusal:
-                raise Refused(*_placed(refusal, dockerfile)) from None
-            built.append(name)
-    return Pushes(built, len(needed) - len(built), [], [])
+    with LocalBases(engine, reader, options, names).hold(lambda line: None) as built:
+        return built
 
 
 class Pushing:
@@ -127,6 +113,7 @@ class Pushing:
                     kept += not is_new
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+            self._engine.abandon_builds()
         if waiting:
             self._notes.add(f"not built, for want of a base: {len(waiting):,}")
         return Pushes(sorted(built), kept, problems, sorted(self._notes))
@@ -145,29 +132,23 @@ class Pushing:
         options, key = self._options, self._key(wanted)
         is_done = key in self._done
         if (locked := self._locked.get(key)) and (is_done or not anew):
-            why = None if is_done else self._engine.why_not_in_registry(locked.image)
-            if why is not None:
-                message = "the registry does not give an image that the lock has"
-                raise Refused(
-                    Problem("image-lost", options.lock, message, detail=f"{locked.image}\n{why}")
-                )
+            if not is_done:
+                self._engine.require_in_registry(locked.image, options.lock)
             return locked.image, False
         recipe, dockerfile = wanted.read()
         for image in {one.image for one in references(recipe.dockerfile) if anew}:
-            if image not in recipe.bases and not self._engine.pull(image):
-                self._notes.add(f"{image} could not be pulled, so the engine's own copy was used")
+            if not base_named(image, recipe.bases):
+                self._pull(image)
         pins = {name: self._pins[name] for name in recipe.bases}
-        try:
-            image = self._engine.push(options.repository, key, recipe, pins, anew)
-        except Refused as refusal:
-            raise Refused(*_placed(refusal, dockerfile)) from None
+        image = self._engine.push(Build(recipe, pins, dockerfile), options.repository, key, anew)
         record_push(options.lock, Pushed(key, image, wanted.label))
         self._done.add(key)
         return image, True
 
-
-def _placed(refusal: Refused, dockerfile: str) -> list[Problem]:
-    return [problem._replace(path=problem.path or dockerfile) for problem in refusal.problems]
+    def _pull(self, image: str) -> None:
+        if UNKNOWN in image or not self._engine.pull(image):
+            shown = image.replace(UNKNOWN, "*")
+            self._notes.add(f"{shown} could not be pulled, so the engine's own copy was used")
 
 
 def _owned(problem: Problem, wanted: Wanted) -> Problem:

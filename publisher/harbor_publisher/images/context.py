@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..base.names import to_text
 from ..base.reading import MIB
 from ..model.entries import Entries, is_file
-from .dockerfile import Instruction, flags
+from .dockerfile import Instruction, copy_sources, flags
 from .dockerignore import DockerRules, docker_rules, pattern
 
 
@@ -29,6 +29,21 @@ def takes(source: str, path: str) -> bool:
     relative = cleaned(source)
     # In a COPY, two stars mean no more than one.
     return not relative or bool(pattern(re.sub(r"\*+", "*", relative)).ends(to_text(path)))
+
+
+def context_sources(instructions: Iterable[Instruction]) -> Iterator[str]:
+    """Yield the paths and globs that are copied or mounted. It is "." where that is not known."""
+    for instruction in instructions:
+        sources = copy_sources(instruction)
+        for source in ["."] if sources is None else sources:
+            yield posixpath.dirname(source.partition("**")[0]) if "**" in source else source
+        for flag in flags(instruction):
+            if flag.startswith("--mount="):
+                options = flag.removeprefix("--mount=").split(",")
+                mount = dict(option.partition("=")[::2] for option in options)
+                source = mount.get("source") or mount.get("src") or "."
+                if mount.get("type", "bind").strip("\"'") == "bind" and "from" not in mount:
+                    yield "." if {*source} & {*"$\"'"} else source
 
 
 def built(stages: list[list[Instruction]]) -> Iterator[Instruction]:

@@ -12,7 +12,8 @@ _STRINGS = re.compile(r'\[(?:\s*+"(?:[^"\\]++|\\.)*+"\s*+,?)*+\s*+\]')
 _WORD = re.compile(r"""(?:\d*+<<-?\s*+)?(?:[^\s"'\\]++|\\.?|"(?:[^"\\]++|\\.)*+"?|'[^']*+'?)++""")
 _HEREDOC = re.compile(r"\d*+<<(-?+)\s*+([^<]+)")
 _QUOTING = re.compile(r"""\\(.)|["']""")
-_FLAGS = re.compile(r"(?:--\S*+\s*+)*+")
+_FLAG = re.compile(r"""--(?:"[^"]*+"|'[^']*+'|\S)*+""")
+_FLAGS = re.compile(rf"(?:{_FLAG.pattern}\s*+)*+")
 _EXPANDED = re.compile(r"""[$"'\\`]""")
 
 
@@ -64,6 +65,19 @@ def flags(instruction: Instruction) -> list[str]:
     return _split_flags(instruction.value)[0]
 
 
+def arguments(instruction: Instruction) -> str:
+    """Return what follows an instruction's flags."""
+    return _split_flags(instruction.value)[1]
+
+
+def without_onbuild(instruction: Instruction) -> Instruction:
+    """Return the instruction that an ONBUILD adds to later builds, and any other unchanged."""
+    if instruction.name != "ONBUILD" or not instruction.value:
+        return instruction
+    name, *rest = instruction.value.split(None, 1)
+    return instruction._replace(name=name.upper(), value="".join(rest))
+
+
 def copy_sources(instruction: Instruction) -> list[str] | None:
     """The paths and globs of the build context that a COPY or ADD names, as written.
 
@@ -89,7 +103,7 @@ def copy_sources(instruction: Instruction) -> list[str] | None:
 def _split_flags(value: str) -> tuple[list[str], str]:
     found = _FLAGS.match(value)
     assert found, "the pattern matches an empty text"
-    return found[0].split(), value[found.end() :]
+    return _FLAG.findall(found[0]), value[found.end() :]
 
 
 def _json_form(text: str) -> list[str] | None:

@@ -2,94 +2,119 @@
 
 import os
 import re
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
-from ..base.problems import Problem, Refused, os_errors, refused
+from ..base.problems import Problem, Refused, refused
 from ..base.processes import ending, run_tied
-from ..model.entries import FILE, Entry, content_of
-from ..model.images import Recipe
-from ..model.write import write_folder
-from .references import with_images
+from .build_folders import Build, BuildFolder, BuildFolders
 
 _LABEL = "doit-harbor.content"
 _MOST_LINES = 15
 _DIGEST = re.compile(r'(?:^|"containerimage\.digest":\s*")(sha256:[0-9a-f]{64})')
-"""In Podman's digest file, or in Docker's metadata."""
+"""This matches Podman's digest file, and Docker's metadata."""
 _LINE_IN_ERROR = re.compile(r"^Dockerfile:(\d+)$|parse error (?:on )?line (\d+)", re.MULTILINE)
+# Both programs exit with one status for every failure, so only their words tell the cause.
+_BUSY = re.compile(r"too ?many ?requests", re.IGNORECASE)
+_LOGIN_REFUSED = re.compile(
+    r"unauthorized|forbidden|authentication required|authorization failed|no basic auth"
+    r"|(?<!permission )denied|invalid username|StatusCode: 40[13]\b",
+    re.IGNORECASE,
+)
+_MISSING = re.compile(r"(manifest|name)[ _]unknown|[0-9a-f]{64}: not found", re.IGNORECASE)
 
 
 class Engine:
     def __init__(self, program: str, platform: str, dodo: str) -> None:
-        """Refuses an engine that does not answer, so that this is one error for all images."""
+        """Refuse an engine that does not answer, so that this is one error for all images."""
         self._program, self._platform, self._dodo = program, platform, dodo
+        self._folders = BuildFolders()
         status, log = self._run("info")
         if status:
             message = f"`{program} info` fails, so no image can be built"
             raise Refused(Problem("engine-unavailable", dodo, message, detail=ending(log, 3)))
 
-    def has_local(self, name: str, content: str) -> bool:
-        label = f'{{{{index .Config.Labels "{_LABEL}"}}}}'
-        status, log = self._run("image", "inspect", "--format", label, name)
-        return not status and content in log.split()
+    @cached_property
+    def own_platform(self) -> str:
+        """The engine builds for this platform when it is given none, as it is by Harbor."""
+        if self._program == "podman":
+            _, log = self._run("info", "--format", "platform={{.Host.OS}}/{{.Host.Arch}}")
+        elif chosen := os.environ.get("DOCKER_DEFAULT_PLATFORM"):
+            return chosen
+        else:
+            _, log = self._run("version", "--format", "platform={{.Server.Os}}/{{.Server.Arch}}")
+        if not (found := re.search(r"^platform=(\w+/\w+)$", log, re.MULTILINE)):
+            message = f"`{self._program}` does not tell its platform"
+            raise Refused(Problem("engine-unavailable", self._dodo, message, detail=ending(log, 3)))
+        return found[1]
 
-    def build_local(self, name: str, content: str, recipe: Recipe, pins: Mapping[str, str]) -> None:
-        load = ["--load"] if self._program == "docker" else []
-        with _written(recipe, pins) as folder:
-            self._build(folder, recipe, "--tag", name, "--label", f"{_LABEL}={content}", *load)
+    def label_of(self, name: str) -> str | None:
+        """Return the label that `build_local` gave an image, or None if the engine lacks it."""
+        template = f'label={{{{index .Config.Labels "{_LABEL}"}}}}'
+        status, log = self._run("image", "inspect", "--format", template, name)
+        found = re.search(r"^label=(.*)$", log, re.MULTILINE)
+        return found[1] if found and not status else None
 
-    def push(
-        self, repository: str, key: str, recipe: Recipe, pins: Mapping[str, str], anew: bool
-    ) -> str:
+    def build_local(self, build: Build, name: str, label: str, platform: str) -> None:
+        options = ["--platform", platform, "--tag", name, "--label", f"{_LABEL}={label}"]
+        if self._program == "docker":
+            options.append("--load")
+        with self._folders.write(build) as folder:
+            self._build(build, folder, *options)
+
+    def push(self, build: Build, repository: str, key: str, refresh: bool) -> str:
         """Build and push. Each push has a tag of its own, since registries delete what has none."""
         tag = f"{repository}:{key}-{os.urandom(3).hex()}"
-        options = ["--tag", tag, *(["--no-cache"] if anew else [])]
-        with _written(recipe, pins) as folder:
-            told = Path(folder, "pushed")
-            told.touch()
+        options = ["--platform", self._platform, "--tag", tag, *(["--no-cache"] if refresh else [])]
+        with self._folders.write(build) as folder:
+            result = Path(folder.path, "pushed")
+            result.touch()
             if self._program == "docker":
-                self._build(folder, recipe, *options, "--push", "--metadata-file", str(told))
+                self._build(build, folder, *options, "--push", "--metadata-file", str(result))
             else:
-                self._build(folder, recipe, *options)
-                status, log = self._run("push", "--digestfile", str(told), tag)
+                self._build(build, folder, *options)
+                status, log = self._run("push", "--digestfile", str(result), tag)
                 if status:
-                    raise _failure("the image was built, but not pushed", log)
-            if not (found := _DIGEST.search(told.read_text(errors="replace"))):
-                raise _failure(f"{self._program} did not tell the digest of what it pushed", "")
+                    raise _failure(build, "the image was built, but not pushed", log)
+            if not (found := _DIGEST.search(result.read_text(errors="replace"))):
+                message = f"{self._program} did not tell the digest of what it pushed"
+                raise _failure(build, message, "")
             return f"{repository}@{found[1]}"
 
     def pull(self, image: str) -> bool:
         return not self._run("pull", "--platform", self._platform, image)[0]
 
-    def why_not_in_registry(self, image: str) -> str | None:
-        """Asks without pulling."""
+    def require_in_registry(self, image: str, lock: str) -> None:
+        """Ask without pulling. An image counts as lost only if the registry says so."""
         if self._program == "docker":
             status, log = self._run("buildx", "imagetools", "inspect", "--raw", image)
         else:  # `podman manifest inspect` 4.3 refuses a single image, but a list may name one.
             scratch = f"localhost/doit-harbor-{os.urandom(8).hex()}"
             status, log = self._run("manifest", "create", scratch, f"docker://{image}")
             self._run("manifest", "rm", scratch)
-        return ending(log, 3) if status else None
+        if status:
+            code, message = _registry_failure(log.replace(image.partition("@")[0], ""))
+            raise Refused(Problem(code, lock, message, detail=f"{image}\n{ending(log, 3)}"))
 
-    def _build(self, folder: str, recipe: Recipe, *options: str) -> None:
+    def abandon_builds(self) -> None:
+        """Remove the folders of the builds that other threads are still running."""
+        self._folders.close()
+
+    def _build(self, build: Build, folder: BuildFolder, *options: str) -> None:
         # Podman's own format would drop SHELL and HEALTHCHECK.
         command = ["build", "--layers", "--format", "docker"]
         if self._program == "docker":
-            command = ["buildx", "build", "--progress", "plain"]
-        elif b"--mount" in recipe.dockerfile or b"<<" in recipe.dockerfile:
+            # An attestation makes the image an index, which no other architecture can pull.
+            command = ["buildx", "build", "--progress", "plain", "--provenance=false"]
+        elif b"--mount" in build.recipe.dockerfile or b"<<" in build.recipe.dockerfile:
             # Podman's cache does not see what is mounted, and only some versions know heredocs.
             command = ["build", "--no-cache", "--format", "docker"]
-        where = "--platform", self._platform, "--file", f"{folder}/Dockerfile", f"{folder}/context"
-        status, log = self._run(*command, *options, *where)
+        paths = "--file", f"{folder.path}/Dockerfile", folder.context
+        status, log = self._run(*command, *options, *paths)
+        if status and "--push" in options:
+            raise _failure(build, "the build or the push of the image failed", log)
         if status:
-            raise _failure(
-                "the build or the push of the image failed"
-                if "--push" in options
-                else "the image does not build",
-                log,
-            )
+            raise _failure(build, "the image does not build", log)
 
     def _run(self, *arguments: str) -> tuple[int, str]:
         try:
@@ -99,22 +124,19 @@ class Engine:
             raise refused("engine-unavailable", self._dodo, message) from None
 
 
-@contextmanager
-def _written(recipe: Recipe, pins: Mapping[str, str]) -> Iterator[str]:
-    """A folder with just the files that the image's key covers."""
-    files = recipe.files | {"Dockerfile": Entry(FILE, "", with_images(recipe.dockerfile, pins))}
-    unhashed = {path: entry._replace(sha256="") for path, entry in files.items()}
-    with os_errors("write-failed", tempfile.gettempdir()), tempfile.TemporaryDirectory() as top:
-        written = write_folder(unhashed, f"{top}/image")
-        for path, known in content_of(files).items():
-            if written[path] != known:
-                message = "the file changed during the build"
-                raise refused("changed-while-read", files[path].origin, message)
-        yield f"{top}/image"
+def _registry_failure(log: str) -> tuple[str, str]:
+    """Give the code and the message for a look-up that failed."""
+    if _BUSY.search(log):
+        return "registry-unavailable", "the registry is busy, and asks for fewer requests"
+    if _LOGIN_REFUSED.search(log):
+        return "registry-login", "the registry refuses the login, or wants one"
+    if _MISSING.search(log):
+        return "image-lost", "the registry no longer has an image that the lock names"
+    return "registry-unavailable", "the registry cannot be reached, or answers with an error"
 
 
-def _failure(message: str, log: str) -> Refused:
-    """Its place is still to be set to the Dockerfile."""
+def _failure(build: Build, message: str, log: str) -> Refused:
     found = _LINE_IN_ERROR.search(log)
     line = int(found[1] or found[2]) if found else 1
-    return Refused(Problem("image-failed", "", message, line, detail=ending(log, _MOST_LINES)))
+    detail = ending(log, _MOST_LINES)
+    return Refused(Problem("image-failed", build.origin, message, line, detail=detail))

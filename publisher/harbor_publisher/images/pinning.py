@@ -10,16 +10,32 @@ from ..base.toml_edit import changes_between, with_values
 from ..model import keys
 from ..model.containers import VERIFIER_TABLE, Container, containers
 from ..model.entries import Entry, hashed, is_file
-from ..model.images import NOT_LOCKED, PINNED, ImageUse
+from ..model.images import (
+    COMPOSE_BUILDS,
+    COMPOSE_TAG,
+    LOCAL_BASE,
+    NOT_LOCKED,
+    OWN_IMAGE,
+    PINNED,
+    VERIFIER_TAG,
+    ImageUse,
+)
 from ..model.parts import AGENTS_BASE, VERIFIERS_BASE
 from ..model.plan import Plan
 from ..model.schema import is_separate, steps_of
 from ..options import ImageOptions
 from ..source.reader import Reads
 from .catalogue import BaseFacts
-from .compose import dockerfile_names, leaves_main_to_harbor, mentions
-from .recipes import image_key, recipe_of
-from .references import full, references, with_images
+from .compose import (
+    dockerfile_names,
+    image_settings,
+    leaves_main_to_harbor,
+    mentions,
+    pulled_images,
+)
+from .recipes import add_ignore_file, ignore_files, image_key, recipe_of
+from .references import base_named, full, references, require_resolved, with_images
+from .variables import UNKNOWN
 
 _A_DOCKERFILE = re.compile(r"(^|[/.])(Docker|Container)file[^/]*$", re.IGNORECASE)
 _READS_OTHERS = re.compile(rb"""\b(include|extends)["']?:""")
@@ -39,53 +55,80 @@ class _Pinning:
         """The files before any digest is written into them."""
         self._config = deepcopy(plan.config)
         self._local: set[str] = set()
-        self._unlocked = False
+        self._floating: dict[str, str] = {}
+        self._overridden: set[str] = set()
+        self._states: list[str] = []
+        """Each reason why the task is not pinned."""
 
     def apply(self) -> None:
         plan = self._plan
         agents, *verifiers = containers(plan.entries, plan.config)
-        states = [self._visit(agents, AGENTS_BASE, pin=True)]
-        states += [self._visit(one, VERIFIERS_BASE, self._options.verifiers) for one in verifiers]
-        if not self._options.verifiers:
-            del states[1:]
-        if self._local:
-            states.append("a base that only this machine has")
-        state = NOT_LOCKED if self._unlocked else next((s for s in states if s != PINNED), PINNED)
-        builds = [(folder, r.digest, r.bases) for folder, r in plan.recipes.items()]
-        used = sorted({part.rpartition(" ")[2] for part in plan.bases})
-        state = state if self._options.repository else ""
-        plan.images = ImageUse(state, builds, used, sorted(self._local))
+        self._visit(agents, AGENTS_BASE, pin=True)
+        for verifier in verifiers:
+            self._visit(verifier, VERIFIERS_BASE, pin=self._options.verifiers)
+        plan.images = ImageUse(
+            state=self._state(),
+            builds=[(folder, one.digest, one.bases) for folder, one in plan.recipes.items()],
+            bases=sorted({part.rpartition(" ")[2] for part in plan.bases}),
+            local=sorted(self._local),
+            floating=self._floating,
+            overridden=sorted(self._overridden),
+        )
         if changes := dict(changes_between(plan.config, self._config)):
             toml = plan.entries["task.toml"]
             text = with_values(toml.read(MAX_DATA).decode(), changes, toml.origin)
             plan.entries["task.toml"] = Entry(toml.mode, toml.origin, text.encode(), toml.size)
             plan.config = parse_toml(text, toml.origin)
 
-    def _visit(self, container: Container, part: str, pin: bool) -> str:
-        """Returns PINNED, or why it is not."""
-        builds = self._visit_compose(container, part)
+    def _state(self) -> str:
+        if not self._options.repository:
+            return ""
+        stop_a_release = [state for state in (NOT_LOCKED, LOCAL_BASE) if state in self._states]
+        return [*stop_a_release, *self._states, PINNED][0]
+
+    def _visit(self, container: Container, part: str, pin: bool) -> None:
+        # Harbor starts the services of a compose file beside a docker_image too.
+        builds = bool(container.compose) and self._visit_compose(container, part)
         if container.image:
-            if full(container.image) not in self._names:
-                self._warn_if_near(
-                    full(container.image), *self._plan.where(*container.table, "docker_image")
-                )
-                return "its own docker_image"
-            if pushed := self._use(full(container.image), part):
-                self._set_image(container, pushed)
-        elif not builds:
-            if not container.dockerfile:
-                return "no Dockerfile"
+            self._visit_image(container, part)
+        elif builds:
+            return
+        elif not container.dockerfile:
+            self._states.append("no Dockerfile")
+        else:
             self._write_bases_into(container.dockerfile, part, has_arguments=False)
             if pin and self._options.repository:
                 self._pin(container)
-        return "a compose file that builds" if builds else PINNED
+            elif not pin:
+                for reference in references(self._written[container.dockerfile].read(MAX_SCRIPT)):
+                    self._note_tag(reference.image, VERIFIER_TAG)
+
+    def _visit_image(self, container: Container, part: str) -> None:
+        image = full(container.image)
+        if not (base := base_named(image, self._names)):
+            self._warn_if_near(image, *self._plan.where(*container.table, "docker_image"))
+            self._note_tag(image, OWN_IMAGE)
+        elif pushed := self._use(base, part):
+            self._set_image(container, pushed)
+        if container.dockerfile and self._names:
+            for reference in references(self._written[container.dockerfile].head(MAX_SCRIPT)):
+                if overridden := base_named(reference.image, self._names):
+                    self._overridden |= {overridden, *self._facts(overridden).below}
+
+    def _note_tag(self, image: str, state: str) -> None:
+        """Count the task as not pinned, unless the image has a digest or is a base."""
+        if "@sha256:" not in image and not base_named(full(image), self._names):
+            self._floating.setdefault(image.replace(UNKNOWN, "*"), state)
+            self._states.append(state)
 
     def _visit_compose(self, container: Container, part: str) -> bool:
-        """Harbor starts its services beside a docker_image too. Returns whether it builds."""
+        """Note the images that the compose file uses, and return whether it builds any."""
         folder, compose = container.folder, container.compose
-        if not compose:
-            return False
         builds = not leaves_main_to_harbor(self._written[compose])
+        if builds:
+            self._states.append(COMPOSE_BUILDS)
+        for image in pulled_images(self._written[compose]):
+            self._note_tag(image, COMPOSE_TAG)
         paths = [
             p for p in self._written if p.startswith(f"{folder}/") and is_file(self._written, p)
         ]
@@ -96,39 +139,51 @@ class _Pinning:
         for name in self._names:
             if mentions(text, name):
                 self._use(name, part, by_name=True)
+                # This stops a release, so a service or a comment of that name is not enough.
+                files = [self._written[path] for path in paths if path in read]
+                if any(mentions(image_settings(file), name) for file in files):
+                    self._states.append(LOCAL_BASE)
         named = dockerfile_names(text)
         for path in paths if builds else ():
             if _A_DOCKERFILE.search(path) or path.rpartition("/")[2] in named:
                 self._write_bases_into(path, part, has_arguments=True)
         return builds
 
+    def _facts(self, base: str) -> BaseFacts:
+        return BaseFacts.of(self._reads.fact(f"base:{base}"))
+
     def _use(self, name: str, part: str, by_name: bool = False) -> str:
         """Note that the task uses this base. Returns its pushed image, if that can stand for it."""
-        base = BaseFacts.of(self._reads.fact(f"base:{name}"))
+        base = self._facts(name)
         for one in (name, *base.below):
-            used = BaseFacts.of(self._reads.fact(f"base:{one}"))
+            used = self._facts(one)
             self._plan.bases[part + one] = keys.used_base(used.content, used.pin)
         if by_name or not base.pin:
             self._local.add(name)
-        self._unlocked |= not base.pin
+        if not base.pin:
+            self._states.append(NOT_LOCKED)
         return "" if by_name else base.pin
 
     def _write_bases_into(self, path: str, part: str, has_arguments: bool) -> None:
         """If a compose file may give the build arguments, an ARG is left to decide."""
         entry = self._written[path]
         data = entry.read(MAX_SCRIPT)
-        found = list(references(data))
-        variable = {one.image for one in found if has_arguments and "$" in one.written}
+        require_resolved(data, entry.origin, self._names)
+        found = [(base_named(one.image, self._names), one) for one in references(data)]
+        variable = {base for base, one in found if has_arguments and "$" in one.written}
         pins = {}
-        for image, _, instruction in found:
-            if image not in self._names:
-                self._warn_if_near(image, entry.origin, instruction.line)
-            elif pushed := self._use(image, part, by_name=image in variable):
-                pins[image] = pushed
+        for base, reference in found:
+            if not base:
+                self._warn_if_near(reference.image, entry.origin, reference.instruction.line)
+            elif pushed := self._use(base, part, by_name=base in variable):
+                pins[base] = pushed
         if pins:
             data = with_images(data, pins)
             self._plan.entries[path] = Entry(entry.mode, entry.origin, data, entry.size)
-            self._local.update(one.image for one in references(data) if one.image in pins)
+        for reference in references(data):
+            if base := base_named(reference.image, self._names):
+                self._local.add(base)
+                self._states.append(LOCAL_BASE)
 
     def _pin(self, container: Container) -> None:
         prefix = f"{container.folder}/"
@@ -137,17 +192,20 @@ class _Pinning:
             for path, entry in self._written.items()
             if path.startswith(prefix)
         }
-        if ignore_file := files.get("Dockerfile.dockerignore"):
-            files[".dockerignore"] = ignore_file
+        engine = self._options.engine
+        for path in ignore_files(container.dockerfile, container.folder, engine):
+            if is_file(self._written, path):
+                add_ignore_file(files, self._written[path], engine)
+                break
         recipe = recipe_of(files["Dockerfile"].read(MAX_SCRIPT), files, self._options)
         self._plan.recipes[container.folder] = recipe
-        pins = {name: BaseFacts.of(self._reads.fact(f"base:{name}")).pin for name in recipe.bases}
+        pins = {name: self._facts(name).pin for name in recipe.bases}
         key = image_key(self._options, recipe.digest, recipe.bases, pins)
         if key and (pushed := self._reads.fact(f"image:{key}")):
             self._set_image(container, pushed)
             self._note_in(f"{prefix}Dockerfile", pushed)
         else:
-            self._unlocked = True
+            self._states.append(NOT_LOCKED)
 
     def _note_in(self, dockerfile: str, image: str) -> None:
         """Some providers keep a copy of an image under a hash of its folder alone."""
@@ -175,13 +233,13 @@ class _Pinning:
         names = {name.rpartition(":")[0]: name for name in self._names}
         near = get_close_matches(image.rpartition(":")[0], names, 1, 0.88)
         is_below_it = near and self._stands_on(names[near[0]], image)
-        if near and "@" not in image and not is_below_it:
+        if near and "@" not in image and UNKNOWN not in image and not is_below_it:
             message = f"{image} nearly spells the base {names[near[0]]}, which is then not used"
             self._plan.problems.append(Problem("mistyped-base", path, message, line))
 
     def _stands_on(self, base: str, image: str) -> bool:
         """As `python:ours` does on `python:3.12`, which a task may well mean."""
-        return image in BaseFacts.of(self._reads.fact(f"base:{base}")).outside
+        return image in self._facts(base).outside
 
 
 def _table_to_edit(config: dict[str, Any], *keys: str | int) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 import graphlib
 import os
-import posixpath
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from stat import S_ISLNK, S_ISREG, S_IXUSR
 
 from ..base.ignores import descent
@@ -26,10 +26,13 @@ from ..model.entries import (
 from ..model.images import Recipe
 from ..model.layout import is_leftover
 from ..options import BaseImage, ImageOptions
-from .context import cleaned, takes
-from .dockerfile import copy_sources, flags, instructions
+from .context import cleaned, context_sources, takes
+from .dockerfile import instructions
 from .dockerignore import docker_rules
-from .references import references
+from .references import base_named, references, require_resolved
+
+_PASSES_NAME = re.compile(r"[0-9a-f]{20}\.jsonl")
+_PASSES_START = re.compile(rb'\{"format": \d+\}\s+\{"task": ')
 
 
 def recipe_of(dockerfile: bytes, context: Entries, options: ImageOptions) -> Recipe:
@@ -39,9 +42,31 @@ def recipe_of(dockerfile: bytes, context: Entries, options: ImageOptions) -> Rec
             for folder in descent(path)[:-1]:
                 files[f"context/{folder.removesuffix('/')}"] = Entry(FOLDER, "")
             files[f"context/{path}"] = entry._replace(mode=SCRIPT if entry.mode & S_IXUSR else FILE)
-    named = {reference.image for reference in references(dockerfile)}
-    bases = tuple(base.name for base in options.bases if base.name in named)
-    return Recipe(hashed(files), bases)
+    declared = [base.name for base in options.bases]
+    named = {base_named(reference.image, declared) for reference in references(dockerfile)}
+    return Recipe(hashed(files), tuple(name for name in declared if name in named))
+
+
+def ignore_files(dockerfile: str, context: str, engine: str) -> list[str]:
+    """List the ignore files that the engine looks for. It reads only the first that exists."""
+    if engine == "docker":
+        return [f"{dockerfile}.dockerignore", f"{context}/.dockerignore"]
+    return [
+        f"{dockerfile}.dockerignore",
+        f"{dockerfile}.containerignore",
+        f"{context}/.containerignore",
+        f"{context}/.dockerignore",
+    ]
+
+
+def add_ignore_file(context: Entries, ignore_file: Entry, engine: str) -> None:
+    """Put the ignore file where the engine reads it, in a build whose Dockerfile lies apart."""
+    name = ".containerignore" if _has_containerignore(context, engine) else ".dockerignore"
+    context[name] = ignore_file
+
+
+def _has_containerignore(context: Entries, engine: str) -> bool:
+    return engine == "podman" and ".containerignore" in context
 
 
 def image_key(
@@ -73,10 +98,12 @@ def _read_base(base: BaseImage, options: ImageOptions) -> Recipe:
     if not os.path.isdir(base.context):
         raise refused("bad-base", base.context, f"the context of {base.name} is not a folder")
     dockerfile = read_bytes(base.dockerfile, MAX_SCRIPT)
-    ignore_files = [f"{base.dockerfile}.dockerignore", f"{base.context}/.dockerignore"]
-    ignore_file = next(filter(os.path.isfile, ignore_files), None)
+    require_resolved(dockerfile, base.dockerfile, [other.name for other in options.bases])
+    candidates = ignore_files(base.dockerfile, base.context, options.engine)
+    ignore_file = next(filter(os.path.isfile, candidates), None)
     ignores = read_bytes(ignore_file, MAX_SCRIPT) if ignore_file else b""
-    rules, sources = docker_rules(ignores.decode(errors="replace")), set(_sources(dockerfile))
+    rules = docker_rules(ignores.decode(errors="replace"))
+    sources = set(context_sources(instructions(dockerfile)))
     has_exceptions = not all(hides for _, hides in rules.lines)
 
     def wanted(path: str, entry: os.DirEntry[str]) -> bool:
@@ -97,26 +124,11 @@ def _read_base(base: BaseImage, options: ImageOptions) -> Recipe:
             raise refused("link", entry.origin, message, help=cure)
     require_plain(context)
     is_disputed = any(is_file(context, path) and rules.may_list(path) for path in context)
-    if ignore_file and (is_disputed or ".dockerignore" in context):
+    holds_one = ".dockerignore" in context or _has_containerignore(context, options.engine)
+    if ignore_file and (is_disputed or holds_one):
         # Where the builders differ in what it hides, each is left to apply it.
-        context[".dockerignore"] = Entry(FILE, ignore_file, ignores)
+        add_ignore_file(context, Entry(FILE, ignore_file, ignores), options.engine)
     return recipe_of(dockerfile, context, options)
-
-
-def _sources(dockerfile: bytes) -> Iterator[str]:
-    """What it can take from its context; "." where that is not known."""
-    for instruction in instructions(dockerfile):
-        sources = copy_sources(instruction)
-        for source in ["."] if sources is None else sources:
-            yield posixpath.dirname(source.partition("**")[0]) if "**" in source else source
-        for flag in flags(instruction):
-            if flag.startswith("--mount="):
-                mount = dict(
-                    part.partition("=")[::2] for part in flag[len("--mount=") :].split(",")
-                )
-                source = mount.get("source") or mount.get("src") or "."
-                if mount.get("type", "bind") == "bind" and "from" not in mount:
-                    yield "." if {*source} & {*"$\"'"} else source
 
 
 def _as_deep_as(source: str, folder: str) -> str:
@@ -127,4 +139,11 @@ def _is_no_source(path: str, options: ImageOptions) -> bool:
     """Whether git or this tool writes it. A base that took it would never stay the same."""
     name, path = os.path.basename(path), os.path.normpath(path)
     is_ours = any(inside(path, product) for product in options.products)
-    return is_ours or name == ".git" or name.startswith(".doit.db")
+    return is_ours or name == ".git" or name.startswith(".doit.db") or _is_passes_file(path)
+
+
+def _is_passes_file(path: str) -> bool:
+    """Only some runs are told the `passes=` folder, so its files are known by name and content."""
+    if not _PASSES_NAME.fullmatch(os.path.basename(path)) or not os.path.isfile(path):
+        return False
+    return bool(_PASSES_START.match(Entry(FILE, path).head(64)))

@@ -1,72 +1,106 @@
-"""The images that a Dockerfile stands on or copies from, and the same file with others in."""
+"""The images that a Dockerfile builds on or copies from, and how to replace them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from .dockerfile import Instruction, flags, instructions
+from ..base.problems import refused
+from .dockerfile import Instruction, arguments, flags, instructions, without_onbuild
+from .variables import UNKNOWN, expand, may_equal
 
-_VARIABLE = re.compile(r"\$(?:(\w++)|\{(\w++)(?::?-([^}]*+))?\})")
-_ASSIGNMENT = re.compile(r"""(\w++)=("[^"]*+"|'[^']*+'|\S*+)|\S++""")
+_ASSIGNMENT = re.compile(r"""(\w++)=((?:"[^"]*+"|'[^']*+'|\S)*+)|\S++""")
+# A quote that closes the whole flag, as in --mount="from=image", is no part of the image's name.
+_FROM_OPTION = re.compile(
+    r"""(?:^--|^--mount=|,)["']*+from=((?:"[^",]*+"|'[^',]*+'|[^,"'])*+)""", re.IGNORECASE
+)
+_SET_BY_THE_BUILDER = {
+    f"{machine}{part}": UNKNOWN
+    for machine in ("BUILD", "TARGET")
+    for part in ("PLATFORM", "OS", "ARCH", "VARIANT")
+}
 
 
 class Reference(NamedTuple):
     image: str
-    """With the defaults of ARGs filled in, and spelled in `full`."""
+    """The name in its `full` spelling, with the defaults of ARGs filled in. It may hold UNKNOWN."""
     written: str
     instruction: Instruction
 
 
 def full(image: str) -> str:
-    """One spelling for each image: `:latest` is implied, and so is Docker's own registry."""
+    """Give an image one spelling: `:latest` is implied, and so is Docker's own registry."""
     image = image.removeprefix("docker.io/").removeprefix("library/")
-    return image if "@" in image or ":" in image.rpartition("/")[2] else f"{image}:latest"
+    has_tag = "@" in image or ":" in image.rpartition("/")[2]
+    return image if has_tag or UNKNOWN in image else f"{image}:latest"
+
+
+def base_named(image: str, bases: Collection[str]) -> str | None:
+    """Return the base that `image` names. Both are in their `full` spelling."""
+    if image in bases:
+        return image
+    return next((base for base in bases if image in spellings(base)), None)
+
+
+def spellings(base: str) -> list[str]:
+    """List the names of a base. Podman keeps what it builds below `localhost/`."""
+    short = base.removeprefix("localhost/")
+    return [short, f"localhost/{short}", f"index.docker.io/library/{short}"]
 
 
 def references(dockerfile: bytes) -> Iterator[Reference]:
-    """Of every stage. The name or number of an earlier stage is no image."""
-    defaults: dict[str, str] = {}
+    """Yield those of every stage. The name or number of an earlier stage is no image."""
+    of_file, of_stage = dict(_SET_BY_THE_BUILDER), dict[str, str]()
     stages = {"scratch"}
     has_begun = False
-    for instruction in instructions(dockerfile):
-        written = [found for flag in flags(instruction) for found in _sources_in(flag)]
-        words = [word for word in instruction.value.split() if not word.startswith("--")]
-        if instruction.name == "ARG" and not has_begun:
-            for name, value in _ASSIGNMENT.findall(instruction.value):
-                defaults[name] = _expanded(value, defaults)
-        elif instruction.name == "FROM":
-            written, has_begun = words[:1], True
-        for word in written:
-            image = _expanded(word, defaults)
-            if image and image.lower() not in stages and not image.isdecimal():
+    for instruction in map(without_onbuild, instructions(dockerfile)):
+        words = arguments(instruction).split()
+        if instruction.name == "FROM":
+            named = {word: expand(word, of_file) for word in words[:1]}
+            has_begun, of_stage = True, dict(of_file)
+        else:
+            # Within a stage, a variable that the file does not set may come from the image.
+            written = [word for flag in flags(instruction) for word in _FROM_OPTION.findall(flag)]
+            named = {word: expand(word, of_stage, UNKNOWN) for word in written}
+        if instruction.name in ("ARG", "ENV"):
+            _assign(instruction, of_stage if has_begun else of_file)
+        for word, image in named.items():
+            if image and not _is_stage(image, stages):
                 yield Reference(full(image), word, instruction)
         if instruction.name == "FROM":
             stages.update(name.lower() for name in words[2:3])
 
 
+def require_resolved(dockerfile: bytes, path: str, bases: Collection[str]) -> None:
+    """Refuse a name that may or may not be a base's, since a change to that would go unseen."""
+    for image, written, instruction in references(dockerfile):
+        for base in bases if UNKNOWN in image else ():
+            names = [*spellings(base), *spellings(base.removesuffix(":latest"))]
+            if any(may_equal(image, name) for name in names):
+                message = f"only the build can tell whether {written:.200} is the base {base}"
+                raise refused("unresolved-image", path, message, instruction.line)
+
+
 def with_images(dockerfile: bytes, images: Mapping[str, str]) -> bytes:
-    """With each of `images` replaced by its value, and every other byte as it was."""
+    """Replace each base that is a key of `images` with its value, and change no other byte."""
     lines = dockerfile.split(b"\n")
     for image, written, instruction in references(dockerfile):
-        if image not in images:
+        if not (base := base_named(image, images)):
             continue
-        before = rb"(?<=from=)" if instruction.name != "FROM" else rb"(?<!\S)"
-        word = re.compile(before + re.escape(written.encode()) + rb"(?![^\s,\\`])")
+        before = rb"(?<=(?i:from)=)" if instruction.name != "FROM" else rb"(?<!\S)"
+        word = re.compile(before + re.escape(written.encode()) + rb"""(?![^\s,\\`"'])""")
         for at in range(instruction.line - 1, instruction.last_line):
             if not lines[at].lstrip().startswith(b"#") and word.search(lines[at]):
-                lines[at] = word.sub(images[image].encode(), lines[at], count=1)
+                lines[at] = word.sub(images[base].encode(), lines[at], count=1)
                 break
     return b"\n".join(lines)
 
 
-def _sources_in(flag: str) -> list[str]:
-    """Of `--from=IMAGE` and `--mount=...,from=IMAGE`."""
-    options = flag.removeprefix("--mount=").removeprefix("--").split(",")
-    return [option.removeprefix("from=") for option in options if option.startswith("from=")]
+def _assign(instruction: Instruction, values: dict[str, str]) -> None:
+    for name, value in _ASSIGNMENT.findall(instruction.value):
+        values[name] = expand(value, values)
 
 
-def _expanded(word: str, values: Mapping[str, str]) -> str:
-    def value(found: re.Match[str]) -> str:
-        return values.get(found[1] or found[2]) or found[3] or ""
-
-    return _VARIABLE.sub(value, word.replace('"', "").replace("'", ""))[:1000]
+def _is_stage(image: str, stages: set[str]) -> bool:
+    if UNKNOWN in image:  # As in `FROM build-$TARGETARCH`.
+        return bool(image.strip(UNKNOWN)) and any(may_equal(image, stage) for stage in stages)
+    return image.lower() in stages or image.isdecimal()

@@ -6,7 +6,13 @@ from ..base.problems import Problem
 from . import keys
 from .entries import Entries, content_of
 
-PINNED, NOT_LOCKED = "pinned", "not in the lock"
+PINNED = "pinned"
+NOT_LOCKED = "not in the lock"
+LOCAL_BASE = "a base that only this machine has"
+OWN_IMAGE = "its own docker_image"
+COMPOSE_BUILDS = "a compose file that builds"
+COMPOSE_TAG = "a compose file's image on a tag"
+VERIFIER_TAG = "a verifier's base on a tag"
 
 
 class Recipe(NamedTuple):
@@ -37,6 +43,10 @@ class ImageUse(NamedTuple):
     """Those that it uses, at any remove."""
     local: list[str]
     """Those that the published task still names, so that only this machine's engine has them."""
+    floating: dict[str, str]
+    """Each image that the task names by a tag, with the state that says where it does so."""
+    overridden: list[str]
+    """The bases that are named by a Dockerfile which a docker_image overrides."""
 
 
 class Pushes(NamedTuple):

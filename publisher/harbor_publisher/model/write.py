@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import random
+import time
 from collections.abc import Iterator
 from stat import S_IMODE, S_ISDIR
 
@@ -11,6 +13,8 @@ from ..base.reading import MIB
 from ..model.entries import FOLDER, Content, Entries, Entry
 
 _MOST_HASHED_AGAIN = 16_384
+_SECOND_NS = 1_000_000_000
+_YEAR_SECONDS = 365 * 24 * 3600
 
 
 def write_folder(entries: Entries, folder: str) -> Content:
@@ -24,6 +28,7 @@ def write_folder(entries: Entries, folder: str) -> Content:
 def write_into(entries: Entries, folder: str) -> Content:
     """Write `entries`, none of which exists yet, hashing while copying."""
     content: Content = {}
+    mtime = 0
     for path, entry in entries.items():
         target = f"{folder}/{path}"
         with os_errors("write-failed", target):
@@ -32,12 +37,26 @@ def write_into(entries: Entries, folder: str) -> Content:
                 content[path] = entry.mode, ""
             else:
                 content[path] = entry.mode, _write(entry, target)
+                mtime = mtime or _unique_mtime(target)
+                os.utime(target, ns=(mtime, mtime))
     with os_errors("write-failed", folder):
         # Last, and innermost first: a folder's own mode may forbid writing in it.
         for path, entry in reversed(entries.items()):
             if S_ISDIR(entry.mode):
                 os.chmod(f"{folder}/{path}", S_IMODE(entry.mode))
     return content
+
+
+def _unique_mtime(file: str) -> int:
+    """Choose an mtime that no other folder's files get. `file` was just written.
+
+    BuildKit takes two files of one path, size and mtime for the same, even in different tasks.
+    The kernel's own clock for files may tick only every 4 ms, so it does not keep them apart.
+    """
+    if os.stat(file).st_mtime_ns % _SECOND_NS:
+        return time.time_ns()
+    # This file system keeps whole seconds only, so the seconds must differ.
+    return time.time_ns() - random.SystemRandom().randrange(_YEAR_SECONDS) * _SECOND_NS
 
 
 def _write(entry: Entry, target: str) -> str:
