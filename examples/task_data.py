@@ -2,6 +2,6 @@ from pydantic import BaseModel
 
 
 class TaskData(BaseModel):
-    """The fields of each task_data.json. Tasks with tests of their own need none."""
+    """This model checks each task_data.json. A task with tests of its own needs no such file."""
 
     expected: str | None = None

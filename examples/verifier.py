@@ -1,4 +1,4 @@
-"""Grades every task that has no tests/ folder."""
+"""This verifier grades every task that has no tests/ folder."""
 
 from nemo_gym.verifiers import exact_match
 from nemo_gym.verifiers.files import read_text

@@ -1,4 +1,4 @@
-"""The published examples, played by a bare `harbor run`."""
+"""The published examples get the right rewards from a plain `harbor run`."""
 
 import json
 import sys

@@ -249,7 +249,7 @@ def test_gitignore_gets_the_lines_that_it_lacks(repo, old, added):
     assert (repo.path / ".gitignore").read_bytes() == old + added
 
 
-def test_it_names_what_stays_behind(repo):
+def test_it_names_what_is_not_published(repo):
     write(repo.path, tasks("ab", {"assessment.md": "", ".DS_Store": ""}) | {"a/notes/x": ""})
     lines = [line for line in repo.ok("harbor-init").out.splitlines() if "not published" in line]
     assert lines == [
@@ -276,8 +276,8 @@ def test_share_moves_what_all_have_and_three_have_alike(repo):
     said, layer = share(repo)
     assert layer == {DOCKERFILE, "tests/test.sh", "wrong/w/answer.md"}
     assert "tasks: 10 copies became 3 files in shared/" in said
-    assert f"drift? {DOCKERFILE} is alike in 3 tasks, and differs in d\n" in said
-    assert "drift? tests/test.sh is alike in 3 tasks, and differs in c (mode)\n" in said
+    assert f"drift? {DOCKERFILE} is the same in 3 tasks, and differs in d\n" in said
+    assert "drift? tests/test.sh is the same in 3 tasks, and differs in c (mode)\n" in said
     assert names(repo.path / "tasks/a") == [
         "instruction.md",
         "task.toml",
@@ -373,7 +373,7 @@ def test_only_a_committed_copy_is_removed(repo):
     assert [id for id in "abcdefgh" if (repo.path / "tasks" / id / DOCKERFILE).exists()] == [
         *"defgh"
     ]
-    assert f"kept {DOCKERFILE} in 4 tasks: not committed" in said
+    assert f"kept {DOCKERFILE} in 4 tasks: it is not committed" in said
     assert (repo.path / ".git/index").read_bytes() == index
 
 
@@ -413,9 +413,9 @@ def test_a_task_that_a_layer_would_change_does_not_take_it(repo, odd):
     assert 'Shared("shared", select=["!/[[]ab]"])' in (repo.path / "dodo.py").read_text()
 
 
-def test_an_edit_after_the_proof_is_not_lost(repo):
+def test_an_edit_after_the_plan_is_not_lost(repo):
     commit(repo, {"tasks": tasks()})
-    for path, cause in [(DOCKERFILE, "changed meanwhile"), ("instruction.md", "no longer build")]:
+    for path, cause in [(DOCKERFILE, "changed while"), ("instruction.md", "no longer build")]:
         file = repo.path / "tasks/c" / path
         old = file.read_text()
         edit = f"""

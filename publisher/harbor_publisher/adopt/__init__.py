@@ -1,4 +1,4 @@
-"""What `doit harbor-init` finds, writes and proves."""
+"""This package sets up a repo for `doit harbor-init`."""
 
 from .steps import adopt
 

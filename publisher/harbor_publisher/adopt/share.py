@@ -1,4 +1,4 @@
-"""Which copies of a dataset's tasks move into a layer."""
+"""Choose the files that move from a dataset's tasks into a shared layer, and move them."""
 
 import glob
 import os
@@ -13,53 +13,55 @@ from ..model.entries import Content, content_of, copies, file_digest
 from ..model.layout import is_covered, rendered_name
 from ..source.covered import covered
 from ..source.discover import TaskSource
+from .compare import build_digests, changed_by, fill_layer, remove_from_task
+from .declare import Declared
 from .edits import Edits
-from .find import Declared
 from .git import Repository
-from .proof import builds, changed_by, fill_layer, strip
 
-_FEWEST_ALIKE = 3
-_MOST_NAMED = 10
+_MIN_COPIES = 3
+_MAX_NAMES = 10
 _NEVER_MOVED = {"task.toml", "task.template.toml", "task_data.json"}
-"""These make a folder a task."""
+"""These files make a folder a task, so they must stay in it."""
 
 
 class Sharing(NamedTuple):
+    """This is the plan for one dataset's layer."""
+
     dataset: Declared
-    """With its layer, if anything moves."""
+    """The dataset names its layer if any file moves."""
     moves: dict[str, list[str]]
-    """Each path of the layer, with the task folders that give up their copy."""
+    """This maps each path of the layer to the task folders that lose their copy."""
     files: dict[str, Content]
-    """Of each task folder, as it was."""
+    """This holds the content of each task folder before the move."""
     before: dict[str, str]
-    """What each task built."""
+    """This holds a digest of what each task built before the move."""
 
 
 def plan_sharing(
     root: str, dataset: Declared, layer: str, git: Repository, notes: list[str]
 ) -> Sharing:
-    """Choose the moves, and prove them. This changes nothing."""
+    """Choose moves that change no task's build. This function writes nothing to the repo."""
     options = dataset.options(root)
     git.require_checked_out(options.source)
-    source, before = builds(options)
+    source, before = build_digests(options)
     tasks: dict[str, list[TaskSource]] = {}
     for task in source.tasks.values():
         tasks.setdefault(task.folder, []).append(task)
     files = {folder: _files(same[0]) for folder, same in tasks.items()}
-    alike = _alike(files)
+    copies_of = _identical_copies(files)
     kept: list[str] = []
-    moves = _removable(alike, files, f"{root}/{layer}", git, kept)
+    moves = _removable(copies_of, files, f"{root}/{layer}", git, kept)
 
-    takers = dict(tasks)
-    while moves and (changed := changed_by(moves, takers, source, options, before)):
+    with_layer = dict(tasks)
+    while moves and (changed := changed_by(moves, with_layer, source, options, before)):
         for folder in sorted(changed):
-            del takers[folder]
+            del with_layer[folder]
             kept.append(f"all of {os.path.relpath(folder, root)}: a layer would change its build")
-        moves = {path: [one for one in same if one in takers] for path, same in moves.items()}
-        moves = {path: same for path, same in moves.items() if len(same) >= _FEWEST_ALIKE}
+        moves = {path: [one for one in same if one in with_layer] for path, same in moves.items()}
+        moves = {path: same for path, same in moves.items() if len(same) >= _MIN_COPIES}
 
     if moves:
-        others = [os.path.relpath(one, source.folder) for one in tasks if one not in takers]
+        others = [os.path.relpath(one, source.folder) for one in tasks if one not in with_layer]
         select = tuple(f"!/{glob.escape(path)}" for path in others)
         dataset = dataset._replace(layer=layer, select=select or None)
         total = sum(map(len, moves.values()))
@@ -72,22 +74,22 @@ def plan_sharing(
     else:
         notes.append(f"{dataset.name}: nothing to share")
     notes += [f"  kept {text}" for text in kept]
-    notes += _drift(alike, files)
+    notes += _drift(copies_of, files)
     return Sharing(dataset, moves, files, before)
 
 
-def _drift(alike: dict[str, list[str]], files: dict[str, Content]) -> Iterator[str]:
-    """A line for each path at which up to a quarter of the tasks differ from the rest."""
-    for path, same in alike.items():
+def _drift(copies_of: dict[str, list[str]], files: dict[str, Content]) -> Iterator[str]:
+    """Yield a line for each path at which up to a quarter of the tasks differ from the rest."""
+    for path, same in copies_of.items():
         _, usual_bytes = files[same[0]][path]
         odd = sorted(
             os.path.basename(folder) + (" (mode)" if files[folder][path][1] == usual_bytes else "")
             for folder in files.keys() - same
         )
         if odd and len(odd) <= len(files) // 4:
-            more = f" and {len(odd) - _MOST_NAMED:,} more" if len(odd) > _MOST_NAMED else ""
-            names = ", ".join(odd[:_MOST_NAMED]) + more
-            yield f"  drift? {path} is alike in {len(same):,} tasks, and differs in {names}"
+            more = f" and {len(odd) - _MAX_NAMES:,} more" if len(odd) > _MAX_NAMES else ""
+            names = ", ".join(odd[:_MAX_NAMES]) + more
+            yield f"  drift? {path} is the same in {len(same):,} tasks, and differs in {names}"
 
 
 def _files(task: TaskSource) -> Content:
@@ -96,16 +98,16 @@ def _files(task: TaskSource) -> Content:
     return {path: file for path, file in content.items() if S_ISREG(file[0]) and is_covered(path)}
 
 
-def _alike(files: dict[str, Content]) -> dict[str, list[str]]:
-    """Each path that all folders have, with the majority that has the same bytes and mode."""
-    alike = {}
+def _identical_copies(files: dict[str, Content]) -> dict[str, list[str]]:
+    """Map each path that all folders have to the majority whose bytes and mode are the same."""
+    copies_of = {}
     for path in sorted(set.intersection(*map(set, files.values())) - _NEVER_MOVED):
         if _is_instruction_or_solution(path):
             continue
         [(commonest, number)] = Counter(one[path] for one in files.values()).most_common(1)
-        if number >= _FEWEST_ALIKE and number > len(files) / 2:
-            alike[path] = [folder for folder in files if files[folder][path] == commonest]
-    return alike
+        if number >= _MIN_COPIES and number > len(files) / 2:
+            copies_of[path] = [folder for folder in files if files[folder][path] == commonest]
+    return copies_of
 
 
 def _is_instruction_or_solution(path: str) -> bool:
@@ -117,26 +119,29 @@ def _is_instruction_or_solution(path: str) -> bool:
 
 
 def _removable(
-    alike: dict[str, list[str]],
+    copies_of: dict[str, list[str]],
     files: dict[str, Content],
     layer: str,
     git: Repository,
     kept: list[str],
 ) -> dict[str, list[str]]:
-    """The copies that git has, and would give back the same from the layer, in any clone."""
-    places = [f"{folder}/{path}" for path in alike for folder in (layer, *files)]
+    """Return the committed copies that a clone would get unchanged from the layer.
+
+    For each copy that must stay, the reason is added to `kept`.
+    """
+    places = [f"{folder}/{path}" for path in copies_of for folder in (layer, *files)]
     ignored, attributes = git.ignored(places), git.content_attributes(places)
 
     def obstacle(folder: str, path: str, blob: str) -> str:
         name = os.path.basename(path)
         if name in (".gitignore", ".gitattributes"):
-            return "git reads it where it is"
+            return "git applies it to the folder that it is in"
         if rendered_name(name):
             return "a layer treats a .template file differently"
         if f"{layer}/{path}" in ignored:
             return "git would ignore it in the layer"
         if f"{folder}/{path}" not in git.committed:
-            return "not committed"
+            return "it is not committed"
         if attributes.get(f"{folder}/{path}") != attributes.get(f"{layer}/{path}"):
             return "it would have other git attributes in the layer"
         if git.blobs[f"{folder}/{path}"] != blob:
@@ -148,15 +153,15 @@ def _removable(
         return ""
 
     moves = {}
-    for path, same in alike.items():
+    for path, same in copies_of.items():
         blob = git.blob_at(f"{same[0]}/{path}", f"{layer}/{path}")
         obstacles = {folder: obstacle(folder, path, blob) for folder in same}
         free = [folder for folder in same if not obstacles[folder]]
         for reason, number in Counter(filter(None, obstacles.values())).items():
             kept.append(f"{path} in {count(number, 'task')}: {reason}")
         if free and any(f"{folder}/{path}" in ignored for folder in files):
-            kept.append(f"{path}: git ignores it in some task, which in a clone would gain it")
-        elif len(free) >= _FEWEST_ALIKE:
+            kept.append(f"{path}: git ignores it in a task, so a clone of that task would gain it")
+        elif len(free) >= _MIN_COPIES:
             moves[path] = free
     return moves
 
@@ -167,12 +172,13 @@ def write_layer(root: str, sharing: Sharing, edits: Edits) -> None:
 
 
 def remove_copies(root: str, sharing: Sharing, edits: Edits) -> None:
-    """Refuses if anything has changed since the proof."""
+    """Remove the tasks' copies, and refuse if a task has changed since the plan was made."""
     for path, folders in sharing.moves.items():
         for folder in folders:
             if file_digest(f"{folder}/{path}") != sharing.files[folder][path][1]:
-                raise refused("init-failed", f"{folder}/{path}", "the file changed meanwhile")
-            strip(folder, [path], edits.remove)
-    source, after = builds(sharing.dataset.options(root))
+                message = "the file changed while harbor-init was running"
+                raise refused("init-failed", f"{folder}/{path}", message)
+            remove_from_task(folder, [path], edits.remove)
+    source, after = build_digests(sharing.dataset.options(root))
     if after != sharing.before:
         raise refused("init-failed", source.folder, "the tasks no longer build as they did")

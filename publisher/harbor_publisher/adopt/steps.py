@@ -1,4 +1,4 @@
-"""The steps of `doit harbor-init`: all is found and proved before anything is written."""
+"""Run the steps of `doit harbor-init`, which checks everything before it writes anything."""
 
 import os
 from collections import Counter
@@ -11,13 +11,14 @@ from ..model.layout import MANIFEST, is_leftover
 from ..pipeline import discover
 from ..source.covered import covered, meant_name
 from ..source.rows import ROW_FOLDERS, ROWS_FILE
+from .declare import Declared, declare, free_name
 from .edits import all_or_nothing
-from .find import Declared, declare, found_sources, free_name, named_sources
+from .find import find_sources, named_sources
 from .git import Repository
 from .share import Sharing, plan_sharing, remove_copies, write_layer
 from .texts import STARTER, dodo_text, ignore_lines
 
-_OF_A_TEMPLATE = {ROWS_FILE, ROW_FOLDERS, MANIFEST, "verifier.py", "task_data.py"}
+_TEMPLATE_INPUTS = {ROWS_FILE, ROW_FOLDERS, MANIFEST, "verifier.py", "task_data.py"}
 
 
 def adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
@@ -28,12 +29,12 @@ def adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
 
 def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
     notes: list[str] = []
-    sources = named_sources(root, folders, notes) if folders else found_sources(root, notes)
+    sources = named_sources(root, folders, notes) if folders else find_sources(root, notes)
     datasets = declare(root, sources or {f"{root}/tasks": []})
     dodo, gitignore = f"{root}/dodo.py", f"{root}/.gitignore"
     old_dodo = _read(dodo)
     if old_dodo is not None and old_dodo != dodo_text(datasets).encode():
-        raise _foreign_dodo(dodo, old_dodo, datasets, share)
+        raise _existing_dodo_error(dodo, old_dodo, datasets, share)
     ignores = ignore_lines(_read(gitignore) or b"", os.path.dirname(datasets[0].output))
 
     sharings: list[Sharing] = []
@@ -53,7 +54,7 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
         if not sources:
             with edits.creating(f"{root}/tasks/hello") as draft:
                 _write_starter(draft)
-            notes.append("found no task, so wrote one: tasks/hello")
+            notes.append("found no task, so wrote an example in tasks/hello")
         for sharing in sharings:
             write_layer(root, sharing, edits)
         if (new_dodo := dodo_text(datasets).encode()) != old_dodo:
@@ -84,42 +85,42 @@ def _read(path: str) -> bytes | None:
     if not os.path.lexists(path):
         return None
     if os.path.islink(path) or not os.path.isfile(path):
-        raise refused("init-failed", path, "it is not a regular file")
+        raise refused("init-failed", path, "this path is not a regular file")
     return read_bytes(path, MAX_SCRIPT)
 
 
-def _foreign_dodo(path: str, text: bytes, datasets: list[Declared], share: bool) -> Refused:
-    message, lines = "there is a dodo.py already, and it is never overwritten", ""
+def _existing_dodo_error(path: str, text: bytes, datasets: list[Declared], share: bool) -> Refused:
+    message, lines = "a dodo.py exists already, and harbor-init never overwrites one", ""
     if share:
-        cure = "move it away, run this again, and merge it into the new one, which names the layer"
+        advice = "move it away, run this command again, and merge it into the new dodo.py"
     else:
-        cure, lines = "add the lines above to it, and run `doit publish`", dodo_text(datasets)
+        advice, lines = "add the lines above to it, and run `doit publish`", dodo_text(datasets)
     if b"doit_harbor" in text:
-        # It may name layers, without which the tasks are not whole, so no other text is offered.
-        message, lines = "dodo.py uses doit-harbor already, and is never overwritten", ""
-        cure = "run `doit publish`"
+        # The tasks may depend on layers that it names, so a replacement could break them.
+        message, lines = "dodo.py uses doit-harbor already, and harbor-init never overwrites it", ""
+        advice = "run `doit publish`"
         if share:
-            cure = (
-                "--share needs no dodo.py, or one just as harbor-init wrote it for these folders;"
-                " docs/layers.md says how to add a layer by hand"
+            advice = (
+                "--share can only replace a dodo.py that is still as harbor-init wrote it;"
+                ' to share files by hand, add shared=[Shared("shared")] to the Dataset'
             )
-    return Refused(Problem("init-failed", path, message, help=cure, detail=lines))
+    return Refused(Problem("init-failed", path, message, help=advice, detail=lines))
 
 
 def _survey(root: str, dataset: Declared) -> Iterator[str]:
-    """How many tasks there are, and what lies in their folders and is never published."""
+    """Yield lines that count the tasks, and name the files in them that are never published."""
     tasks = discover(dataset.options(root)).tasks.values()
     yield f"{dataset.name}: {count(len(tasks), 'task')} in {dataset.source}, for {dataset.output}"
-    behind: Counter[str] = Counter()
+    unpublished: Counter[str] = Counter()
     for task in {task.folder: task for task in tasks}.values():
         kind = "template" if task.row else "task" if task.config == "task.toml" else "layer"
         used = {name for name in covered(task.folder, kind) if not meant_name(name)}
         if task.row:
-            used |= {*_OF_A_TEMPLATE, *dataset.extra_files}
+            used |= {*_TEMPLATE_INPUTS, *dataset.extra_files}
         if task.folder == root:
             used |= {".git", "dodo.py", ".doit.db.harbor", os.path.dirname(dataset.output)}
         for name in set(os.listdir(task.folder)) - used:
             if not is_leftover(name):
-                behind[name + "/" * os.path.isdir(f"{task.folder}/{name}")] += 1
-    for name, number in sorted(behind.items()):
+                unpublished[name + "/" * os.path.isdir(f"{task.folder}/{name}")] += 1
+    for name, number in sorted(unpublished.items()):
         yield f"  not published: {name} in {count(number, 'task')}"

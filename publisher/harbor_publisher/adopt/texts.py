@@ -1,10 +1,10 @@
-"""The texts that are written: dodo.py, the lines for .gitignore, and a first task."""
+"""Make the texts that harbor-init writes: dodo.py, the lines for .gitignore and a first task."""
 
 import os
 from collections.abc import Sequence
 
 from ..base.ignores import Rules
-from .find import Declared
+from .declare import Declared
 
 STARTER = {
     "task.toml": """\
@@ -70,9 +70,9 @@ def _list(texts: Sequence[str]) -> str:
 
 
 def ignore_lines(old: bytes, dist: str) -> bytes:
-    """What to append to a .gitignore, with its own line ends."""
+    """Return the lines that a .gitignore lacks, with the line endings that it uses."""
     rules = Rules(old.decode("utf-8-sig", errors="replace").splitlines())
-    # Each line, with a path that it is there to hide.
+    # A line is not needed if the file already ignores the sample path beside it.
     wanted = {
         ".doit.db*": ".doit.db.harbor",
         "__pycache__/": "__pycache__/",

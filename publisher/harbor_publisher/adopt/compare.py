@@ -1,4 +1,4 @@
-"""The proof that a layer changes no task."""
+"""Compare what each task builds with and without a layer."""
 
 import os
 import shutil
@@ -17,22 +17,22 @@ from ..source.reader import Reader
 from ..source.rows import ROW_FOLDERS
 
 
-def builds(options: Options) -> tuple[Source, dict[str, str]]:
-    """The tasks, and by id a digest of what each builds. A broken one is refused."""
+def build_digests(options: Options) -> tuple[Source, dict[str, str]]:
+    """Return the tasks, and a digest of what each one builds. A broken task raises `Refused`."""
     source = discover(options)
     reader = open_reader(source, options)
     problems, digests = list(source.problems), {}
     for task in source.tasks.values():
-        faults: list[Problem] = []
-        with collecting(faults):
+        task_problems: list[Problem] = []
+        with collecting(task_problems):
             digests[task.id] = _digest(reader, task)
-        problems += map(task.own, faults)
+        problems += map(task.own, task_problems)
     raise_any(problems)
     return source, digests
 
 
 def _digest(reader: Reader, task: TaskSource) -> str:
-    """Of the planned paths, bytes and modes, the wrong answers and the fields."""
+    """Hash the task's planned paths, bytes and modes, its wrong answers and its fields."""
     plan, _ = read_task(reader, task)
     wrong = [(name, sorted(content_of(files).items())) for name, files in plan.wrong.items()]
     return key_of(sorted(content_of(plan.entries).items()), sorted(wrong), plan.fields)
@@ -40,14 +40,15 @@ def _digest(reader: Reader, task: TaskSource) -> str:
 
 def changed_by(
     moves: Mapping[str, list[str]],
-    takers: Mapping[str, list[TaskSource]],
+    tasks_by_folder: Mapping[str, list[TaskSource]],
     source: Source,
     options: Options,
     before: Mapping[str, str],
 ) -> set[str]:
-    """The folders among `takers` whose tasks would differ. This plans copies of them, one by one.
+    """Return the folders whose tasks would build differently with the layer.
 
-    `moves` has each path of the layer, with the folders that give up their file.
+    `moves` maps each path of the layer to the folders that lose their copy. The move is tried on a
+    scratch copy of each folder, so the repo does not change.
     """
     changed = set()
     with tempfile.TemporaryDirectory() as scratch:
@@ -55,10 +56,10 @@ def changed_by(
         fill_layer(layer, moves)
         options = options._replace(shared=(SharedLayer(layer),))
         reader = open_reader(source, options)
-        for number, (folder, tasks) in enumerate(takers.items()):
+        for number, (folder, tasks) in enumerate(tasks_by_folder.items()):
             copy = f"{scratch}/{number}"
             _copy_task(folder, copy)
-            strip(copy, [path for path in moves if folder in moves[path]], _remove)
+            remove_from_task(copy, [path for path in moves if folder in moves[path]], _remove)
             try:
                 for task in tasks:
                     if _digest(reader, task._replace(folder=copy, layers=(0,))) != before[task.id]:
@@ -70,7 +71,7 @@ def changed_by(
 
 
 def fill_layer(layer: str, moves: Mapping[str, list[str]]) -> None:
-    """Copy each path from the first task that gives it up, and its folders' modes too."""
+    """Copy each path, and the modes of its folders, from the first task that loses it."""
     for path, folders in moves.items():
         os.makedirs(os.path.dirname(f"{layer}/{path}"), exist_ok=True)
         shutil.copy(f"{folders[0]}/{path}", f"{layer}/{path}")
@@ -78,7 +79,7 @@ def fill_layer(layer: str, moves: Mapping[str, list[str]]) -> None:
             shutil.copymode(f"{folders[0]}/{parent}", f"{layer}/{parent}")
 
 
-def strip(folder: str, paths: Collection[str], remove: Callable[[str], None]) -> None:
+def remove_from_task(folder: str, paths: Collection[str], remove: Callable[[str], None]) -> None:
     """Remove files from a task, and the folders that this empties, which git would not keep."""
     for path in paths:
         remove(f"{folder}/{path}")
@@ -88,13 +89,13 @@ def strip(folder: str, paths: Collection[str], remove: Callable[[str], None]) ->
 
 
 def _parents(path: str) -> Iterable[str]:
-    """Innermost first."""
+    """Yield the folders above a relative path, the innermost first."""
     while path := os.path.dirname(path):
         yield path
 
 
 def _copy_task(folder: str, copy: str) -> None:
-    """Without caches, which a clone lacks, and without the folders that no build reads."""
+    """Copy a task without its caches, which a clone lacks, or the folders that no build reads."""
 
     def skipped(parent: str, names: list[str]) -> list[str]:
         if parent != folder:
