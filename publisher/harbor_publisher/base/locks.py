@@ -1,4 +1,4 @@
-"""The form that both lock files have: a line with the format, then one JSON object a line."""
+"""Both lock files have a line with their format, and then one JSON object a line."""
 
 import json
 import os

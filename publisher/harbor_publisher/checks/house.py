@@ -1,4 +1,4 @@
-"""House rules: a repo's own commands, each run on a built task."""
+"""A house rule is a command of the repo's own, which checks each built task."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from .house_files import files_of
 SOURCE_VARIABLE = "DOIT_HARBOR_SOURCE"
 _MOST_LINES = 40
 _HELP = (
-    "mend the task as the output says. The command was given a copy in another folder, whose files"
+    "fix the task as the output says. The command was given a copy in another folder, whose files"
     f" are shown by their source paths; ${SOURCE_VARIABLE} tells it where the task's source is"
 )
 

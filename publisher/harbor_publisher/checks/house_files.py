@@ -1,4 +1,4 @@
-"""The files that a house rule's result depends on, as far as its command shows them.
+"""A house rule's command shows some of the files that its result depends on.
 
 These are the files that the command names, and all in the folder of each script among them,
 because a script imports what lies beside it.

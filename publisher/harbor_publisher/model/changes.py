@@ -1,37 +1,38 @@
-"""What a publish or a release changes."""
+"""These values describe what a publish or a release changes."""
 
 from typing import NamedTuple
 
 
 class Change(NamedTuple):
-    """What a publish does to one entry at the output's root."""
+    """A publish adds, changes or removes one entry at the output's root."""
 
     action: str
-    """add, change or remove"""
+    """The action is "add", "change" or "remove"."""
     entry: str
     reason: str
     path: str
     line: int = 1
     files: tuple[str, ...] = ()
-    """Those of a task that differ."""
+    """These files of the task differ."""
 
 
 class Difference(NamedTuple):
-    """What a change of one task means for its old results."""
+    """A difference says what the change of one task means for its old results."""
 
     task: str
     effect: str
-    """reuse, regrade, rerun, added or removed"""
+    """The effect is "reuse", "regrade", "rerun", "added" or "removed"."""
     old: str | None
     new: str | None
     changed: list[str]
     declared: bool = False
-    """Whether it is a reuse only on the author's word."""
+    """This is true if the effect is so small only because the author declared a reuse."""
 
 
 class Diff(NamedTuple):
+    """A diff lists the tasks that differ, with the dataset's old and new version."""
+
     tasks: list[Difference]
     old: str | None
-    """The dataset's version."""
     new: str | None
     note: str = ""

@@ -1,4 +1,4 @@
-"""A task's task.toml: those of its layers merged by key, into the text of its own."""
+"""The task.toml files of a task's layers are merged by key, into the text of its own."""
 
 import codecs
 import os
@@ -28,8 +28,8 @@ def merge_config(plan: Plan, reads: Reads, layers: list[Layer], filler: Filler) 
         if entry is None or not S_ISREG(entry.mode):
             continue
         is_template = "task.toml" in layer.templates
-        as_it_is = layer.kind == "own" and not task.row and not is_template
-        load = partial(_read, entry, as_it_is)
+        is_copied = layer.kind == "own" and not task.row and not is_template
+        load = partial(_read, entry, is_copied)
         text, written = reads.reader.once(("toml", entry.origin), load) if entry.sha256 else load()
         plan.config_files.append((entry.origin, text))
         table = written
@@ -51,8 +51,8 @@ def merge_config(plan: Plan, reads: Reads, layers: list[Layer], filler: Filler) 
     plan.entries["task.toml"] = Entry(entry.mode, entry.origin, text.encode(), entry.size)
 
 
-def _read(entry: Entry, as_it_is: bool) -> tuple[str, Table]:
-    if not as_it_is:
+def _read(entry: Entry, is_copied: bool) -> tuple[str, Table]:
+    if not is_copied:
         text = read_text(entry, MAX_TASK_TOML)
     elif (data := entry.read(MAX_TASK_TOML)).startswith(codecs.BOM_UTF8):
         message = "the file starts with a byte order mark (BOM), which Harbor cannot read"
@@ -75,7 +75,7 @@ def _name_row(plan: Plan, task_id: str, keeps_name: bool) -> None:
 
 
 def _merged(lower: Table, higher: Table) -> Table:
-    """Tables merge, and any other value of the higher wins."""
+    """Merge two tables. Tables within them merge too; for any other value, `higher` wins."""
     both = lower | higher
     for key in lower.keys() & higher.keys():
         if isinstance(lower[key], dict) and isinstance(higher[key], dict):

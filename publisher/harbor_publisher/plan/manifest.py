@@ -1,4 +1,4 @@
-"""dataset.toml as it is published: without [gym], and with fresh digests if asked."""
+"""A publish copies dataset.toml without [gym], and can bring its digests up to date."""
 
 import os
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -13,7 +13,7 @@ from ..model.layout import is_harbor_name
 
 
 class Manifest:
-    """A source dataset.toml."""
+    """A manifest is the source's dataset.toml, with the edits that a publish makes to it."""
 
     def __init__(self, text: str, path: str) -> None:
         self.path = path
@@ -22,7 +22,7 @@ class Manifest:
         self._lines: dict[KeyPath, int] | None = None
         self.dropped: set[KeyPath] = set()
         self.text = self._source
-        """Without the gym key."""
+        """The text to publish has no gym key."""
         if "gym" in self.data:
             self.text = without_root_key(self._source, "gym", path)
 
@@ -48,26 +48,26 @@ class Manifest:
         return line_in(self._lines, *key)
 
     def entries(self, array: str, key: str) -> Iterator[tuple[int, str, Any]]:
-        """The index, `key` and digest of each well-formed entry; Harbor refuses the others."""
+        """Yield the index, `key` and digest of each valid entry. Harbor refuses the others."""
         found = self.data.get(array)
         for index, entry in enumerate(found if isinstance(found, list) else ()):
             if isinstance(value := lookup(entry, key), str) and (array, index) not in self.dropped:
                 yield index, value, entry.get("digest")
 
-    def drop_pins(self, names: Container[str]) -> None:
-        pins = self.entries("tasks", "name")
-        self.dropped |= {("tasks", index) for index, name, _ in list(pins) if name in names}
+    def drop_tasks(self, names: Container[str]) -> None:
+        listed = list(self.entries("tasks", "name"))
+        self.dropped |= {("tasks", index) for index, name, _ in listed if name in names}
 
     def synced(self, tasks: Mapping[str, str], files: Mapping[str, str]) -> str:
-        """`text` without the dropped pins, and with these digests by task name and file name."""
+        """Return the text without the dropped tasks, and with these digests of tasks and files."""
         edits: dict[KeyPath, str | None] = dict.fromkeys(self.dropped)
         for array, key, digests in (("tasks", "name", tasks), ("files", "path", files)):
             for index, name, digest in self.entries(array, key):
                 if digests.get(name, digest) != digest:
                     edits[array, index, "digest"] = digests[name]
         text = with_values(self.text, edits, self.path) if edits else self.text
-        pins = self.data.get("tasks", [])
-        if not tasks or not isinstance(pins, list) or len(pins) > len(self.dropped):
+        listed = self.data.get("tasks", [])
+        if not tasks or not isinstance(listed, list) or len(listed) > len(self.dropped):
             return text
         if "tasks" in self.data:  # `tasks = []`, as `harbor init` writes it
             text = without_root_key(text, "tasks", self.path)
@@ -80,41 +80,43 @@ class Manifest:
     def lint(
         self, tasks: Mapping[str, str], sync: bool, elsewhere: Callable[[], set[str]]
     ) -> Iterator[Problem]:
-        """Warnings, given the digest of each published task by its name.
+        """Yield the manifest's warnings. `tasks` has each published task's digest, by name.
 
         `elsewhere` finds the tasks that other manifests list, which this one may well omit.
         """
         for table in ("defaults", "tasks"):
             if _overrides(lookup(self.data, "gym", table)):
-                message = f"[gym.{table}] stays behind, so Harbor uses other settings than Gym"
+                message = (
+                    f"[gym.{table}] is not published, so Harbor and Gym use different settings"
+                )
                 yield Problem("gym-overrides", self.path, message, self.line("gym", table))
         if not self.published:
             return
         org = self.data["dataset"]["name"].partition("/")[0]
-        pins = list(self.entries("tasks", "name"))
-        for index, name, digest in pins:
+        listed = list(self.entries("tasks", "name"))
+        for index, name, digest in listed:
             if not sync and tasks.get(name, digest) != digest:
-                message = "the digest is not the published folder's; `harbor add` copies it stale"
+                message = "this is not the published task's digest, and `harbor add` would copy it"
                 line = self.line("tasks", index, "digest")
                 yield Problem("stale-digest", self.path, message, line, name)
             elif sync and name not in tasks and name.startswith(f"{org}/"):
-                message = "[[tasks]] pins a task of the dataset's own org that has no folder"
+                message = "[[tasks]] lists a task of the dataset's own org that has no folder"
                 yield Problem("orphan-pin", self.path, message, self.line("tasks", index), name)
-        unlisted = sorted(tasks.keys() - {name for _, name, _ in pins})
-        if unlisted and pins:
+        unlisted = sorted(tasks.keys() - {name for _, name, _ in listed})
+        if unlisted and listed:
             unlisted = sorted(set(unlisted) - elsewhere())
-        if unlisted and (pins or not sync):
+        if unlisted and (listed or not sync):
             message = (
                 f"[[tasks]] omits {len(unlisted):,} of the published tasks,"
                 f" so the hub's dataset lacks them: {some(unlisted, 3)}"
             )
-            cure = "add their [[tasks]] entries, or remove all entries to have every task listed"
+            help = "add their [[tasks]] entries, or remove all entries to have every task listed"
             line = self.line("tasks")
-            yield Problem("unlisted-task", self.path, message, line, help=cure if sync else "")
+            yield Problem("unlisted-task", self.path, message, line, help=help if sync else "")
 
 
 def _overrides(settings: Any) -> bool:
-    """Whether any value changes how a task runs. Gym's scaffold spells out some that do not."""
+    """Tell whether a value changes how a task runs. Gym's scaffold writes some that do not."""
     if not isinstance(settings, dict):
         return bool(settings)
     for key, value in settings.items():

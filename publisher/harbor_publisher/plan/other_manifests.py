@@ -1,4 +1,4 @@
-"""The manifests of the repo's other datasets, which may list the tasks that this one omits."""
+"""The manifests of a repo's other datasets may list the tasks that this one omits."""
 
 import os
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _NOT_SEARCHED = {MARKER, "task.toml", "pyvenv.cfg"}
 
 
 def listed_elsewhere(source: Source, own: Manifest, base: str) -> set[str]:
-    """The tasks of the manifests in or beside the source and `own`. `base` is dodo.py's folder."""
+    """Return the tasks that manifests near the source or `own` list. `base` holds dodo.py."""
     tops = set()
     for folder in (source.root, os.path.dirname(os.path.realpath(own.path))):
         above = os.path.dirname(folder)
@@ -25,7 +25,7 @@ def listed_elsewhere(source: Source, own: Manifest, base: str) -> set[str]:
     tasks = {task.folder for task in (*source.tasks.values(), *source.unselected)}
     names: set[str] = set()
     for path in {path for top in tops for path in _toml_files(top, tasks, 0)}:
-        with collecting([]):  # Most TOML files are no manifests.
+        with collecting([]):  # Most TOML files are not manifests.
             other = Manifest.read(path)
             if lookup(other.data, "dataset", "name") != lookup(own.data, "dataset", "name"):
                 names.update(name for _, name, _ in other.entries("tasks", "name"))

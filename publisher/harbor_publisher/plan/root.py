@@ -1,4 +1,4 @@
-"""The dataset as a whole: checks across tasks, and the files at the output's root."""
+"""This checks the tasks against each other, and plans the files at the output's root."""
 
 import os
 import unicodedata
@@ -28,14 +28,14 @@ ONLY_GYM = "dataset.toml holds nothing but [gym], so the output has no manifest"
 
 
 class Root(NamedTuple):
-    """The plan for the output's root."""
+    """The root is all that the output has beside its tasks."""
 
     entries: Entries
     warnings: list[Problem]
     note: str | None
     manifest: Manifest | None
     release: Release | None
-    """If the dataset has a lock."""
+    """Only a dataset with a lock has a release."""
 
 
 def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> Root:
@@ -56,24 +56,26 @@ def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> R
     message = "ids differ only in case or Unicode form, so they are one folder on macOS"
     warnings = [clash("case-clash", message, same, source.root) for same in alike_ids(source)]
     warnings += source.warnings
-    pins = {task.name: f"sha256:{task.hub_digest}" for task in built.values() if task.name}
+    digests = {task.name: f"sha256:{task.hub_digest}" for task in built.values() if task.name}
     # A lock writes versions into the tasks, which changes every digest.
     sync = options.sync_digests or bool(options.lock)
     if manifest:
         if source.unselected and any(
-            n not in pins for _, n, _ in manifest.entries("tasks", "name")
+            n not in digests for _, n, _ in manifest.entries("tasks", "name")
         ):
-            manifest.drop_pins({name_of(task, reader) for task in source.unselected} - pins.keys())
+            manifest.drop_tasks(
+                {name_of(task, reader) for task in source.unselected} - digests.keys()
+            )
         elsewhere = partial(listed_elsewhere, source, manifest, options.base)
-        warnings += manifest.lint(pins, sync, elsewhere)
+        warnings += manifest.lint(digests, sync, elsewhere)
     release = _versioned(manifest, entries, built, reader) if options.lock else None
     if manifest and manifest.published:
         message = "the task has no [task].name, so `harbor publish` fails for the whole dataset"
-        for task in (source.tasks[id] for id, facts in built.items() if not facts.name):
+        for task in (source.tasks[id] for id, summary in built.items() if not summary.name):
             config = f"{task.folder}/{task.config}"
             warnings.append(Problem("unnamed-task", config, message, task=task.id))
         files = {to_text(name): f"sha256:{entry.sha256}" for name, entry in entries.items()}
-        text = manifest.synced(pins, files) if sync else manifest.synced({}, {})
+        text = manifest.synced(digests, files) if sync else manifest.synced({}, {})
         entries[MANIFEST] = Entry(FILE, manifest.path, text.encode())
     elif options.sync_digests:
         message = "sync_digests is set, but there is no dataset.toml to write the digests into"
@@ -85,7 +87,7 @@ def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> R
 def _versioned(
     manifest: Manifest | None, files: Entries, built: Mapping[str, Summary], reader: Reader
 ) -> Release:
-    """Write the dataset's version into the manifest. Synced pins follow from the tasks."""
+    """Work out the next release, and write the dataset's version into the manifest."""
     lock = lock_of(reader)
     key, kept = ("dataset", "version"), content_of(files)
     if not (manifest and manifest.published):
@@ -103,8 +105,8 @@ def read_manifest(source: Source, options: Options) -> Manifest | None:
     if source.manifest and os.path.lexists(source.manifest):
         return Manifest.read(source.manifest)
     if options.manifest:
-        cure = "write that file, or mend Dataset(manifest=...), which is relative to dodo.py"
-        raise refused("bad-manifest", options.manifest, "the manifest does not exist", help=cure)
+        help = "write that file, or correct Dataset(manifest=...), which is relative to dodo.py"
+        raise refused("bad-manifest", options.manifest, "the manifest does not exist", help=help)
     return None
 
 
@@ -126,7 +128,7 @@ def _root_files(
 
 
 def alike_ids(source: Source) -> list[list[TaskSource]]:
-    """The groups of tasks whose ids differ only in case or Unicode form."""
+    """Return the groups of tasks whose ids differ only in case or Unicode form."""
     return [same for _, same in _repeats(source, _folded)]
 
 
@@ -137,7 +139,7 @@ def _folded(task_id: str) -> str:
 
 
 def _repeats(source: Source, key: Callable[[str], str]) -> Iterator[tuple[str, list[TaskSource]]]:
-    """The tasks that share a non-empty key."""
+    """Group the tasks that have the same key, unless it is empty."""
     first: dict[str, TaskSource] = {}
     same: dict[str, list[TaskSource]] = {}
     for task in source.tasks.values():

@@ -1,1 +1,1 @@
-"""Releases: what a change means for old results, the versions that say so, and the lock file."""
+"""This package works out what a change means for old results, and gives versions that say so."""

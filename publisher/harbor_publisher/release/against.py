@@ -1,4 +1,4 @@
-"""A diff of two sets of tasks. It needs no lock, and names each file and key."""
+"""`doit diff against=` compares two sets of tasks by file and key, and needs no lock."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping
@@ -21,9 +21,9 @@ from .effects import (
     effect_of,
     effect_of_versions,
     items_of,
-    worth_naming,
+    names_to_show,
 )
-from .lock_file import Released
+from .lock_file import LockedTask
 
 _PUBLISHED = (ROOT_FILES | ROOT_FOLDERS) - {"task_data.json", "wrong"}
 _NEWLY_VERSIONED = (
@@ -33,7 +33,7 @@ _HARBOR_WILL = {"reuse": "keep", "regrade": "regrade", "rerun": "rerun"}
 
 
 class Snapshot(NamedTuple):
-    """One side's task."""
+    """A snapshot holds all that is compared of one task."""
 
     name: str
     version: str | None
@@ -48,15 +48,15 @@ class Snapshot(NamedTuple):
 
 
 class Side(NamedTuple):
-    """What ours is compared with."""
+    """The dataset is compared with these tasks, from a folder or a revision."""
 
     tasks: dict[str, Snapshot | None]
-    """None for a task that does not build."""
+    """A task that does not build has no snapshot."""
     version: str | None
 
 
 def read_side(folder: str) -> Side:
-    """Of any folder of Harbor tasks."""
+    """Read any folder of Harbor tasks."""
     source = discover(Options(folder, ""))
     problems = list(source.problems)
     tasks: dict[str, Snapshot | None] = {}
@@ -76,7 +76,11 @@ def snapshot_of(plan: Plan) -> Snapshot:
 
 def with_next_version(snapshot: Snapshot, lock_line: str) -> Snapshot:
     """Give a task the version that a release would. A draft's files do not have it."""
-    return snapshot._replace(version=Released.of(lock_line).version) if lock_line else snapshot
+    return (
+        snapshot._replace(version=LockedTask.from_line(lock_line).version)
+        if lock_line
+        else snapshot
+    )
 
 
 def read_snapshot(folder: str) -> Snapshot:
@@ -89,7 +93,7 @@ def read_snapshot(folder: str) -> Snapshot:
 def compare(
     theirs: Side, ours: Mapping[str, Snapshot], declared: Collection[str]
 ) -> Iterator[Difference]:
-    """`declared` has the ids whose change the author calls a reuse."""
+    """Yield each task that differs. `declared` has the ids whose change is declared a reuse."""
     for id in sorted({*ours, *theirs.tasks}):
         old = theirs.tasks.get(id)
         if id not in ours:
@@ -110,38 +114,38 @@ def note_of(differences: list[Difference]) -> str:
 def misleading_versions(
     theirs: Side, ours: Mapping[str, Snapshot], declared: Collection[str]
 ) -> Iterator[Problem]:
-    """Where Harbor, which goes by name and version, would do other than the content asks."""
+    """Find tasks whose versions make Harbor do something other than their change needs."""
     by_name = {task.name: task for task in theirs.tasks.values() if task and task.name}
     for id, new in sorted(ours.items()):
         old = by_name.get(new.name)
         if old and new.version and not old.version:
             continue  # No version could save the results of a draft, as the diff's note says.
         difference = old and _compare(id, old, new, id in declared)
-        if old and difference and (message := _misleads(difference.effect, old, new)):
+        if old and difference and (message := _why_misleading(difference.effect, old, new)):
             yield Problem("misleading-version", "", message, task=id)
 
 
-def _misleads(effect: str, old: Snapshot, new: Snapshot) -> str:
-    harbors = "rerun"
+def _why_misleading(effect: str, old: Snapshot, new: Snapshot) -> str:
+    action = "rerun"
     if old.version and new.version:
-        harbors = effect_of_versions(old.version, new.version)
-    if harbors == "abort":
+        action = effect_of_versions(old.version, new.version)
+    if action == "abort":
         return "a version is not three numbers, so `harbor run --diff` aborts the whole job"
     if old.version and old.version == new.version:
         return "two contents have one version, so `harbor run --diff` aborts the whole job"
-    if harbors == "regrade" and not new.sight.separate:
-        harbors = "rerun"
-    if harbors == effect:
+    if action == "regrade" and not new.sight.separate:
+        action = "rerun"
+    if action == effect:
         return ""
     return (
         f"the change is a {effect}, but by the versions"
-        f" `harbor run --diff` will {_HARBOR_WILL[harbors]} the old results"
+        f" `harbor run --diff` will {_HARBOR_WILL[action]} the old results"
     )
 
 
 def _compare(id: str, old: Snapshot, new: Snapshot, declared: bool) -> Difference | None:
     changed = {item for item, _ in old.items.items() ^ new.items.items()}
-    names = worth_naming(name for _, name in changed)
+    names = names_to_show(name for _, name in changed)
     if not changed and old.version == new.version:
         return None
     effect = effect_of(

@@ -1,4 +1,4 @@
-"""The next release of a dataset: its version, what it changes, and the lock that records it."""
+"""The next release of a dataset has a version, a list of changes and a new lock."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,30 +6,30 @@ from typing import Any
 from ..base.problems import refused
 from ..model.changes import Diff, Difference
 from ..model.summary import Summary
-from .effects import EFFECTS, difference_of, effect_of_versions, worth_naming
-from .lock_file import Lock, Released, read_lock, write_lock
+from .effects import EFFECTS, difference_of, effect_of_versions, names_to_show
+from .lock_file import Lock, LockedTask, read_lock, write_lock
 from .numbers import FIRST, bumped, least_version, text_of, version_of
 
-MERGED = "the lock was merged from two releases, so this third content gets a version of its own"
+_MERGED = "the lock was merged from two releases, so the result gets a version of its own"
 
 
 class Release:
-    """What releasing the dataset as it is now would change."""
+    """A release compares the dataset as it is now with the lock. Only `record` writes."""
 
     def __init__(
-        self, lock: Lock, tasks: Mapping[str, Summary], root: str, given: tuple[Any, str, int]
+        self, lock: Lock, tasks: Mapping[str, Summary], root: str, written: tuple[Any, str, int]
     ) -> None:
-        """`root` is a digest of the root's files; `given` the source's version and its place."""
+        """`root` hashes the root's files. `written` is the source's version, file and line."""
         lines = dict(lock.lines)
         changes = []
         same_content = lock.root == root and not lock.is_merged
         for id in sorted(lines.keys() | tasks.keys()):
             if id in tasks and tasks[id].lock_line == lines.get(id):
                 continue
-            old = Released.of(lines[id]) if id in lines else None
+            old = LockedTask.from_line(lines[id]) if id in lines else None
             if id in tasks:
                 lines[id] = tasks[id].lock_line
-                new = Released.of(lines[id])
+                new = LockedTask.from_line(lines[id])
                 changes.append(_difference(id, old, new, tasks[id].effect))
                 same_content &= old is not None and old.parts == new.parts
             elif old and old.parts:
@@ -43,24 +43,25 @@ class Release:
         if lock.is_merged:
             effects.add("rerun")
         least = [bumped(lock.version, effect) for effect in effects if lock.version]
-        self.version = text_of(max([least_version(*given), *least]))
+        self.version = text_of(max([least_version(*written), *least]))
         self.released_as = lock.version if same_content else None
-        """The version under which just this content was released, if it was."""
-        self.diff = Diff(changes, lock.version, self.version, MERGED if lock.is_merged else "")
+        """This is the lock's version if the content is still that release's, and else None."""
+        self.diff = Diff(changes, lock.version, self.version, _MERGED if lock.is_merged else "")
         self.before = lock
         self.after = lock._replace(lines=lines, version=self.version, root=root)
 
     def record(self, path: str) -> None:
+        """Write the lock, unless the release changes nothing."""
         before, after = self.before, self.after
         if read_lock(path) != before:
             raise refused("changed-while-read", path, "the lock changed during the build")
         if after == before:
             return
-        seals = {id: seal for id, seal in before.seals.items() if id}
+        checksums = {id: checksum for id, checksum in before.checksums.items() if id}
         if before.version:
             changed = [change.task for change in self.diff.tasks] or [""]
-            seals |= dict.fromkeys(changed, after.seal)
-        write_lock(path, after._replace(seals=seals))
+            checksums |= dict.fromkeys(changed, after.checksum)
+        write_lock(path, after._replace(checksums=checksums))
 
 
 def is_misleading(one: Summary, other: Summary) -> bool:
@@ -69,9 +70,11 @@ def is_misleading(one: Summary, other: Summary) -> bool:
     At least one of the two has a lock.
     """
     if one.lock_line and other.lock_line:
-        return Released.of(one.lock_line).parts != Released.of(other.lock_line).parts
+        return (
+            LockedTask.from_line(one.lock_line).parts != LockedTask.from_line(other.lock_line).parts
+        )
     locked, unlocked = (one, other) if one.lock_line else (other, one)
-    next_version = Released.of(locked.lock_line).version
+    next_version = LockedTask.from_line(locked.lock_line).version
     version = version_of(unlocked.version)
     if version is None or not FIRST <= version <= (version_of(next_version) or ()):
         return False
@@ -81,10 +84,10 @@ def is_misleading(one: Summary, other: Summary) -> bool:
     return locked.hub_digest != unlocked.hub_digest
 
 
-def _difference(id: str, old: Released | None, new: Released, effect: str) -> Difference:
+def _difference(id: str, old: LockedTask | None, new: LockedTask, effect: str) -> Difference:
     if old is None or not old.parts:
         return Difference(id, "added", None, new.version, [])
-    changed = worth_naming(old.changed_parts(new))
+    changed = names_to_show(old.changed_parts(new))
     difference = difference_of(id, effect, old.version, new.version, changed)
     if not (old.version and new.version) or new.version == text_of(bumped(old.version, effect)):
         return difference

@@ -1,4 +1,4 @@
-"""What a change to a published task means for old results."""
+"""The effect of a change says whether Harbor can reuse, regrade or must rerun old results."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -23,9 +23,9 @@ from ..model.parts import (
 )
 
 EFFECTS = ("rerun", "regrade", "reuse")
-"""In the order of the part of a version that each bumps."""
+"""They bump the major, the minor and the patch version, in this order."""
 DECLARED = "declared"
-"""A reuse on the author's word."""
+"""The author has declared the change a reuse, with `reuse=`."""
 _NUMBER = "0|[1-9][0-9]*"
 _LABEL = f"(?:{_NUMBER}|[0-9]*[A-Za-z-][0-9A-Za-z-]*)"
 _SEMVER = re.compile(
@@ -34,11 +34,11 @@ _SEMVER = re.compile(
 )
 
 Items = dict[tuple[str, str], str]
-"""The digest of each file and key, by its part and its name."""
+"""Each file and each key of task.toml has a digest, under its part and its name."""
 
 
 def items_of(entries: Entries, config: dict[str, Any], bases: Mapping[str, str]) -> Items:
-    """Only what git keeps counts, and the task's version does not."""
+    """Hash a task's files and keys. Only what git keeps counts, and the version does not."""
     items = {(part, part): digest for part, digest in bases.items()}
     for path, entry in entries.items():
         if S_ISREG(entry.mode) and path != "task.toml":
@@ -56,6 +56,7 @@ def items_of(entries: Entries, config: dict[str, Any], bases: Mapping[str, str])
 
 
 def parts_of(items: Items) -> dict[str, str]:
+    """Return one digest for each part, which is what the lock stores."""
     parts: dict[str, dict[str, str]] = {}
     for (part, name), digest in sorted(items.items()):
         parts.setdefault(part, {})[name] = digest
@@ -95,7 +96,7 @@ def difference_of(
 
 
 def effect_of_versions(old: str, new: str) -> str:
-    """What `harbor run --diff` does with a result of one version, when it is given the other."""
+    """Return what `harbor run --diff` does with a result of `old` when it is given `new`."""
     before, after = _SEMVER.fullmatch(old), _SEMVER.fullmatch(new)
     if not before or not after:
         return "abort"
@@ -105,8 +106,8 @@ def effect_of_versions(old: str, new: str) -> str:
     return "reuse" if old == new else "rerun"
 
 
-def worth_naming(names: Iterable[str]) -> list[str]:
-    """A change of a key is a change of the text too, which is no news."""
+def names_to_show(names: Iterable[str]) -> list[str]:
+    """Sort what has changed. The layout of task.toml is left out if one of its keys changed."""
     found = sorted(names)
     has_key = any(name.startswith("task.toml") and name != LAYOUT for name in found)
     return [name for name in found if not (has_key and name == LAYOUT)]

@@ -1,4 +1,4 @@
-"""What a release asks of git: the checkout is whole, and no version was given out before."""
+"""A release asks git whether the checkout is whole, and whether a version was used before."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from ..base.locks import require_not_ignored
 from ..base.problems import Problem, Refused, raise_any
 from ..options import Options
 from .dataset import Release
-from .lock_file import Released, parse_lock
+from .lock_file import LockedTask, parse_lock
 from .numbers import FIRST, Version, higher, version_of
 
 SHALLOW = (
@@ -22,7 +22,7 @@ _SUBMODULE_MODE = "160000"
 
 
 class _Given(NamedTuple):
-    """A version that some commit's lock gave to a task or to the dataset."""
+    """The lock of an earlier commit gave this version to a task or to the dataset."""
 
     version: Version
     same_content: bool
@@ -77,7 +77,7 @@ def _reused_versions(
     release: Release, options: Options, highest: dict[str, str]
 ) -> Iterator[Problem]:
     changed = {
-        task.task: Released.of(release.after.lines[task.task])
+        task.task: LockedTask.from_line(release.after.lines[task.task])
         for task in release.diff.tasks
         if task.new
     }
@@ -122,14 +122,14 @@ def _clash(new_text: str | None, highest_text: str | None, history: list[_Given]
 
 
 class _History:
-    """The versions that the locks of HEAD's and each tag's history gave to what is released now."""
+    """This collects the versions that the locks have had, in the history of HEAD and of tags."""
 
-    def __init__(self, release: Release, changed: dict[str, Released]) -> None:
+    def __init__(self, release: Release, changed: dict[str, LockedTask]) -> None:
         self._release, self._changed = release, changed
         self.tasks: dict[str, list[_Given]] = {name: [] for name in changed}
         self.dataset: list[_Given] = []
         self.latest: dict[str, tuple[str, str]] = {}
-        """The highest version that each lock has had, and a commit that has it."""
+        """Each lock maps to its highest dataset version, and a commit that has it."""
 
     def read(self, lock: str, is_own: bool) -> None:
         lines_before: set[str] = set()
@@ -147,7 +147,7 @@ class _History:
     def _add_task(self, line: dict[str, object], lock: str) -> None:
         task, version = self._changed.get(str(line["name"])), version_of(line["version"])
         if task and version and line["parts"]:
-            same = Released.read(line).parts == task.parts
+            same = LockedTask.from_file(line).parts == task.parts
             self.tasks[task.name].append(_Given(version, same, lock))
 
     def _add_dataset(self, text: str, commit: str, lock: str, is_own: bool) -> None:
@@ -159,7 +159,7 @@ class _History:
             self.latest[lock] = written, commit
         if is_own:
             after = self._release.after
-            same = written == after.version and parse_lock(text, lock).seal == after.seal
+            same = written == after.version and parse_lock(text, lock).checksum == after.checksum
             self.dataset.append(_Given(version, same, lock))
 
 

@@ -1,9 +1,9 @@
-"""The lock file: the last release, as one JSON object a line.
+"""The lock file records the last release, as one JSON object a line.
 
-The first line has the format and the last one the dataset, so a file that is cut short is seen.
-Each line that a later release changes gets a seal: a digest of that whole release. If git merges
-two releases, no seal fits the result. A lock with a seal has format 2, and one with an `image`
-has format 3.
+The first line has the format and the last one the dataset, so a file that is cut short is noticed.
+Each line that a later release changes gets a checksum of that whole release, in the field "seal".
+If git merges two releases, no checksum fits the result, which shows that it was never released.
+A lock with a checksum has format 2, and one with the field "image" has format 3.
 """
 
 import json
@@ -21,30 +21,31 @@ _DROPPED_PART = "what docker-compose.yaml reaches"
 """Locks of doit-harbor 0.2 may have it. It only repeats the other parts."""
 
 
-class Released(NamedTuple):
-    """One task's line."""
+class LockedTask(NamedTuple):
+    """A line of the lock says how one task was last released."""
 
     task: str
     version: str | None
-    """None for a task with no name."""
+    """A task with no name has no version."""
     name: str
     separate: bool
+    """This is true if every verifier runs in a container of its own."""
     parts: dict[str, str]
-    """Empty once the task is removed: its line stays, so that no version is used again."""
+    """Each part has a digest. A removed task has no parts, and its line reserves its versions."""
     was: dict[str, str]
-    """The last version of each name that it had before."""
+    """Each name that the task had before maps to its last version."""
     image: dict[str, str] | None = None
-    """The `name` of its own docker_image, and the digest of `environment` when that was new."""
+    """This has the `name` of its own docker_image, and the `environment` that it came with."""
 
     @classmethod
-    def read(cls, item: dict[str, Any]) -> "Released":
-        """Make the task from a line of a file, which may have fields that we drop."""
+    def from_file(cls, item: dict[str, Any]) -> "LockedTask":
+        """Read a line as it is stored, with its checksum or a part that is no longer used."""
         task = cls(**{key: value for key, value in item.items() if key != "seal"})
         task.parts.pop(_DROPPED_PART, None)
         return task
 
     @classmethod
-    def of(cls, line: str) -> "Released":
+    def from_line(cls, line: str) -> "LockedTask":
         return cls(**json.loads(line))
 
     @property
@@ -54,7 +55,7 @@ class Released(NamedTuple):
             del fields["image"]
         return json.dumps(fields)
 
-    def changed_parts(self, other: "Released") -> set[str]:
+    def changed_parts(self, other: "LockedTask") -> set[str]:
         return {part for part, _ in self.parts.items() ^ other.parts.items()}
 
     @property
@@ -63,24 +64,26 @@ class Released(NamedTuple):
 
 
 class Lock(NamedTuple):
+    """A lock's content keeps its lines as text, which is small and quick to compare."""
+
     lines: dict[str, str]
-    """Of each task, by id, without its seal."""
-    seals: dict[str, str]
-    """By id; the dataset's line has the id ""."""
+    """Each task's id maps to its line, without the checksum."""
+    checksums: dict[str, str]
+    """Each task's id maps to its line's checksum. The dataset's line has the id ""."""
     highest: dict[str, str]
-    """The highest version that each name has had."""
+    """Each task name maps to the highest version that it has had."""
     version: str | None = None
-    """Of the dataset; None before the first release."""
+    """The dataset's version is None before the first release."""
     root: str = ""
-    """A digest of the files at the output's root."""
+    """This is a digest of the files at the output's root."""
 
     @property
-    def seal(self) -> str:
+    def checksum(self) -> str:
         return keys.release_checksum(self.version, self.root, self.lines.values())
 
     @property
     def is_merged(self) -> bool:
-        return bool(self.seals) and self.seal not in self.seals.values()
+        return bool(self.checksums) and self.checksum not in self.checksums.values()
 
 
 def read_lock(path: str) -> Lock:
@@ -102,33 +105,37 @@ def parse_lock(text: str, path: str) -> Lock:
 
 
 def write_lock(path: str, lock: Lock) -> None:
-    def sealed(id: str, line: str) -> str:
-        return json.dumps(json.loads(line) | {"seal": lock.seals[id]}) if id in lock.seals else line
+    def with_checksum(id: str, line: str) -> str:
+        return (
+            json.dumps(json.loads(line) | {"seal": lock.checksums[id]})
+            if id in lock.checksums
+            else line
+        )
 
-    lines = [sealed(id, lock.lines[id]) for id in sorted(lock.lines, key=to_text)]
-    lines.append(sealed("", json.dumps({"dataset": lock.version, "root": lock.root})))
-    # The lowest format that will do, so that an older doit-harbor can read the lock if possible.
-    if any(Released.of(line).image for line in lock.lines.values()):
+    lines = [with_checksum(id, lock.lines[id]) for id in sorted(lock.lines, key=to_text)]
+    lines.append(with_checksum("", json.dumps({"dataset": lock.version, "root": lock.root})))
+    # An older doit-harbor can still read a lock that has the lowest possible format.
+    if any(LockedTask.from_line(line).image for line in lock.lines.values()):
         write_lock_file(path, 3, lines)
     else:
-        write_lock_file(path, 2 if lock.seals else 1, lines)
+        write_lock_file(path, 2 if lock.checksums else 1, lines)
 
 
 def _with_line(lock: Lock, item: dict[str, Any]) -> Lock:
-    seal = item.pop("seal", None)
+    checksum = item.pop("seal", None)
     if "dataset" in item:
         if lock.version:
             raise Damaged("the dataset is in it twice")
         _require_versions([item["dataset"]])
         id, lock = "", lock._replace(version=item["dataset"], root=item["root"])
     else:
-        id = _add_task(lock, Released.read(item))
-    if seal:
-        lock.seals[id] = seal
+        id = _add_task(lock, LockedTask.from_file(item))
+    if checksum:
+        lock.checksums[id] = checksum
     return lock
 
 
-def _add_task(lock: Lock, task: Released) -> str:
+def _add_task(lock: Lock, task: LockedTask) -> str:
     if task.image and task.image.keys() != {"name", "environment"}:
         raise TypeError
     if not all(isinstance(text, str) for text in (task.name, *task.parts.values())):

@@ -1,4 +1,4 @@
-"""Versions as the lock has them: three numbers, such as 1.2.3."""
+"""A version in the lock is three numbers, such as 1.2.3."""
 
 import re
 from typing import Any

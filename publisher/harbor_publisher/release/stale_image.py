@@ -7,12 +7,12 @@ from ..base.problems import Problem
 from ..model.containers import agent_container
 from ..model.parts import SETTINGS
 from ..model.plan import Plan
-from .lock_file import Released
+from .lock_file import LockedTask
 
 _ENVIRONMENT = "environment/"
 
 
-def track_image(plan: Plan, old: Released | None, new: Released) -> dict[str, str] | None:
+def track_image(plan: Plan, old: LockedTask | None, new: LockedTask) -> dict[str, str] | None:
     """Return the `image` of the task's next line in the lock, and report a stale one."""
     agent = agent_container(plan.entries, plan.config)
     if not (agent.image and agent.dockerfile) or agent.compose or agent.folder in plan.recipes:
@@ -28,7 +28,7 @@ def track_image(plan: Plan, old: Released | None, new: Released) -> dict[str, st
     return {"name": agent.image, "environment": built_from}
 
 
-def _built_from(image: str, old: Released, new: Released) -> str | None:
+def _built_from(image: str, old: LockedTask, new: LockedTask) -> str | None:
     """Return the digest of environment/ when `image` was first released, if the lock shows it."""
     if old.image:
         return old.image["environment"] if old.image["name"] == image else None

@@ -1,4 +1,4 @@
-"""The version of each task. It follows from the source and the locks alone.
+"""A task's version follows from the source and the locks alone.
 
 Only a release gives a version. Any other run builds a task that has changed as a draft, which has
 no version, so that Harbor never reuses a result of content that was not released.
@@ -18,7 +18,7 @@ from ..model.parts import VERSION, Sight, Viewer, part_of_path
 from ..model.plan import Plan
 from ..source.reader import Reader, Reads
 from .effects import DECLARED, effect_of, items_of, parts_of
-from .lock_file import Lock, Released, read_lock
+from .lock_file import Lock, LockedTask, read_lock
 from .numbers import Version, bumped, higher, least_version, text_of
 from .stale_image import track_image
 
@@ -30,7 +30,10 @@ def lock_of(reader: Reader) -> Lock:
 
 
 def version_facts(reader: Reader, declared: Collection[str], releasing: bool) -> dict[str, str]:
-    """What `add_version` reads. `declared` has the ids whose change the author calls a reuse."""
+    """Split the locks into facts, so that a task is built again only if its own lines change.
+
+    `declared` has the ids whose change the author calls a reuse.
+    """
     own = lock_of(reader)
     facts = {f"task:{id}": line for id, line in own.lines.items()}
     facts |= {f"name:{name}": version for name, version in own.highest.items()}
@@ -39,7 +42,7 @@ def version_facts(reader: Reader, declared: Collection[str], releasing: bool) ->
         facts[_RELEASING] = "yes"
     for lock in map(read_lock, reader.options.other_locks):
         for line in lock.lines.values():
-            if name := Released.of(line).name:
+            if name := LockedTask.from_line(line).name:
                 facts[f"elsewhere:{name}"] = facts.get(f"elsewhere:{name}", "") + f"{line}\n"
         for name, version in lock.highest.items():
             facts[f"name:{name}"] = higher(facts.get(f"name:{name}", version), version)
@@ -57,22 +60,22 @@ def highest_versions(reader: Reader) -> dict[str, str]:
 
 
 def add_version(plan: Plan, reads: Reads) -> None:
-    """The last pass, since the version depends on all that is published."""
+    """Work out the task's version. This comes last, as it depends on all that is published."""
     if not reads.options.lock:
         return
     plan.entries = hashed(plan.entries)
     sight = Sight.of(plan.entries, plan.config)
     parts = parts_of(items_of(plan.entries, plan.config, plan.bases))
-    new = Released(to_text(reads.task.id), None, plan.name, sight.separate, parts, {})
+    new = LockedTask(to_text(reads.task.id), None, plan.name, sight.separate, parts, {})
     plan.problems += _empty_folders(plan, sight)
     old = None
     if line := reads.fact(f"task:{reads.task.id}"):
-        old = Released.of(line)
+        old = LockedTask.from_line(line)
         new = new._replace(was=old.was if old.name == new.name else old.versions_by_name)
         plan.effect = _effect(old, new, sight, reads)
     new = new._replace(image=track_image(plan, old, new))
     if plan.name:
-        elsewhere = map(Released.of, reads.fact(f"elsewhere:{new.name}").splitlines())
+        elsewhere = map(LockedTask.from_line, reads.fact(f"elsewhere:{new.name}").splitlines())
         released = [line for line in (old, *elsewhere) if line and line.name == new.name]
         least = _least_versions(plan, reads, old, released, new, sight)
         new = new._replace(version=text_of(max(least)))
@@ -99,20 +102,20 @@ def _write_version(plan: Plan, version: str | None) -> None:
 
 
 def _empty_folders(plan: Plan, sight: Sight) -> Iterator[Problem]:
-    """A trial sees one, but no version can follow it, since a clone would compute another."""
+    """Warn of empty folders. A trial sees them, but a clone lacks them, so the lock cannot."""
     for path in empty_folders(plan.entries):
         entry = plan.entries[path]
         if "/" in path and sight.viewer(part_of_path(path, entry.mode)) >= Viewer.VERIFIER:
-            message = "git and the lock keep no empty folder, so its loss would change no version"
+            message = "git does not keep this empty folder, and no version would show its loss"
             yield Problem("empty-folder", entry.origin, message)
 
 
 def _least_versions(
     plan: Plan,
     reads: Reads,
-    old: Released | None,
-    released: list[Released],
-    new: Released,
+    old: LockedTask | None,
+    released: list[LockedTask],
+    new: LockedTask,
     sight: Sight,
 ) -> Iterator[Version]:
     """Yield lower bounds of the next version. `released` has each lock's line for the name."""
@@ -128,7 +131,7 @@ def _least_versions(
         yield bumped(highest, "rerun")
 
 
-def _effect(old: Released, new: Released, sight: Sight, reads: Reads) -> str:
+def _effect(old: LockedTask, new: LockedTask, sight: Sight, reads: Reads) -> str:
     return effect_of(
         old.changed_parts(new),
         sight,
