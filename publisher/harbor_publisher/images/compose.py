@@ -14,21 +14,21 @@ from ..model.entries import Entry
 def leaves_main_to_harbor(compose: Entry) -> bool:
     """Return whether it is sure to build nothing, and to name no image for `main`."""
     document = _parse(compose)
-    services = lookup(document, "services")
-    if not isinstance(services, dict) or "include" in document or lookup(services, "main", "image"):
+    tables = lookup(document, "services")
+    if not isinstance(tables, dict) or "include" in document or lookup(tables, "main", "image"):
         return False
-    return not any("build" in table or "extends" in table for table in _services(compose).values())
+    return not any("build" in table or "extends" in table for table in services(compose).values())
 
 
 def pulled_images(compose: Entry) -> list[str]:
     """List the image of each service that is not built, as it is written."""
-    tables = _services(compose).values()
+    tables = services(compose).values()
     return [str(table["image"]) for table in tables if "image" in table and "build" not in table]
 
 
 def builds(compose: Entry, folder: str) -> Iterator[tuple[str, str]]:
     """Yield the context and the Dockerfile of each service that is built, as paths in the task."""
-    for table in _services(compose).values():
+    for table in services(compose).values():
         if build := table.get("build"):
             written = build if isinstance(build, str) else lookup(build, "context") or "."
             context = posixpath.normpath(f"{folder}/{written}")
@@ -38,10 +38,10 @@ def builds(compose: Entry, folder: str) -> Iterator[tuple[str, str]]:
 
 def image_settings(file: Entry) -> bytes:
     """Return the values that can name an image. A file that is not a compose file counts whole."""
-    if not (services := _services(file)):
+    if not (tables := services(file)):
         return file.head(MAX_SCRIPT)
     values: list[object] = []
-    for table in services.values():
+    for table in tables.values():
         values.append(table.get("image"))
         for key in ("args", "additional_contexts", "dockerfile_inline"):
             value = lookup(table, "build", key)
@@ -63,11 +63,12 @@ def dockerfile_names(text: bytes) -> set[str]:
     return {os.path.basename(os.fsdecode(path)) for path in paths}
 
 
-def _services(compose: Entry) -> dict[str, dict[str, Any]]:
-    services = lookup(_parse(compose), "services")
-    if not isinstance(services, dict):
+def services(compose: Entry) -> dict[str, dict[str, Any]]:
+    """Return the table of each service, and none if the file cannot be parsed."""
+    tables = lookup(_parse(compose), "services")
+    if not isinstance(tables, dict):
         return {}
-    return {name: table for name, table in services.items() if isinstance(table, dict)}
+    return {name: table for name, table in tables.items() if isinstance(table, dict)}
 
 
 def _parse(compose: Entry) -> Any:
