@@ -314,6 +314,17 @@ def test_the_lock_as_people_save_and_merge_it(repo):
         assert "images.lock:7" in result.err
 
 
+def test_nothing_is_pushed_for_a_lock_that_git_ignores(repo):
+    repo.git("init")
+    write(repo.path, {".gitignore": "*.lock\n"})
+    assert repo.fails("images").codes == ["ignored-lock"]
+    assert not (repo.path / "images.lock").exists()
+    assert [call for call in calls(repo) if "build" in call or "push" in call] == []
+    write(repo.path, {".gitignore": "*.lock\n!images.lock\n"})
+    assert pushed(repo)
+    assert [call for call in calls(repo) if "build" in call or "push" in call]
+
+
 def test_datasets_share_images(repo):
     images = "Images('reg.test/b', bases=[Base('upper', 'upper/Dockerfile')])"
     both = "Dataset('src', 'out', images=i), Dataset('src', 'two', 'two', images=i, select=['c'])"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
+from ..base.locks import require_not_ignored
 from ..base.problems import Problem, Refused
 from ..model.images import Pushes, Recipe
 from ..options import ImageOptions
@@ -70,6 +71,7 @@ class Pushing:
     def __init__(self, engine: Engine, options: ImageOptions, done: set[str]) -> None:
         """`done` has the keys that this run has built, and gets more."""
         self._engine, self._options, self._done = engine, options, done
+        require_not_ignored(options.lock)  # Now, or an image would be pushed and not recorded.
         self._locked = read_images_lock(options.lock)
         self._pins: dict[str, str] = {}
         self._notes: set[str] = set()
