@@ -4,6 +4,7 @@ python -P launcher.py IMPORT_PATH run ARGUMENT...
 python -P launcher.py IMPORT_PATH probe TASKS AGENT ENVIRONMENT RESULT
 """
 
+import inspect
 import json
 import os
 import signal
@@ -34,7 +35,10 @@ async def probe(tasks: str, agent: str, environment: str, result: str) -> None:
     load_dotenv(".env.local")  # As `harbor run` does.
     name, kwargs = json.loads(environment)
     place = EnvironmentConfig(**{"import_path" if ":" in name else "type": name}, kwargs=kwargs)
-    EnvironmentFactory.run_preflight(place.type, place.import_path)  # What fails here is no task's.
+    # What fails here is no task's fault. Harbor 0.22 gives a preflight no arguments.
+    preflight = EnvironmentFactory.run_preflight
+    options = {"kwargs": kwargs} if "kwargs" in inspect.signature(preflight).parameters else {}
+    preflight(place.type, place.import_path, **options)
     errors = {}
     for folder in Path(tasks).iterdir():
         config = TrialConfig(
