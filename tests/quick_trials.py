@@ -107,7 +107,7 @@ def _launch(job, arguments, log, tick):
         }
         trial = Path(option["--jobs-dir"], option["--job-name"], link.name)
         trial.mkdir(parents=True)
-        (trial / "result.json").write_text(json.dumps(result))
+        (trial / "result.json").write_text(json.dumps(result, ensure_ascii=False))
     return True
 
 

@@ -49,8 +49,8 @@ def faults(result):
     return {p["task"]: d["code"] for d in found for p in d["places"] if d["severity"] == "error"}
 
 
-# In place of `harbor run`: a script that holds "42" scores 1, unless `fate-<id>` lists what comes
-# next for the oracle: a reward, an error's name, or "kill".
+# In place of `harbor run`: a solution that holds "42" scores 1, unless `fate-<id>` lists what comes
+# next for the oracle: a reward, an error's name, or "kill". `nop-<id>` does the same for nop.
 PRETENCE = """
 import json, os, pathlib
 from harbor_publisher.harbor.job import Job
@@ -61,8 +61,10 @@ def launch(job, arguments, log, tick):
         print(*arguments, file=file)
     for link in sorted(job._links.iterdir()):
         id, fates = link.resolve().name, pathlib.Path(f"fate-{link.resolve().name}")
-        fate = int(agent == "oracle" and "42" in (link / "solution/solve.sh").read_text())
-        if agent == "oracle" and fates.exists() and (listed := fates.read_text().split()):
+        solution = "".join(file.read_text() for file in link.glob("solution/*") if file.is_file())
+        fate = int(agent == "oracle" and "42" in solution)
+        fates = fates if agent == "oracle" else pathlib.Path(f"nop-{id}")
+        if fates.exists() and (listed := fates.read_text().split()):
             fate = listed.pop(0)
             fates.write_text(" ".join(listed))
         if fate == "kill":
@@ -70,12 +72,13 @@ def launch(job, arguments, log, tick):
         with open("played", "a") as file:
             print(id, file=file)
         result = {"config": {"task": {"path": str(link)}}}
-        if str(fate).isdigit():
-            result["verifier_result"] = {"rewards": {"reward": int(fate)}}
+        if str(fate)[0].isdigit():
+            result["verifier_result"] = {"rewards": {"reward": float(fate)}}
         else:
             result["exception_info"] = {"exception_type": fate, "exception_message": ""}
         (folder := job._folder / f"{id}__{link.name}").mkdir(parents=True)
-        (folder / "result.json").write_text(json.dumps(result))
+        (folder / "result.json").write_text(json.dumps(result, ensure_ascii=False))
+        os.utime(folder / "result.json", (0, 0))  # A result that is very new is not read yet.
         tick()
     return True
 

@@ -94,3 +94,4 @@ class TrialOptions(NamedTuple):
     exclude: tuple[str, ...]
     sample: int | None
     repeat: int
+    env: tuple[str, ...]

@@ -90,6 +90,8 @@ class Trials(_Declaration):
     """What `harbor run --env` takes: one of its names, or an import path."""
     _: KW_ONLY
     environment_args: Mapping[str, Any] = field(default_factory=dict)
+    env: Sequence[str] = ()
+    """The names of the variables of this machine, or of .env.local, that tasks may read."""
     concurrency: int | None = None
     retries: int = 0
     reward: float = 1.0
@@ -115,7 +117,10 @@ class Trials(_Declaration):
         self._require("retries", lambda n: type(n) is int and n >= 0, "0 or more")
         self._require("reward", lambda n: type(n) in (int, float) and math.isfinite(n), "a number")
         self._require("reward_key", lambda key: key is None or _is_text(key), "a string")
-        self._texts("exclude")
+        self._texts("exclude", "env")
+        if any("=" in name or "$" in name for name in self.env):
+            # The text may hold a secret, so it is not shown.
+            reject('Trials(env=...) takes only names, as in env=["HF_TOKEN"]')
 
 
 @dataclass(frozen=True)

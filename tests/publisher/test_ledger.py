@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harbor_publisher.proof.passes import PassesFolder
-from harbor_publisher.proof.verdicts import BROKE, FAILED, PASSED, Ledger, Verdict
+from harbor_publisher.proof.verdicts import BROKE, FAILED, PASSED, Ledger, Verdict, note_of
 
 RESULTS = {"p": PASSED, "f": FAILED, "b": BROKE}
 
@@ -43,11 +43,23 @@ def test_what_counts_in_whatever_order_and_however_often_it_is_read(runs, standi
     assert ledger.history("key") == history
 
 
-@pytest.mark.parametrize(("runs", "failures"), [("p f p", 1), ("f PPPPP", 0), ("f PPPPP f", 1)])
-def test_forgetting_keeps_the_failures_that_still_count(runs, failures):
-    ledger = Ledger(verdicts(runs))
-    ledger.drop(["key"])
-    assert ledger.history("key") == (0, failures)
+@pytest.mark.parametrize(
+    ("runs", "has_failed"),
+    [("p f", True), ("fp", True), ("f b", True), ("f p", False), ("b", False)],
+)
+def test_a_failure_is_the_last_word_until_a_later_run_passes(runs, has_failed):
+    assert bool(Ledger(verdicts(runs)).last_failure("key")) == has_failed
+
+
+def test_an_input_that_is_not_known_now_is_taken_to_be_what_it_last_was():
+    failure, success = verdicts("f p")
+    old, new = {"image": ["old"]}, {"image": ["id", "new"]}
+    ledger = Ledger(
+        [failure._replace(note=note_of(0, old)), success._replace(note=note_of(1, new))]
+    )
+    assert ledger.history("key") == ledger.history("key", {"image": ["new"]}) == (1, 0)
+    assert ledger.history("key", old) == (0, 1)
+    assert ledger.history("key", {"image": ["third"]}) == (0, 0)
 
 
 def test_a_failure_outweighs_the_pass_of_a_machine_whose_clock_is_ahead():
@@ -78,17 +90,33 @@ def test_no_damage_gives_a_verdict_that_was_not_written(file):
     whole = file.read_bytes()
     lines = whole.splitlines(keepends=True)
     flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(len(whole))]
-    cut = [whole[:at] for at in range(len(whole)) if b"\n" not in whole[max(at - 1, 0) : at + 1]]
     dropped = [b"".join(lines[:at] + lines[at + 1 :]) for at in range(len(lines) - 1)]
-    for damaged in (*flipped[:-1], *cut, *dropped, b"\xff\0", b"[" * 100_000, b"null"):
+    for damaged in (*flipped[:-1], *dropped, b"\xff\0", b"[" * 100_000, b"null"):
         file.write_bytes(damaged)
         found, [warning] = PassesFolder(str(file.parent)).read()
         assert (found, warning.code, warning.path) == ([], "bad-passes", str(file))
 
 
-@pytest.mark.parametrize(("version", "said"), [("2", "newer"), ('"png"', "no run wrote it")])
+def test_a_file_that_a_full_disk_cut_keeps_its_whole_lines(file):
+    whole = file.read_bytes()
+    for at in range(len(whole)):
+        file.write_bytes(whole[:at])
+        kept = max(0, whole[: at + 1].count(b"\n") - 1)
+        assert PassesFolder(str(file.parent)).read() == (verdicts("pfb")[:kept], [])
+
+
+def test_a_line_that_was_cut_does_not_spoil_the_next(tmp_path):
+    folder, (first, second) = PassesFolder(str(tmp_path)), verdicts("pf")
+    folder.write(first)
+    with next(tmp_path.iterdir()).open("a") as file:
+        file.write('{"task": "t')
+    folder.write(second)
+    assert folder.read() == ([first, second], [])
+
+
+@pytest.mark.parametrize(("version", "said"), [("3", "newer"), ('"png"', "no run wrote it")])
 def test_another_format_is_named(file, version, said):
-    file.write_text(file.read_text().replace('"format": 1', f'"format": {version}'))
+    file.write_text(file.read_text().replace('"format": 2', f'"format": {version}'))
     found, [warning] = PassesFolder(str(file.parent)).read()
     assert found == []
     assert said in warning.message

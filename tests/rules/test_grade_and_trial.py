@@ -71,7 +71,9 @@ def test_a_grade_never_contradicts_a_trial(repo):
     write(repo.path, {"copying.py": ENVIRONMENT})
     repo.env |= {"PYTHONPATH": str(PROJECT / "tests"), "HOME": str(repo.path.parent)}
     repo.env |= {"OF_HOST": "host"}
-    repo.declare("trials=Trials('copying:Copying'), verifier_image='python:3.12-slim'")
+    repo.declare(
+        "trials=Trials('copying:Copying', env=['OF_HOST']), verifier_image='python:3.12-slim'"
+    )
     unknown = ONLY_THE_TRIAL_FAILS | ONLY_THE_TRIAL_PASSES
     repo.add(BOTH_PASS | BOTH_FAIL | unknown)
     graded = repo.fails("grade", "format=json")

@@ -54,7 +54,7 @@ def test_earlier_passes_count_towards_repeat_and_all_must_agree(repo):
     result = repo.fails()
     assert "failed 1 of 3 trials, passed 2 of 3" in result.err
     assert played(repo) == ["a"] * 4
-    repo.ok()
+    assert repo.fails().codes == ["flaky"]
     assert played(repo) == ["a"] * 3
     assert len((repo.path / "started").read_text().splitlines()) == 5
 
@@ -65,41 +65,39 @@ def flaky(repo):
     repo.add(solved("a", "b"))
     fate(repo, "a", "0")
     assert repo.fails().codes == ["oracle-failed"]
-    result = repo.ok()
+    result = repo.fails()
     assert result.codes == ["flaky"]
+    assert "trials: 1 passed earlier, 1 failed" in result.out
     assert "the oracle trial has passed 1 time and failed 1 time" in result.err
     return repo
 
 
 def test_flaky_is_said_by_every_run_until_what_the_trial_sees_changes(flaky):
     flaky.add({"a/README.md": "New."})
-    assert flaky.ok().codes == flaky.ok("trial").codes == ["flaky"]
+    assert flaky.fails().codes == flaky.fails("trial").codes == ["flaky"]
     assert flaky.ok("trial", "only=b").codes == []
-    flaky.add({"b/README.md": "New."})
-    assert flaky.fails("strict=1").codes == ["flaky"]
+    pretend(flaky, more="silence={'flaky': ['a']}")
+    assert flaky.ok("strict=1").codes == []
     for settings in ("on='request'", "exclude=['a']"):
         pretend(flaky, settings)
-        assert flaky.ok().codes == ["flaky"]
+        assert flaky.fails().codes == ["flaky"]
     flaky.declare()
-    assert flaky.ok("trial", "environment=noting:Noting").codes == ["flaky"]
+    assert flaky.fails("trial", "environment=noting:Noting").codes == ["flaky"]
     pretend(flaky)
     flaky.add({"a/solution/answer.md": "42 "})
     assert flaky.ok().codes == []
 
 
 def test_only_five_forced_passes_clear_flaky_and_then_for_good(flaky):
-    assert flaky.ok("trial", "repeat=9").codes == ["flaky"]
-    assert flaky.ok("-a", "trial", "only=a", "repeat=4").codes == ["flaky"]
-    flaky.ok("forget", "trial")
-    assert flaky.ok().codes == ["flaky"]
+    assert flaky.fails("trial", "repeat=9").codes == ["flaky"]
+    assert flaky.fails("-a", "trial", "only=a", "repeat=4").codes == ["flaky"]
     assert flaky.ok("-a", "trial", "only=a", "repeat=5", "strict=1").codes == []
     assert flaky.ok().codes == []
-    flaky.ok("forget", "trial")
-    assert flaky.ok().codes == []
 
 
-def test_forgetting_all_clears_flaky(flaky):
-    flaky.ok("forget", "--all")
+@pytest.mark.parametrize("what", ["--all", "trial"])
+def test_forgetting_clears_flaky(flaky, what):
+    flaky.ok("forget", what)
     assert flaky.ok().codes == []
 
 
@@ -110,8 +108,8 @@ def test_a_flaky_row_outside_the_sample_is_not_published_in_silence(repo):
     [outside] = {"42a", "42b"} - set(played(repo))
     fate(repo, outside, "0")
     repo.fails("trial", f"only={outside}")
-    repo.ok("trial", f"only={outside}")
-    assert repo.ok().codes == ["flaky"]
+    repo.fails("trial", f"only={outside}")
+    assert repo.fails().codes == ["flaky"]
 
 
 def test_a_failure_of_the_environment_makes_no_task_flaky(repo):
@@ -125,7 +123,7 @@ def test_a_failure_of_the_environment_makes_no_task_flaky(repo):
 def test_a_failure_of_a_folder_that_was_tampered_with_makes_no_task_flaky(repo):
     tamper = """
 def tampering(job, *args):
-    (job._links / "0000000/solution/solve.sh").write_text("")
+    (min(job._links.iterdir()) / "solution/solve.sh").write_text("")
     return launch(job, *args)
 Job._launch = tampering
 """

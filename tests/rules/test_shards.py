@@ -79,7 +79,7 @@ def test_a_cancelled_job_keeps_its_verdicts_and_failures_travel_too(repo):
     assert one.doit("trial", f"passes={repo.path}/passes").status == -signal.SIGKILL
     [file] = (repo.path / "passes").iterdir()
     assert "/" not in file.read_text()
-    assert repo.ok("passes=passes").codes == ["flaky"]
+    assert repo.fails("passes=passes").codes == ["flaky"]
     assert played(repo) == ["a", "b", "b", "c", "c"]
 
 

@@ -340,7 +340,7 @@ def test_repeats_are_one_job_and_their_verdicts_serve_another_machine(repo):
     write(repo.path, {"noting.py": ENVIRONMENT + toss})
     repo.add({"good": gym_task(), "coin": gym_task({"instruction.md": "Toss."})})
     result = repo.fails("trial", "passes=passes")
-    assert result.codes == ["oracle-failed", "flaky"]
+    assert sorted(result.codes) == ["flaky", "oracle-failed"]
     assert "passed 2 of 3" in result.err
     assert played(repo) == ["coin"] * 6 + ["good"] * 6
     other = repo.clone(state=False)
@@ -392,3 +392,61 @@ def test_harbor_plays_the_preview_of_a_task_that_takes_a_layer(repo):
     repo.run(repo.python, "-m", "harbor.cli.main", *command)
     [reward] = repo.path.glob("jobs/*/a__*/verifier/reward.*")
     assert "1" in reward.read_text()
+
+
+def test_the_example_is_pasted_into_the_files_that_the_agent_lacks(repo):
+    gate(repo)
+    instruction = "Write `out/answer.txt`:\n\n```\n{}\n```\n"
+    test = "#!/bin/sh\ntest -e out || echo 0 >/logs/verifier/reward.txt\n"
+    test += "grep -qx '$42' out/answer.txt && echo 1 >/logs/verifier/reward.txt\n"
+    for id, block in {"leaky": "$42", "crashes": "7"}.items():
+        repo.add({id: task({"instruction.md": instruction.format(block), "tests/test.sh": test})})
+    report = repo.ok("trial", "format=json").dataset
+    [found] = report["diagnostics"]
+    assert (found["code"], [place["task"] for place in found["places"]]) == (
+        "example-passes",
+        ["leaky"],
+    )
+
+
+def test_a_value_that_harbor_blanks_spoils_no_sound_task_and_is_named_if_it_must(repo):
+    gate(repo)
+    repo.add(solved("a", "b", "c", more={"task.toml": "verifier.env.AUTH_RETRIES = '2'"}))
+    repo.add(solved("d", more={"task.toml": "verifier.env.KEYWORD_THRESHOLD = '1.0'"}))
+    result = repo.fails("trial", "format=json")
+    assert faults(result) == {"d": "environment-failed"}
+    assert "blanked the value of a [verifier.env] variable" in result.out
+
+
+def test_a_task_that_cannot_start_is_named_where_the_environment_needs_an_option(repo):
+    gate(repo, "environment_args={'label': ''}")
+    preflight = """
+    @classmethod
+    def preflight(cls, kwargs=None):
+        assert "label" in (kwargs or {})
+"""
+    write(repo.path, {"noting.py": ENVIRONMENT + preflight})
+    repo.add({"gpu": gym_task({"task.toml": "environment.gpus = 1"}), "good": gym_task()})
+    result = repo.fails("trial", "format=json")
+    assert faults(result) == {"gpu": "environment-failed"}
+    assert result.dataset["trials"]["passed"] == 1
+
+
+def test_harbor_gets_an_allowed_variable_and_none_from_a_dot_env(repo):
+    gate(repo, "env=['MINE']")
+    spy = """
+    async def stop(self, delete):
+        with open("modules", "a") as file:
+            print(*__import__("sys").modules, file=file)
+        await super().stop(delete)
+"""
+    write(repo.path, {".env.local": "MINE=42\n", "noting.py": ENVIRONMENT + spy})
+    solve = {
+        "solution/solve.sh": "#!/bin/sh\necho $X >answer.md",
+        "task.toml": "solution.env.X = '${MINE}'",
+    }
+    repo.add({"a": gym_task(solve)})
+    repo.ok("trial")
+    # Each of these would load the nearest .env above it, whose variables we do not check.
+    loading = {"litellm", "harbor.registry.client.harbor.config"}
+    assert loading.isdisjoint((repo.path / "modules").read_text().split())

@@ -90,11 +90,11 @@ task_publish = harbor_rules(Newer("src", "out"))"""
 
 def test_a_failure_under_always_ends_every_older_pass_of_that_content(repo):
     repo.declare("checks=['sh rule.sh']")
-    repo.add({"a": task(), "../rule.sh": "test ! -e banned"})
+    repo.add({"a": task(), "../rule.sh": "test ! -e flags/banned"})
     for text in ("Do it.\n", "Edited."):
         repo.add({"a/instruction.md": text})
         repo.ok("check")
-    repo.add({"a": task(), "../banned": ""})
+    repo.add({"a": task(), "../flags/banned": ""})
     assert repo.fails("-a", "check").codes == ["check-failed"]
     assert repo.fails().codes == ["check-failed"]
 

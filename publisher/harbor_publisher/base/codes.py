@@ -81,16 +81,21 @@ ERRORS = {
     "wrong-unplayed": "mend the script; if it is meant to fail, end it with `exit 0`",
     "no-reward": "make the verifier write a reward whatever the agent did",
     "environment-failed": "mend the task's environment/; for a flaky one, set Trials(retries=...)",
+    "host-variable": "name it in Trials(env=[...]), if the task may read it",
     "trials-unavailable": "make `harbor run` work with this environment, then run again",
 }
 
 DENIED = {
+    "flaky": "fix the task, or clear it with `doit -a trial only=<id> repeat=5` and your passes=",
+    "trial-failed": "fix the task, or play it again with `doit trial only=<id>`",
+    "nop-scores": "make the verifier give 0 to a workspace in which nothing was done",
     "stale-image": "push a new image and name it there, or drop docker_image and use Images(...)",
     "lfs-pointer": "run `git lfs pull`",
 }
 """These are errors unless the user silences them. They are returned with warnings, not raised."""
 
 WARNINGS = {
+    "example-passes": "change the example, or make the grader check the values",
     "empty-folder": "put a file in it, such as .gitkeep",
     "mixed-up-file": (
         "pin the images with Images(repository) and `doit images`;"
@@ -98,7 +103,6 @@ WARNINGS = {
     ),
     "unused-base": "name it in a FROM, or take it out of Images(bases=...)",
     "mistyped-base": "write the base's name and tag; a name without a tag means :latest",
-    "flaky": "mend the task, or clear it with `doit -a trial only=<id> repeat=5` and your passes=",
     "bad-passes": "delete the file, or get it again; what it held is played again",
     "misleading-version": "give both sides one lock, or set the version in task.toml by hand",
     "no-environment": "add environment/Dockerfile, or set [environment].docker_image",

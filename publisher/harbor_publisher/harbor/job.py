@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,14 @@ from ..base.problems import Problem, Refused, os_errors
 from ..base.processes import tail
 from ..options import TrialOptions
 from . import launcher
-from .results import NEVER_RETRIED, TrialResult
+from .results import NEVER_RETRIED, TrialResult, read_result
+
+_DIGITS = str.maketrans("0123456789", "".join(map(chr, range(0x3B1, 0x3BB))))
+"""Links are numbered in Greek letters. A result names its link, and Harbor blanks the value of a
+variable such as AUTH_RETRIES = "2" wherever it occurs."""
+_LINK = re.compile('([\u03b1-\u03ba]{7})"')
+_BLANKING_SECONDS = 0.5
+"""Harbor writes a result first, and blanks the secrets in the trial's files just after."""
 
 
 class Job:
@@ -22,7 +30,7 @@ class Job:
         """`folder` does not exist yet. Each of the `tasks` folders is played as often as named."""
         self._folder, self._agent, self._import_path = Path(folder), agent, import_path
         self.log, self._links = Path(f"{folder}.log"), Path(f"{folder}-tasks")
-        self._tasks = {f"{number:07}": task for number, task in enumerate(tasks)}
+        self._tasks = {f"{number:07}".translate(_DIGITS): task for number, task in enumerate(tasks)}
         """By the name of its link."""
         self._read: set[str] = set()
 
@@ -47,18 +55,23 @@ class Job:
         errors: dict[str, str] = json.loads(found.read_bytes())
         return {self._tasks[name]: error for name, error in errors.items()}
 
-    def new_results(self, with_errors: bool) -> Iterator[tuple[str, TrialResult]]:
-        """The trials that have ended since the last call, each with its task's folder."""
+    def new_results(self, has_ended: bool, retries: bool) -> Iterator[tuple[str, TrialResult]]:
+        """Yield the trials that have ended since the last call, each with its task's folder."""
         names = os.listdir(self._folder) if self._folder.is_dir() else []
         for name in sorted(set(names) - self._read):
+            file = self._folder / name / "result.json"
             try:
-                data = json.loads((self._folder / name / "result.json").read_bytes())
-                trial = TrialResult(self._folder / name, data)
-                task = self._tasks[os.path.basename(data["config"]["task"]["path"])]
+                if not has_ended and time.time() < file.stat().st_mtime + _BLANKING_SECONDS:
+                    continue
+                text = file.read_text(encoding="utf-8")
+                trial = read_result(file.parent, text)
+                task = self._tasks[_LINK.findall(text)[0]]
                 errors = [kind for _, kind, _ in trial.errors()]
-            except (OSError, ValueError, KeyError, TypeError):
+            except (OSError, ValueError, LookupError, TypeError):
                 continue  # It is still running, or was cut short.
-            if "CancelledError" not in errors and (with_errors or NEVER_RETRIED.issuperset(errors)):
+            # Harbor deletes the result of a trial that raised, if it tries that one again.
+            is_final = has_ended or not retries or NEVER_RETRIED.issuperset(errors)
+            if is_final and "CancelledError" not in errors:
                 self._read.add(name)
                 yield task, trial
 

@@ -1,5 +1,6 @@
 """What a trial's folder says of its task."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -23,11 +24,21 @@ _CURES = {
     "EnvironmentStartTimeoutError": "raise [environment].build_timeout_sec, or make the image"
     " quicker to build"
 }
+_BLANK = "[REDACTED]"
+_BLANKED = Problem(
+    "environment-failed",
+    "",
+    "Harbor broke the trial's result.json when it blanked the value of a [verifier.env] variable",
+    help="rename the variable: Harbor takes one for a secret if its name has KEY, SECRET, TOKEN,"
+    " PASSWORD, CREDENTIAL or AUTH in it",
+)
 
 
 class TrialResult(NamedTuple):
     folder: Path
     data: dict[str, Any]
+    is_broken: bool = False
+    """Harbor has blanked something that the result cannot be read without."""
 
     def rewards(self) -> dict[str, Any]:
         return _rewards(self.data)
@@ -47,6 +58,8 @@ class TrialResult(NamedTuple):
 
     def faults(self, who: str, is_oracle: bool) -> Iterator[Problem]:
         """The errors after which there is no reward to judge."""
+        if self.is_broken:
+            yield _BLANKED
         for step, kind, message in self.errors():
             at = f" in step {step}" if step else ""
             said = "\n".join([line for line in message.splitlines() if line.strip()][-6:])
@@ -64,7 +77,8 @@ class TrialResult(NamedTuple):
         for step, kind, _ in self.errors():
             if kind == "AgentTimeoutError":
                 yield step, "timed out"
-        for step in self.steps() or [""]:
+        # A step's name may be blanked in the result, but not on the disk.
+        for step in ["", *sorted(folder.name for folder in self.folder.glob("steps/*"))]:
             if status := tail(self.folder / _in_step(step, "agent/exit-code.txt")).strip():
                 yield step, f"ended with status {status:.10}"
 
@@ -76,6 +90,19 @@ class TrialResult(NamedTuple):
             if last := last_lines(tail(self.folder / name)):
                 lines += [f"{name} ends:", *(f"  {line}" for line in last)]
         return problem._replace(detail="\n".join(lines))
+
+
+def read_result(folder: Path, text: str) -> TrialResult:
+    """Parse a trial's result.json. A file that is only half written raises ValueError."""
+    try:
+        data = json.loads(text)
+    except ValueError:
+        if _BLANK not in text or not text.rstrip().endswith("}"):
+            raise
+        return TrialResult(folder, {}, is_broken=True)
+    if _BLANK in text and not {"verifier_result", "exception_info"} <= data.keys():
+        return TrialResult(folder, {}, is_broken=True)
+    return TrialResult(folder, data)
 
 
 def uncreated(error: str, folder: str) -> Problem:

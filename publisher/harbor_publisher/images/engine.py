@@ -96,6 +96,25 @@ class Engine:
             code, message = _registry_failure(log.replace(image.partition("@")[0], ""))
             raise Refused(Problem(code, lock, message, detail=f"{image}\n{ending(log, 3)}"))
 
+    def local_digests(self, image: str) -> list[str]:
+        """List the digests of the image that has this name here, or none if the engine lacks it."""
+        template = "sha256:{{.Id}} {{.RepoDigests}}"  # Podman's id has no prefix of its own.
+        status, log = self._run("image", "inspect", "--format", template, "--", image)
+        return [] if status else _digests_in(log)
+
+    def registry_digests(self, image: str) -> list[str]:
+        """Ask the registry what a name stands for, without pulling. No answer gives no digest."""
+        if self._program == "docker":
+            template = "{{json .Manifest.Digest}}"
+            command = "buildx", "imagetools", "inspect", "--format", template, "--", image
+            status, log = self._run(*command)
+        else:
+            scratch = f"localhost/doit-harbor-{os.urandom(8).hex()}"
+            status, _ = self._run("manifest", "create", scratch, f"docker://{image}")
+            log = "" if status else self._run("manifest", "inspect", scratch)[1]
+            self._run("manifest", "rm", scratch)
+        return [] if status else _digests_in(log)
+
     def abandon_builds(self) -> None:
         """Remove the folders of the builds that other threads are still running."""
         self._folders.close()
@@ -122,6 +141,10 @@ class Engine:
         except OSError as error:
             message = f"`{self._program}` cannot be started: {error.strerror}"
             raise refused("engine-unavailable", self._dodo, message) from None
+
+
+def _digests_in(log: str) -> list[str]:
+    return sorted(set(re.findall("sha256:([0-9a-f]{64})", log)))
 
 
 def _registry_failure(log: str) -> tuple[str, str]:

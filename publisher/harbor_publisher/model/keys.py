@@ -128,6 +128,25 @@ def wrong_answer_view(
     return key_of(common, [(tuple(key), value) for key, value in settings] or None, sorted(files))
 
 
+def example_view(
+    common: str,
+    settings: Iterable[tuple[KeyPath, str]],
+    examples: Iterable[tuple[str, str, Iterable[str]]],
+) -> str:
+    """Each example has the folder of its instruction, its text and the files that it goes to."""
+    pasted = [(folder, text, list(files)) for folder, text, files in examples]
+    return key_of(common, [(tuple(key), value) for key, value in settings], pasted)
+
+
+def variable(name: str, value: str | None) -> str:
+    return key_of(name, value)
+
+
+def environment_class(modules: Mapping[str, str]) -> str:
+    """`modules` has the SHA-256 of each file, by its path from the folder of dodo.py."""
+    return key_of(sorted(modules.items()))
+
+
 # Passes
 
 

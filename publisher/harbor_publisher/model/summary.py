@@ -5,9 +5,11 @@ from typing import NamedTuple
 from ..base.problems import Problem
 from . import keys
 from .entries import Content, content_of, sha256_of
+from .example import Example
 from .images import ImageUse
 from .parts import LAYOUT, SOLUTION_KEYS, Sight, Viewer, keys_of, mode_in_any_clone, part_of_path
 from .plan import Plan
+from .variables import Variable
 
 
 class Summary(NamedTuple):
@@ -24,9 +26,12 @@ class Summary(NamedTuple):
     answer: bool
     steps: int
     views: dict[str, str]
-    """By role, a digest of all that its trial can see: oracle, nop and each wrong/<name>."""
-    variables: tuple[str, ...]
-    """Those of this machine that a Python verifier's task names."""
+    """By role, a digest of all that its trial can see: oracle, nop, example and wrong/<name>."""
+    variables: tuple[Variable, ...]
+    """The task asks the host for these. A stored summary has each as a plain list."""
+    image_tags: tuple[str, ...]
+    example_place: tuple[str, int]
+    """This is the source file and line of the instruction's example, if that is played."""
     lock_line: str
     effect: str
     """Of what has changed since the last release."""
@@ -44,7 +49,9 @@ class Finding(NamedTuple):
     message: str
 
 
-def views_of(plan: Plan, content: Content, solvable: bool) -> dict[str, str]:
+def views_of(
+    plan: Plan, content: Content, solvable: bool, examples: list[Example]
+) -> dict[str, str]:
     """Empty folders and modes count, since a container gets them."""
     sight = Sight.of(content, plan.config)
     parts = _seen(content)
@@ -64,6 +71,8 @@ def views_of(plan: Plan, content: Content, solvable: bool) -> dict[str, str]:
     views["nop"] = common
     # The oracle plays a wrong answer, so that gets the solution's settings too.
     of_solution = [(key, value) for part, key, value in settings if part == SOLUTION_KEYS]
+    if examples:
+        views["example"] = keys.example_view(common, of_solution, examples)
     for name, files in plan.wrong.items():
         answer = _seen(content_of(files))["solution/"]
         views[f"wrong/{name}"] = keys.wrong_answer_view(common, of_solution, answer)

@@ -15,13 +15,16 @@ from ..base.reading import lookup
 from ..checks import CHECKS
 from ..checks.files import has_solution
 from ..harbor.loader import Installed
+from ..images.tags import image_tags
 from ..model.changes import Change
 from ..model.entries import Content, content_of, hashed
+from ..model.example import examples_of, place_of
 from ..model.keys import content_digest, key_of
 from ..model.parts import VERSION
 from ..model.plan import Plan
-from ..model.schema import host_variables, steps_of
+from ..model.schema import steps_of
 from ..model.summary import Summary, views_of
+from ..model.variables import variables_of
 from ..model.write import write_folder
 from ..output.compare import differences
 from ..output.place import Output
@@ -168,6 +171,7 @@ def plan_and_summarize(reader: Reader, harbor: Installed, task: TaskSource) -> t
 
 
 def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
+    examples = examples_of(plan)
     return Summary(
         name=plan.name,
         version=str(lookup(plan.config, *VERSION) or ""),
@@ -177,8 +181,10 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
         shim=plan.verifier is not None,
         answer="solution/solve.sh" in plan.generated,
         steps=len(steps_of(plan.config)),
-        views=views_of(plan, content, has_solution(plan.entries)),
-        variables=tuple(host_variables(plan.config)) if plan.verifier else (),
+        views=views_of(plan, content, has_solution(plan.entries), examples),
+        variables=tuple(variables_of(plan)),
+        image_tags=image_tags(plan),
+        example_place=place_of(plan, examples[-1]) if examples else ("", 1),
         lock_line=plan.lock_line,
         effect=plan.effect,
         images=plan.images,

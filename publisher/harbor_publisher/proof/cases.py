@@ -7,21 +7,23 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ..base.problems import Problem
+from ..base.silence import Silence
 from ..model import keys
 from ..options import TrialOptions
+from ..pipeline import Checked
 from ..source.discover import Source
 
 
 class Case(NamedTuple):
     task: str
     role: str
-    """The oracle, which must reach the passing reward; or nop or wrong/<name>, which must not."""
+    """The oracle must reach the passing reward. nop, example and wrong/<name> must not."""
     key: str
     """Of all that its verdict rests on."""
 
     @property
     def kind(self) -> str:
-        """oracle, nop or wrong"""
+        """This is oracle, nop, example or wrong."""
         return self.role.partition("/")[0]
 
     @property
@@ -30,12 +32,22 @@ class Case(NamedTuple):
         return self.role.partition("/")[2]
 
 
-def cases_of(task_id: str, views: dict[str, str], conditions: str) -> list[Case]:
-    """`conditions` is all that a verdict rests on, other than the task."""
+def cases_of(checked: Checked, task_id: str, conditions: str, silence: Silence) -> list[Case]:
+    """List a task's cases. `conditions` has the settings that their verdicts depend on."""
+    views = dict(checked.summaries[task_id].views)
+    if "example" in views and silence.allows(example_passes(checked, task_id)):
+        del views["example"]
     return [
         Case(task_id, role, keys.case(conditions, role.partition("/")[0], view))
         for role, view in views.items()
     ]
+
+
+def example_passes(checked: Checked, task_id: str) -> Problem:
+    path, line = checked.summaries[task_id].example_place
+    message = "the instruction's example, pasted into the output file, earns the passing reward"
+    problem = Problem("example-passes", path, message, line, entry="instruction.md")
+    return checked.source.tasks[task_id].own(problem)
 
 
 def choose(source: Source, trials: TrialOptions) -> tuple[list[str], Counter[str]]:

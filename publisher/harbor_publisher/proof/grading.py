@@ -12,16 +12,19 @@ from ..base.names import inside
 from ..base.problems import Problem, Refused, collecting, raise_any, refused
 from ..base.processes import cores, last_lines
 from ..base.reading import MAX_RENDERED, lookup
+from ..base.silence import Silence
 from ..images.context import ignore_file
 from ..model import keys
 from ..model.entries import Entries, is_file
+from ..model.example import examples_of
 from ..model.places import at_its_cause
 from ..model.plan import Plan
 from ..model.schema import host_variables, is_separate, verifiers_environment
+from ..model.variables import Variable
 from ..options import TrialOptions
 from ..pipeline import Checked, owned_by
 from ..plan.packaging import harbor_ignored
-from .cases import Case, cases_of, judge_reward
+from .cases import Case, cases_of, judge_reward, reward_in
 from .needs import need_of
 from .pool import Pool, Reply, Request, pool
 from .proving import Proof, Result, Save, Skip
@@ -36,17 +39,27 @@ _WHO = {"oracle": "answer.md", "nop": "the empty workspace"}
 _HARBORS_TIMEOUT = 600
 
 
-def grade_proof(checked: Checked, options: TrialOptions, ledger: Ledger, forced: bool) -> Proof:
+def grade_proof(
+    checked: Checked,
+    options: TrialOptions,
+    ledger: Ledger,
+    forced: bool,
+    silence: Silence | None = None,
+) -> Proof:
+    silence = silence or Silence()
     cases = {}
     for id, summary in checked.summaries.items():
         if summary.shim:
-            values = [os.environ.get(name) for name in summary.variables]
+            values = [os.environ.get(one.name) for one in map(Variable._make, summary.variables)]
             conditions = keys.grade_conditions(
                 sys.version, options.reward, options.reward_key, values
             )
-            cases[id] = cases_of(id, {"oracle": summary.views["nop"]} | summary.views, conditions)
+            cases[id] = cases_of(checked, id, conditions, silence)
+            if "oracle" not in summary.views:  # It is skipped, and so says what the task lacks.
+                key = keys.case(conditions, "oracle", summary.views["nop"])
+                cases[id].insert(0, Case(id, "oracle", key))
     left_out = Counter({"no Python verifier": len(checked.summaries) - len(cases)})
-    proof = Proof(checked, cases, left_out, ledger, forced=forced)
+    proof = Proof(checked, cases, left_out, ledger, options._replace(repeat=1), silence, forced)
 
     def old_keys(case: Case, plan: Plan) -> Iterator[str]:
         """Only for a task that is graded today just as it was then."""
@@ -63,19 +76,23 @@ def grade(proof: Proof, options: TrialOptions, save: Save, show: Show) -> None:
     """Run what is due of the proof."""
     due = proof.due_by_task()
 
-    def grade_task(servers: Pool, id: str, plan: Plan) -> dict[Case, Result]:
-        results: dict[Case, Result] = {}
-        request = _request(plan, proof.checked.folder(id))
+    def grade_task(servers: Pool, id: str, plan: Plan) -> list[tuple[Case, Result, float | None]]:
+        results: list[tuple[Case, Result, float | None]] = []
+        empty = _request(plan, proof.checked.folder(id))
         for case in due[id]:
-            result = _cannot_grade(case, plan) or _grade(servers, case, plan, request, options)
-            results[case] = result
+            if skip := _cannot_grade(case, plan):
+                results.append((case, skip, None))
+                continue
+            reply = servers.run(_with_answer(empty, case, plan))
+            result = _result(case, plan, reply, options)
+            results.append((case, result, reward_in(reply.rewards, options.reward_key)))
             if isinstance(result, Problem) and result.code == "no-reward":
                 break  # The others would only fail in the same way.
         return results
 
     failed = 0
     for done, (_, results) in enumerate(_each(proof.checked, list(due), grade_task)):
-        problems = [proof.take(case, result, save) for case, result in results.items()]
+        problems = [proof.take(case, result, reward, save) for case, result, reward in results]
         failed += any(problems)
         show("grading", done + 1, len(due), failed)
 
@@ -132,30 +149,50 @@ def _cannot_grade(case: Case, plan: Plan) -> Skip | None:
         return Skip("its solution is a solve.sh")
     if case.kind == "wrong" and "solution/solve.sh" in _solution(case, plan):
         return Skip("a wrong answer is a solve.sh")
+    if case.role == "example" and not _example_files(plan):
+        return Skip("its example is written outside the workspace")
     if is_separate(plan.config) and case.role != "nop":
         if "tests/Dockerfile" not in plan.generated:
             return Skip("its verifier has a Dockerfile of its own")
-        if _answer_arrives(plan) is None:
+        if _arrives(plan, "answer.md") is None:
             return Skip("its artifacts need a container")
     if (need := need_of(plan)) and not (need.only_the_workspace and case.role == "nop"):
         return Skip(need.reason)
     return None
 
 
-def _grade(
-    servers: Pool, case: Case, plan: Plan, request: Request, options: TrialOptions
-) -> Result:
-    is_lost = is_separate(plan.config) and not _answer_arrives(plan)
-    if case.role != "nop" and not is_lost:
+def _with_answer(request: Request, case: Case, plan: Plan) -> Request:
+    """Add the files that the verifier would find after the case was played."""
+    if case.role == "nop":
+        return request
+    if case.role == "example":
+        answer, files = examples_of(plan)[0].text.encode(), _example_files(plan)
+    else:
         answer = _solution(case, plan)["solution/answer.md"].read(MAX_RENDERED)
-        request = request._replace(answer=answer)
-    reply = servers.run(request)
+        files = ["answer.md"]
+    arriving = (file for file in files if not is_separate(plan.config) or _arrives(plan, file))
+    return request._replace(answer=answer, answer_files=tuple(arriving))
+
+
+def _example_files(plan: Plan) -> list[str]:
+    """List the example's files that lie in the workspace, by their paths in it."""
+    # Where only the image knows its working directory, it is /app by Harbor's convention.
+    workspace = plan.workspace if plan.workspace.startswith("/") else "/app"
+    paths = (posixpath.join(workspace, file) for file in examples_of(plan)[0].files)
+    inner = (posixpath.relpath(path, workspace) for path in paths)
+    return [path for path in inner if not path.startswith("../")]
+
+
+def _result(case: Case, plan: Plan, reply: Reply, options: TrialOptions) -> Result:
+    is_lost = is_separate(plan.config) and not _arrives(plan, "answer.md")
     problem = judge_reward(case, _WHO.get(case.role, case.role), reply.rewards, options)
     if problem is None or problem.code.endswith("-passed"):
-        return problem
+        return None if case.role == "example" else problem
     left_behind = any(found.code == "missing-module" for found in plan.problems)
     if (missing := _MISSING_PACKAGE.search(reply.log)) and not reply.rewards and not left_behind:
         return Skip(f"needs the package {missing[1]}", lasts=False)
+    if case.role == "example":
+        return None  # A verifier may crash on it.
     if is_lost and problem.code == "oracle-failed":
         cure = f'no entry of `artifacts` brings answer.md to the verifier: add "{plan.workspace}"'
         return _with_log(problem._replace(help=cure), reply)
@@ -187,8 +224,8 @@ def _request(plan: Plan, folder: str) -> Request:
     )
 
 
-def _answer_arrives(plan: Plan) -> bool | None:
-    """Whether a separate verifier gets answer.md among the artifacts; None if that is not known."""
+def _arrives(plan: Plan, file: str) -> bool | None:
+    """Tell whether a separate verifier gets this file of the workspace. None means not known."""
     arrives: bool | None = False
     artifacts = plan.config.get("artifacts")
     for artifact in artifacts if isinstance(artifacts, list) else ():
@@ -196,7 +233,7 @@ def _answer_arrives(plan: Plan) -> bool | None:
         source = posixpath.normpath(str(table.get("source")))
         if not source.startswith("/") or table.get("exclude") or table.get("service"):
             arrives = None
-        elif inside(posixpath.normpath(f"{plan.workspace}/answer.md"), source):
+        elif inside(posixpath.normpath(f"{plan.workspace}/{file}"), source):
             return True
     return arrives
 

@@ -11,10 +11,11 @@ import tempfile
 import zlib
 
 from ..base.problems import Problem, Refused, os_errors, refused
-from ..base.reading import MIB, numbered_lines
+from ..base.reading import MIB, decode, read_bytes
 from .verdicts import Verdict
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 had no `note`, and so no reward and no inputs."""
 _MAX_FILE = 256 * MIB
 _FIELDS = {"task": str, "result": str, "key": str, "run": str, "serial": int, "forced": bool}
 
@@ -23,7 +24,7 @@ class PassesFolder:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._file = ""
-        self._checksum = 0
+        self._checksum = self._size = 0
 
     def read(self) -> tuple[list[Verdict], list[Problem]]:
         """The verdicts of every file at any depth, and a warning for each that is damaged."""
@@ -57,36 +58,45 @@ class PassesFolder:
 
     def write(self, verdict: Verdict) -> None:
         """In one system call, so that a run which is killed leaves no half of a line."""
-        fields = {name: getattr(verdict, name) for name in _FIELDS}
-        self._checksum = _chained(self._checksum, fields)
-        text = json.dumps(fields | {"sum": self._checksum}) + "\n"
-        if not self._file:
+        fields = {name: getattr(verdict, name) for name in (*_FIELDS, "note")}
+        checksum = _chained(self._checksum, fields)
+        text = json.dumps(fields | {"sum": checksum}) + "\n"
+        if not self._size:
             self._file = f"{self._folder}/{verdict.run}.jsonl"
             text = json.dumps({"format": FORMAT}) + "\n" + text
         with os_errors("write-failed", self._file):
             os.makedirs(self._folder, exist_ok=True)
             with open(self._file, "ab") as file:
+                file.truncate(self._size)  # A full disk may have cut the line before this one.
                 file.write(text.encode())
+        self._checksum, self._size = checksum, self._size + len(text)
 
 
 def _read_file(path: str) -> list[Verdict]:
     def damaged(line: int) -> Refused:
         return refused("bad-passes", path, "it is damaged, or no run wrote it", line)
 
-    lines = numbered_lines(path, _MAX_FILE) if os.path.isfile(path) else []
-    if not lines:
+    if not os.path.isfile(path):
         raise damaged(1)
-    verdicts, checksum = [], 0
-    for index, (number, line) in enumerate(lines):
+    lines = decode(read_bytes(path, _MAX_FILE), path).split("\n")
+    if path.endswith(".jsonl") and _is_cut(lines[-1]):
+        lines.pop()
+    verdicts, checksum, version = [], 0, 0
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
         try:
             item = json.loads(line)
-            if index == 0:
-                if item["format"] > FORMAT:
+            if not version:
+                version = item["format"]
+                if version > FORMAT:
                     raise refused("bad-passes", path, "it is from a newer doit-harbor", number)
-                if item["format"] != FORMAT:
+                if version not in (1, FORMAT):
                     raise damaged(number)
                 continue
             fields = {name: kind(item[name]) for name, kind in _FIELDS.items()}
+            if version > 1:
+                fields["note"] = item["note"]
             checksum = _chained(checksum, fields)
             if item["sum"] != checksum or not re.fullmatch("[0-9a-f]{20}", item["run"]):
                 raise damaged(number)
@@ -94,6 +104,13 @@ def _read_file(path: str) -> list[Verdict]:
             raise damaged(number) from None
         verdicts.append(Verdict(**fields))
     return verdicts
+
+
+def _is_cut(line: str) -> bool:
+    """Tell whether this is the start of one of our lines, as a full disk leaves it."""
+    if not any(start.startswith(line[: len(start)]) for start in ('{"format": ', '{"task": ')):
+        return False
+    return not re.search(r'"(format|sum)": \d+}', line)
 
 
 def _chained(checksum: int, fields: dict[str, object]) -> int:

@@ -27,7 +27,9 @@ class Request(NamedTuple):
     cold: bool
     """Whether it needs a Python that has imported nothing, as a file shadows a module."""
     workspace: str = ""
-    answer: bytes | None = None
+    answer: bytes = b""
+    answer_files: tuple[str, ...] = ()
+    """The answer is written to these paths in the workspace."""
 
 
 class Reply(NamedTuple):
@@ -46,7 +48,7 @@ class Pool:
             self._idle.put(self._start())
 
     def run(self, request: Request) -> Reply:
-        answer = None if request.answer is None else request.answer.decode("latin-1")
+        answer = request.answer.decode("latin-1")
         server = self._idle.get()
         assert server.stdin and server.stdout
         try:

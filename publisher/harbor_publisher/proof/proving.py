@@ -6,12 +6,15 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from ..base.diagnostics import count
+from ..base.diagnostics import count, is_error
 from ..base.problems import Problem, collecting
+from ..base.silence import Silence
 from ..model.places import at_its_cause, at_wrong_answer
+from ..options import TrialOptions
 from ..pipeline import Checked
-from .cases import Case
-from .verdicts import BROKE, FAILED, PASSED, SKIPPED, Ledger, Verdict
+from .cases import Case, example_passes
+from .inputs import TrialInputs
+from .verdicts import BROKE, FAILED, PASSED, SKIPPED, Inputs, Ledger, Verdict, note_of
 
 _REWARD_FAILURES = ("oracle-failed", "nop-passed", "wrong-passed", "no-reward")
 
@@ -42,6 +45,8 @@ class Tally(NamedTuple):
     failed: int
     not_run: dict[str, int]
     """By reason."""
+    rewards: dict[str, dict[str, float | None]]
+    """By task and role. None means that the verifier gave none, or that 0.3 stored the pass."""
 
 
 class Proof:
@@ -53,22 +58,32 @@ class Proof:
         cases: dict[str, list[Case]],
         left_out: Counter[str],
         ledger: Ledger,
-        repeat: int = 1,
+        options: TrialOptions,
+        silence: Silence,
         forced: bool = False,
+        inputs: TrialInputs | None = None,
     ) -> None:
         self.checked, self.cases, self.ledger = checked, cases, ledger
-        self._left_out, self._repeat, self.forced = left_out, repeat, forced
+        self.forced, self.inputs = forced, inputs
+        self._left_out, self._silence = left_out, silence
+        self._repeat, self._passing = options.repeat, options.reward
         self.unchosen: list[Case] = []
-        """Of the tasks that are left out. They are published too, so may be called flaky."""
+        """These are of tasks that are not played. They are published, so their history counts."""
+        self._leaks = [leak for id in cases for leak in inputs.leaks(id)] if inputs else []
         self._results: dict[Case, list[Result]] = {}
+        self._rewards: dict[Case, list[float | None]] = {}
         self._earlier: dict[Case, int] = {}
 
     def keys(self) -> set[str]:
         return {case.key for cases in self.cases.values() for case in cases}
 
+    def flaky(self) -> list[Problem]:
+        return self.findings()
+
     def due(self) -> dict[Case, int]:
         """How many more times each case must pass."""
-        cases = (case for cases in self.cases.values() for case in cases)
+        refused = {leak.task for leak in self._leaks}
+        cases = (case for case in chain(*self.cases.values()) if case.task not in refused)
         missing = ((case, self._repeat - len(self._standing(case))) for case in cases)
         return {case: times for case, times in missing if times > 0}
 
@@ -78,15 +93,22 @@ class Proof:
             due.setdefault(case.task, []).append(case)
         return due
 
-    def take(self, case: Case, result: Result, save: Save) -> Problem | None:
-        """`save` gets the verdict. Returns the problem, placed in the source."""
+    def record_inputs(self) -> None:
+        for case in chain(*self.cases.values()):
+            self.ledger.add_inputs(case.key, self._inputs_of(case))
+
+    def take(self, case: Case, result: Result, reward: float | None, save: Save) -> Problem | None:
+        """Give `save` the verdict, and return the problem at its place in the source."""
         if result is None and not self.checked.is_intact(case.task):
             result = Problem("changed-while-read", "", "the built folder changed while it was run")
         if isinstance(result, Problem):
             result = self._placed(case, result)
         self._earlier.setdefault(case, len(self._standing(case)))
         self._results.setdefault(case, []).append(result)
-        add = partial(self.ledger.add, case.key, forced=self.forced, task=case.task)
+        if not isinstance(result, Skip):
+            self._rewards.setdefault(case, []).append(reward)
+        note = note_of(reward, self._inputs_of(case))
+        add = partial(self.ledger.add, case.key, forced=self.forced, task=case.task, note=note)
         if result is None:
             save(add(PASSED))
         elif isinstance(result, Problem):
@@ -99,7 +121,7 @@ class Proof:
 
     def problems(self) -> list[Problem]:
         """One for each case that failed."""
-        found = []
+        found = list(self._leaks)
         for case, results in self._results.items():
             failures = [result for result in results if isinstance(result, Problem)]
             passes = self._earlier[case] + results.count(None)
@@ -112,26 +134,33 @@ class Proof:
             elif self.ledger.has_failed_in_this_run(case.key):
                 code = "oracle-failed" if case.role == "oracle" else f"{case.kind}-passed"
                 message = f"{case.role} also failed in this run, elsewhere with this very content"
-                found.append(self.checked.source.tasks[case.task].own(Problem(code, "", message)))
+                found.append(self._problem(code, case, message))
         return found
 
-    def flaky(self) -> Iterator[Problem]:
+    def findings(self) -> list[Problem]:
+        """List what the stored verdicts say against the tasks, for every run to report."""
+        found = [*self._high_rewards(), *self._flaky()]
+        return self._silence.rest(found)
+
+    def known_failures(self) -> Iterator[Problem]:
+        """Name each task whose content failed when it was last played, so none is published."""
         if not self.ledger.has_failures():
             return
         for case in chain(*self.cases.values(), self.unchosen):
-            passes, failures = self.ledger.history(case.key)
-            if passes and failures:
-                counts = f"passed {count(passes, 'time')} and failed {count(failures, 'time')}"
-                message = f"with this very content, the {case.role} trial has {counts}"
-                yield self.checked.source.tasks[case.task].own(Problem("flaky", "", message))
+            if failure := self.ledger.last_failure(case.key, self._inputs_of(case)):
+                reward = "" if failure.reward is None else f", with the reward {failure.reward:g}"
+                message = f"the task has not changed since its {case.role} trial failed{reward}"
+                yield self._problem("trial-failed", case, message)
 
     def tally(self) -> Tally:
-        failed = {problem.task for problem in self.problems()}
+        errors = [*self.problems(), *filter(is_error, self.findings())]
+        failed = {problem.task for problem in errors} & self.cases.keys()
         run = {case.task for case in self._results}
         gaps = {id: self._gap(cases) for id, cases in self.cases.items() if id not in failed}
         passed = {id for id, gap in gaps.items() if not gap}
         not_run = self._left_out + Counter(filter(None, gaps.values()))
-        return Tally(sorted(run), len(passed), len(passed - run), len(failed), dict(not_run))
+        counts = len(passed), len(passed - run), len(failed)
+        return Tally(sorted(run), *counts, dict(not_run), self._all_rewards())
 
     def reasons(self) -> dict[str, str]:
         """Why each task would be run, by id."""
@@ -144,11 +173,46 @@ class Proof:
             reasons[id] = "; ".join(f"{', '.join(r)}: {why}" for why, r in by_reason.items())
         return reasons
 
+    def _high_rewards(self) -> Iterator[Problem]:
+        """These cases count as passed, so that silencing their problem replays nothing."""
+        for case in chain(*self.cases.values(), self.unchosen):
+            if case.role not in ("nop", "example"):
+                continue
+            reward = _worst(case, [verdict.reward for verdict in self._standing(case)])
+            if reward is not None and case.role == "nop" and reward > 0:
+                yield self._problem("nop-scores", case, f"doing nothing scored {reward:g}")
+            elif reward is not None and case.role == "example" and reward >= self._passing:
+                yield example_passes(self.checked, case.task)
+
+    def _flaky(self) -> Iterator[Problem]:
+        # A grade is not a trial, and only `doit -a trial` clears this problem.
+        if not self.inputs or not self.ledger.has_failures():
+            return
+        for case in chain(*self.cases.values(), self.unchosen):
+            passes, failures = self.ledger.history(case.key, self._inputs_of(case))
+            if passes and failures:
+                counts = f"passed {count(passes, 'time')} and failed {count(failures, 'time')}"
+                message = f"with this very content, the {case.role} trial has {counts}"
+                yield self._problem("flaky", case, message)
+
+    def _all_rewards(self) -> dict[str, dict[str, float | None]]:
+        by_task: dict[str, dict[str, float | None]] = {}
+        for case in chain(*self.cases.values()):
+            rewards = [v.reward for v in self._standing(case) if v.result == PASSED]
+            if rewards := rewards + self._rewards.get(case, []):
+                by_task.setdefault(case.task, {})[case.role] = _worst(case, rewards)
+        return by_task
+
+    def _problem(self, code: str, case: Case, message: str) -> Problem:
+        return self.checked.source.tasks[case.task].own(Problem(code, "", message))
+
     def _why(self, case: Case, was_run: bool) -> str:
         if passes := len(self._standing(case)):
             return f"it has {passes} of {self._repeat} passes"
-        if case.key in self.ledger.by_key:
-            return "it failed last time"
+        if known := self.ledger.by_key.get(case.key):
+            last = max(known, key=lambda verdict: verdict.run)
+            changed = last.changed_inputs(self._inputs_of(case))
+            return f"{' and '.join(changed)} changed" if changed else "it failed last time"
         if not was_run:
             return "no pass is on record"
         if not any(other.key in self.ledger.by_key for other in self.cases[case.task]):
@@ -171,10 +235,19 @@ class Proof:
         return reasons[0] if reasons else ""
 
     def _standing(self, case: Case) -> list[Verdict]:
-        return self.ledger.standing(case.key, this_run=self.forced)
+        return self.ledger.standing(case.key, self._inputs_of(case), this_run=self.forced)
+
+    def _inputs_of(self, case: Case) -> Inputs:
+        return self.inputs.of(case) if self.inputs else {}
 
     def _placed(self, case: Case, problem: Problem) -> Problem:
         with collecting([]):  # If the source has changed since, the task itself is the place.
             plan, base = self.checked.plan(case.task), self.checked.reader.options.base
             problem = at_its_cause(at_wrong_answer(problem, plan, case.role), plan, "/tests", base)
         return self.checked.source.tasks[case.task].own(problem)
+
+
+def _worst(case: Case, rewards: list[float | None]) -> float | None:
+    """Of repeated trials, give the oracle's lowest reward and any other case's highest."""
+    known = [reward for reward in rewards if reward is not None]
+    return (min if case.role == "oracle" else max)(known, default=None)

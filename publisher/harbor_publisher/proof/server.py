@@ -49,8 +49,10 @@ def _grade(request: dict[str, Any], top: Path) -> dict[str, Any]:
         shutil.copytree(request["workspace"], top / "workspace", symlinks=True)
     for name in ("workspace", "logs", "tmp"):
         (top / name).mkdir(exist_ok=True)
-    if request["answer"] is not None:
-        (top / "workspace/answer.md").write_bytes(request["answer"].encode("latin-1"))
+    for name in request["answer_files"]:
+        file = top / "workspace" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(request["answer"].encode("latin-1"))
     ended, alive = os.pipe()
     if not (child := os.fork()):
         _run(request, top)

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Protocol
 
 from ..base.problems import Problem, Refused, collecting, refused
+from ..base.silence import Silence
 from ..harbor.job import Job
 from ..harbor.loader import INSTALL_HINT, load_harbor
 from ..harbor.results import TrialResult, missing, uncreated
 from ..images.building import build_bases
 from ..images.engine import Engine
 from ..model import keys
+from ..model.example import with_examples
 from ..model.schema import separate_verifiers, steps_of
 from ..model.write import write_folder
 from ..options import TrialOptions
@@ -20,14 +22,15 @@ from ..output.place import Output
 from ..pipeline import Checked
 from ..plan.answer import with_wrong_answer
 from .cases import Case, cases_of, choose, judge_reward, reward_in
+from .inputs import ImageDigests, TrialInputs
 from .job_folders import JobFolders
 from .proving import Proof, Save
 from .upgrade import adopt_old_passes, old_trial_keys
 from .verdicts import Ledger
 
-_ENGINES = {"docker": "docker", "kata": "docker", "podman": "podman"}
-"""Of Harbor's environments that run on this machine."""
-_WHO = {"oracle": "the oracle", "nop": "doing nothing"}
+_JOBS = {"oracle": ("oracle",), "nop": ("nop",), "wrong": ("wrong", "example")}
+"""Each start of Harbor costs seconds, so the examples are played with the wrong answers."""
+_WHO = {"oracle": "the oracle", "nop": "doing nothing", "example": "the example"}
 _NO_ARTIFACTS = (
     "the verifier has a container of its own, and the task has no `artifacts`, so it sees none of"
     ' the work: add artifacts = ["/app"] at the top of task.toml'
@@ -40,18 +43,43 @@ class Watcher(Protocol):
 
 
 def trial_proof(
-    checked: Checked, options: TrialOptions, harbor: str | None, ledger: Ledger, forced: bool
+    checked: Checked,
+    options: TrialOptions,
+    harbor: str | None,
+    ledger: Ledger,
+    forced: bool,
+    silence: Silence | None = None,
 ) -> Proof:
+    silence = silence or Silence()
     chosen, left_out = choose(checked.source, options)
     conditions = keys.trial_conditions(
         options.environment, options.environment_args, options.reward, options.reward_key, harbor
     )
-    cases = {id: cases_of(id, checked.summaries[id].views, conditions) for id in chosen}
-    proof = Proof(checked, cases, left_out, ledger, options.repeat, forced)
-    for id in sorted(checked.summaries.keys() - cases.keys()) if ledger.has_failures() else ():
-        proof.unchosen += cases_of(id, checked.summaries[id].views, conditions)
+    cases = {id: cases_of(checked, id, conditions, silence) for id in chosen}
+    inputs = TrialInputs(checked, options)
+    proof = Proof(checked, cases, left_out, ledger, options, silence, forced, inputs)
+    played = {verdict.task for known in ledger.by_key.values() for verdict in known}
+    others = checked.summaries.keys() - cases.keys()
+    # A failure follows its content to a new id. Other verdicts are not worth a key for each row.
+    for id in sorted(others if ledger.has_failures() else others & played):
+        proof.unchosen += cases_of(checked, id, conditions, silence)
     adopt_old_passes(proof, partial(old_trial_keys, conditions))
     return proof
+
+
+def look_up_images(proof: Proof, engines: dict[str, ImageDigests], release: bool) -> list[str]:
+    """Let the proof know what its tasks' image tags name now. Return those that stay unknown.
+
+    The registry is slow, so only a release asks it about tasks that have nothing to play.
+    """
+    assert proof.inputs
+    unknown = proof.inputs.look_up_images(proof.cases, engines, ask_registry=release)
+    # An answer can make more tasks due, which may have further tags.
+    asked: set[str] = set()
+    while unknown and not release and (due := proof.due_by_task().keys() - asked):
+        proof.inputs.look_up_images(due, engines, ask_registry=True)
+        asked |= due
+    return unknown
 
 
 class Trials:
@@ -67,6 +95,7 @@ class Trials:
         """The codes so far, by task."""
 
     def play(self) -> None:
+        self._proof.record_inputs()
         if due := self._proof.due():
             if not load_harbor():
                 message = "trials need Harbor, which is not installed"
@@ -74,15 +103,15 @@ class Trials:
                 raise refused("trials-unavailable", source, message, help=INSTALL_HINT)
             self._provide_bases(due)
             home = self._folders.begin()
-            for kind in ("oracle", "nop", "wrong"):
-                cases = [case for case in due if case.kind == kind and self._is_playable(case)]
+            for job, kinds in _JOBS.items():
+                cases = [case for case in due if case.kind in kinds and self._is_playable(case)]
                 folders = {
                     self._folder(case, f"{home}/answers/{at}"): case
                     for at, case in enumerate(cases)
                 }
                 self._provide_bases(cases)  # Podman removes a `localhost/` image after each trial.
                 left = Counter({folder: due[case] for folder, case in folders.items()})
-                self._play(f"{home}/{kind}", "nop" if kind == "nop" else "oracle", folders, left)
+                self._play(f"{home}/{job}", "nop" if job == "nop" else "oracle", folders, left)
             self._folders.end()
 
     def forget_failures(self, exists: Callable[[str], bool]) -> None:
@@ -97,9 +126,8 @@ class Trials:
         local = {id: use.local for id, use in uses.items() if use and use.local}
         if not local or not (images := reader.options.images):
             return
-        # A class of the user's may well run on this machine's engine.
-        program = images.engine if ":" in environment else _ENGINES.get(environment)
-        if not program:
+        assert self._proof.inputs
+        if not (program := self._proof.inputs.engine()):
             tasks = self._checked.source.tasks
             problems = []
             for id, names in local.items():
@@ -116,11 +144,14 @@ class Trials:
         return not self._failures.get(case.task, set()) & {"no-reward", "environment-failed"}
 
     def _folder(self, case: Case, scratch: str) -> str:
-        """The oracle plays a wrong answer, in a copy of the task that has it for solution."""
-        if case.kind != "wrong":
+        """The oracle plays a wrong answer or an example, as the solution of a copy of the task."""
+        if case.kind in ("oracle", "nop"):
             return self._checked.folder(case.task)
         plan, folder = self._checked.plan(case.task), f"{scratch}-{case.task:.50}"
-        write_folder(with_wrong_answer(plan, case.answer), folder)
+        is_example = case.kind == "example"
+        write_folder(
+            with_examples(plan) if is_example else with_wrong_answer(plan, case.answer), folder
+        )
         return folder
 
     def _play(self, at: str, agent: str, cases: dict[str, Case], left: Counter[str]) -> None:
@@ -131,13 +162,13 @@ class Trials:
         if not (total := left.total()):
             return
         job = Job(at, agent, list(left.elements()), self._checked.reader.options.base)
+        doing = f"playing {' and '.join(sorted({case.kind for case in cases.values()}))}"
 
         def collect(has_ended: bool = False) -> None:
-            # Harbor deletes the result of a trial that raised, if it tries that one again.
-            for folder, trial in job.new_results(has_ended or not self._options.retries):
+            for folder, trial in job.new_results(has_ended, bool(self._options.retries)):
                 left[folder] -= 1
-                self._take(cases[folder], self._judge(cases[folder], trial), trial.folder)
-            doing = f"playing {next(iter(cases.values())).kind}"
+                case, reward = cases[folder], reward_in(trial.rewards(), self._options.reward_key)
+                self._take(case, self._judge(case, trial), trial.folder, reward)
             self._watcher.show(doing, total - left.total(), total, len(self._failures))
 
         try:
@@ -156,18 +187,27 @@ class Trials:
         for folder in unplayed:
             self._take(cases[folder], missing(), job.log)
 
-    def _take(self, case: Case, problem: Problem | None, evidence: Path | None) -> None:
+    def _take(
+        self,
+        case: Case,
+        problem: Problem | None,
+        evidence: Path | None,
+        reward: float | None = None,
+    ) -> None:
         if problem and evidence:
             kept = self._folders.keep(case.task, evidence)
             problem = problem._replace(detail=f"{problem.detail}\njob folder: {kept}".lstrip())
-        if problem := self._proof.take(case, problem, self._save):
+        if problem := self._proof.take(case, problem, reward, self._save):
             self._failures.setdefault(case.task, set()).add(problem.code)
             self._watcher.say(f"{case.task} failed: {problem.message}")
 
     def _judge(self, case: Case, trial: TrialResult) -> Problem | None:
         who = _WHO.get(case.role, case.role)
         steps = self._checked.summaries[case.task].steps
-        if fault := next(_faults(case, who, trial, steps), None):
+        faults = _faults(case, who, trial, steps)
+        if case.kind == "example":  # A grader may crash on it. Its reward is looked at later.
+            return next((fault for fault in faults if fault.code != "no-reward"), None)
+        if fault := next(faults, None):
             return fault
         if not (problem := judge_reward(case, who, trial.rewards(), self._options)):
             return _unplayed(who, trial) if case.kind == "wrong" else None

@@ -30,6 +30,8 @@ def adopt_old_passes(proof: Proof, old_keys: OldKeys) -> None:
     old = {key for key in old if not ledger.by_key[key][0].note}  # A note says "not graded".
     plan_of, spent = lru_cache(maxsize=1)(proof.checked.plan), set()
     for case in proof.due() if old else ():
+        if case.kind == "example":
+            continue  # Those releases played none.
         with collecting([]):
             plan = plan_of(case.task)
             found = old.intersection(old_keys(case, plan))

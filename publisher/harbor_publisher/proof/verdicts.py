@@ -6,7 +6,7 @@ two sets of them merge by union.
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -18,6 +18,10 @@ SKIPPED = "skipped"
 OLD_RUN = "0"
 """Of the passes in a state of doit-harbor 0.1 or 0.2, which kept only their keys."""
 _CLEARING_PASSES = 5
+
+Inputs = Mapping[str, list[str]]
+"""The digests of what a trial saw outside its task, by name. An image has several."""
+_UNKNOWN: Inputs = {}
 
 
 class Verdict(NamedTuple):
@@ -31,6 +35,24 @@ class Verdict(NamedTuple):
     """By `doit -a`, after which earlier passes no longer count."""
     task: str = ""
     note: Any = None
+    """A trial or a grade has a dict of "reward" and "inputs" here. Release 0.3 stored neither."""
+
+    @property
+    def reward(self) -> float | None:
+        return self.note.get("reward") if isinstance(self.note, dict) else None
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.note.get("inputs", _UNKNOWN) if isinstance(self.note, dict) else _UNKNOWN
+
+    def changed_inputs(self, now: Inputs) -> list[str]:
+        """Name the inputs that are known on both sides, and differ."""
+        then = self.inputs
+        return [name for name in then if name in now and set(then[name]).isdisjoint(now[name])]
+
+
+def note_of(reward: float | None, inputs: Inputs) -> dict[str, Any]:
+    return {"reward": reward, "inputs": dict(inputs)} if inputs else {"reward": reward}
 
 
 class Ledger:
@@ -47,8 +69,12 @@ class Ledger:
     def merge(self, verdicts: Iterable[Verdict]) -> None:
         for verdict in verdicts:
             known = self.by_key.setdefault(verdict.key, [])
-            if verdict not in known:
+            # `add_inputs` makes a second copy of a verdict, and the fuller one is kept.
+            same = (at for at, other in enumerate(known) if other[:-1] == verdict[:-1])
+            if (at := next(same, None)) is None:
                 known.append(verdict)
+            elif len(verdict.inputs) > len(known[at].inputs):
+                known[at] = verdict
 
     def add(
         self, key: str, result: str, forced: bool = False, task: str = "", note: Any = None
@@ -59,21 +85,25 @@ class Ledger:
         self.merge([verdict])
         return verdict
 
+    def add_inputs(self, key: str, now: Inputs) -> None:
+        """Record today's inputs in the verdicts that lack them, so that a later change is seen."""
+        if all(now.keys() <= verdict.inputs.keys() for verdict in self.by_key.get(key, ())):
+            return
+        for verdicts in self._runs(key, now):
+            self.merge(v._replace(note=note_of(v.reward, {**now, **v.inputs})) for v in verdicts)
+
     def drop(self, keys: Iterable[str]) -> None:
-        """Failures that still count stay, since forgetting a pass makes no task less flaky."""
         for key in keys:
             self.dropped.add(key)
-            failures = [verdict for verdict in self._uncleared(key) if verdict.result == FAILED]
             self.by_key.pop(key, None)
-            self.merge(failures)
 
-    def standing(self, key: str, this_run: bool = False) -> list[Verdict]:
-        """The passes and skips that count: those of the runs after the last failure."""
+    def standing(self, key: str, now: Inputs = _UNKNOWN, this_run: bool = False) -> list[Verdict]:
+        """List the passes and skips that count, which are those of the runs since a failure."""
         known = self.by_key.get(key, [])
-        if len(known) == 1 and known[0].result == PASSED and not this_run:
-            return known  # By far the commonest case.
+        if len(known) == 1 and known[0].result == PASSED and not this_run:  # The commonest case.
+            return [] if known[0].changed_inputs(now) else known
         found: list[Verdict] = []
-        for verdicts in self._runs(key):
+        for verdicts in self._runs(key, now):
             if verdicts[0].forced:
                 found = []
             if any(verdict.result == FAILED for verdict in verdicts):
@@ -85,27 +115,41 @@ class Ledger:
     def has_failures(self) -> bool:
         return any(verdict.result == FAILED for known in self.by_key.values() for verdict in known)
 
-    def history(self, key: str) -> tuple[int, int]:
-        """How often it has passed and failed."""
-        results = [verdict.result for verdict in self._uncleared(key)]
+    def history(self, key: str, now: Inputs = _UNKNOWN) -> tuple[int, int]:
+        """Count the passes and the failures. A forced run that passes throughout starts anew."""
+        results: list[str] = []
+        for verdicts in self._runs(key, now):
+            of_run = [verdict.result for verdict in verdicts]
+            if verdicts[0].forced and set(of_run) == {PASSED} and len(of_run) >= _CLEARING_PASSES:
+                results = []
+            results += of_run
         return results.count(PASSED), results.count(FAILED)
+
+    def last_failure(self, key: str, now: Inputs = _UNKNOWN) -> Verdict | None:
+        """Return the latest failure, unless a later run has passed."""
+        for verdicts in self._runs(key, now)[::-1]:
+            for verdict in verdicts:
+                if verdict.result == FAILED:
+                    return verdict
+            if any(verdict.result == PASSED for verdict in verdicts):
+                break
+        return None
 
     def has_failed_in_this_run(self, key: str) -> bool:
         return any((v.run, v.result) == (self.run, FAILED) for v in self.by_key.get(key, []))
 
-    def _uncleared(self, key: str) -> list[Verdict]:
-        """A forced run that passes throughout starts anew."""
-        found: list[Verdict] = []
-        for verdicts in self._runs(key):
-            of_run = [verdict.result for verdict in verdicts]
-            if verdicts[0].forced and set(of_run) == {PASSED} and len(of_run) >= _CLEARING_PASSES:
-                found = []
-            found += verdicts
-        return found
+    def _runs(self, key: str, now: Inputs) -> list[list[Verdict]]:
+        """Group the verdicts that had these inputs by run, the oldest first.
 
-    def _runs(self, key: str) -> list[list[Verdict]]:
-        in_order = sorted(self.by_key.get(key, []), key=lambda verdict: verdict.run)
-        return [list(same) for _, same in groupby(in_order, lambda verdict: verdict.run)]
+        An input that is not known now is taken to be what it last was.
+        """
+        found: list[Verdict] = []
+        in_order = sorted(self.by_key.get(key, []), key=lambda one: one.run)
+        for verdict in reversed(in_order):
+            if not verdict.changed_inputs(now):
+                found.append(verdict)
+                now = {**verdict.inputs, **now}
+        return [list(same) for _, same in groupby(reversed(found), lambda one: one.run)]
 
     def _next_run(self) -> str:
         """The time, but after every known run, though that machine's clock was ahead."""

@@ -1,0 +1,152 @@
+"""The variables that a task asks for from the machine that plays it.
+
+Harbor fills in `${NAME}` in the `env` tables of task.toml, and hands its whole environment to
+Docker Compose, which fills in a compose file.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..base.reading import MAX_SCRIPT, lookup
+from ..base.toml_lines import KeyPath
+from .containers import Container, containers
+from .entries import Entries, is_file
+from .plan import Plan
+from .schema import steps_of
+
+_IN_TOML = re.compile(r"\$\{([^}:]+)(?::-.*)?\}")
+_IN_COMPOSE = re.compile(r"\$\$|\$\{?(\w+)")
+_ALONE_ON_A_LINE = re.compile(r"\s*(?:export\s+)?([\w.-]+)\s*(?:#.*)?")
+_SECRET = re.compile(r"KEY|SECRET|TOKEN(?!S)|PASSWORD|CREDENTIAL|AUTH", re.IGNORECASE)
+"""Harbor takes a variable with such a name for a secret."""
+_SET_BY_HARBOR = re.compile(
+    r"MAIN_IMAGE_NAME|PREBUILT_IMAGE_NAME|CONTEXT_DIR|CPUS|MEMORY"
+    r"|EGRESS_CONTROL_(SIDECAR_IMAGE_NAME|INITIAL_NETWORK_MODE|INITIAL_ALLOWED_HOSTS)"
+    r"|(ENV|HOST)_(VERIFIER_LOGS|AGENT_LOGS|ARTIFACTS)_PATH"
+)
+
+
+class Variable(NamedTuple):
+    name: str
+    path: str
+    """The source file that asks for it."""
+    line: int
+    is_secret: bool
+    is_for_solution: bool
+    """Only the oracle agent gets it, so `nop` does not."""
+
+
+def variables_of(plan: Plan) -> list[Variable]:
+    """List each variable once, at the first place that asks for it."""
+    found: dict[str, Variable] = {}
+    for variable in (*_in_task_toml(plan), *_in_compose_files(plan)):
+        first = found.get(variable.name, variable)
+        found[variable.name] = first._replace(
+            is_secret=first.is_secret or variable.is_secret,
+            is_for_solution=first.is_for_solution and variable.is_for_solution,
+        )
+    return list(found.values())
+
+
+def _in_task_toml(plan: Plan) -> Iterator[Variable]:
+    for table, env in _env_tables(plan.config):
+        for key, value in env.items() if isinstance(env, dict) else ():
+            if found := _IN_TOML.fullmatch(str(value)):
+                path, line = plan.where(*table, "env", key)
+                is_secret = bool(_SECRET.search(key) or _SECRET.search(found[1]))
+                yield Variable(found[1], path, line, is_secret, table == ("solution",))
+
+
+def _env_tables(config: dict[str, Any]) -> Iterator[tuple[KeyPath, Any]]:
+    """The order is part of the stored keys of `doit grade`."""
+    for table in (("environment",), ("verifier",), ("solution",), ("verifier", "environment")):
+        yield table, lookup(config, *table, "env")
+    for index, step in enumerate(steps_of(config)):
+        for table in (("verifier",), ("verifier", "environment")):
+            yield ("steps", index, *table), lookup(step, *table, "env")
+
+
+def _in_compose_files(plan: Plan) -> Iterator[Variable]:
+    for container in containers(plan.entries, plan.config):
+        if not container.compose:
+            continue
+        own = container.settings.get("env")  # Harbor lays these over the host's.
+        for name, path, line in _ComposeProject(plan.entries, container).mentions:
+            if not _SET_BY_HARBOR.fullmatch(name) and lookup(own, name) is None:
+                origin = plan.entries[path].origin
+                yield Variable(name, origin, line, bool(_SECRET.search(name)), False)
+
+
+class _ComposeProject:
+    """Finds the variables in a compose file, and in the task's files that it reads."""
+
+    def __init__(self, entries: Entries, container: Container) -> None:
+        self.mentions: list[tuple[str, str, int]] = []
+        """Each has the variable's name, the file's path in the task and the line."""
+        self._entries, self._folder = entries, container.folder
+        self._read: set[tuple[str, bool]] = set()
+        self._read_file(container.compose, is_yaml=True)
+
+    def _read_file(self, path: str, is_yaml: bool) -> None:
+        path = posixpath.normpath(path)
+        if (path, is_yaml) in self._read or not is_file(self._entries, path):
+            return
+        self._read.add((path, is_yaml))
+        text = self._entries[path].read(MAX_SCRIPT).decode("utf-8-sig", errors="replace")
+        if is_yaml:
+            self._read_yaml(path, text)
+            self._read_file(f"{posixpath.dirname(path)}/.env", is_yaml=False)
+        else:
+            self._read_env_file(path, text)
+
+    def _read_env_file(self, path: str, text: str) -> None:
+        for number, line in enumerate(text.split("\n"), 1):
+            if alone := _ALONE_ON_A_LINE.fullmatch(line):
+                self.mentions.append((alone[1], path, number))
+            elif not line.lstrip().startswith("#"):
+                self._add_references(line, path, number)
+
+    def _read_yaml(self, path: str, text: str) -> None:
+        import yaml
+
+        try:
+            scalars = list(_scalars(yaml.compose(text, yaml.SafeLoader), "", set()))
+        except (yaml.YAMLError, RecursionError):
+            # Compose's parser accepts more than this one, so any word may be a variable.
+            for number, line in enumerate(text.split("\n"), 1):
+                self.mentions += [(word, path, number) for word in re.findall(r"\w+", line)]
+            return
+        for under, value, number in scalars:
+            self._add_references(value, path, number)
+            if under in ("environment", "args") and value and not set("=$") & set(value):
+                self.mentions.append((value, path, number))
+            elif under in ("include", "extends", "env_file"):
+                for folder in (posixpath.dirname(path), self._folder):
+                    self._read_file(f"{folder}/{value}", is_yaml=under != "env_file")
+
+    def _add_references(self, text: str, path: str, line: int) -> None:
+        self.mentions += [(name, path, line) for name in _IN_COMPOSE.findall(text) if name]
+
+
+def _scalars(node: Any, under: str, seen: set[tuple[int, str]]) -> Iterator[tuple[str, str, int]]:
+    """Yield each text of a YAML node, with the key that it is listed under and its line.
+
+    `NAME:` with no value is given as if NAME were an item of a list, since Compose reads it so.
+    """
+    if node is None or (id(node), under) in seen:
+        return
+    seen.add((id(node), under))
+    if node.id == "scalar":
+        yield under, node.value, node.start_mark.line + 1
+    elif node.id == "sequence":
+        for item in node.value:
+            yield from _scalars(item, under, seen)
+    else:
+        for key, value in node.value:
+            yield from _scalars(key, under if value.tag.endswith(":null") else "", seen)
+            is_transparent = key.value == "<<" or (
+                key.value in ("path", "file") and under in ("include", "extends", "env_file")
+            )
+            yield from _scalars(value, under if is_transparent else str(key.value), seen)

@@ -1,0 +1,161 @@
+"""What a trial can see outside its task: variables, the environment's class and base images.
+
+A verdict records a digest of each, and counts only while they are the same. They are not in its
+key, since one machine may not know them all.
+"""
+
+import ast
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ..base.problems import Problem, Refused, os_errors
+from ..images.engine import Engine
+from ..model import keys
+from ..model.entries import file_digest
+from ..model.variables import Variable
+from ..options import TrialOptions
+from ..pipeline import Checked
+from .cases import Case
+from .verdicts import Inputs
+
+ENGINES = {"docker": "docker", "kata": "docker", "podman": "podman"}
+"""These environments of Harbor's run on this machine, each with its engine."""
+_DOTENV = ".env.local"
+"""`harbor run` loads this file from its working directory, which is ours."""
+
+
+class ImageDigests:
+    """Asks one engine what images' names stand for, once for each name."""
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+        self._local: dict[str, list[str]] = {}
+        self._remote: dict[str, list[str]] = {}
+
+    def local(self, image: str) -> list[str]:
+        if image not in self._local:
+            self._local[image] = self._engine.local_digests(image) if self._engine else []
+        return self._local[image]
+
+    def in_registry(self, image: str) -> list[str]:
+        if image not in self._remote:
+            self._remote[image] = self._engine.registry_digests(image) if self._engine else []
+        return self._remote[image]
+
+    @cached_property
+    def _engine(self) -> Engine | None:
+        """An engine that does not answer is Harbor's to report, if there is something to play."""
+        with suppress(Refused):
+            return Engine(self._program, platform="", dodo="")
+        return None
+
+
+class TrialInputs:
+    """Knows the inputs of one dataset's trials on this machine."""
+
+    def __init__(self, checked: Checked, options: TrialOptions) -> None:
+        self._checked, self._options = checked, options
+        self._images: dict[str, list[str]] = {}
+        self._of_every_trial: dict[str, list[str]] = {}
+        module, is_class, _ = options.environment.partition(":")
+        if is_class and (files := _local_modules(module, Path(checked.reader.options.base))):
+            self._of_every_trial["the environment's class"] = [keys.environment_class(files)]
+
+    def of(self, case: Case) -> Inputs:
+        summary = self._checked.summaries[case.task]
+        inputs = dict(self._of_every_trial)
+        for variable in map(Variable._make, summary.variables):
+            # Rotating a key must replay nothing, so a secret is no input.
+            if not variable.is_secret and not (variable.is_for_solution and case.role == "nop"):
+                value = self._host.get(variable.name)
+                inputs[f"the variable {variable.name}"] = [keys.variable(variable.name, value)]
+        for image in summary.image_tags:
+            if digests := self._images.get(image):
+                inputs[f"the image {image}"] = digests
+        return inputs
+
+    def leaks(self, task_id: str) -> Iterator[Problem]:
+        """Name each variable that the task would get from the host without the user's consent."""
+        for variable in map(Variable._make, self._checked.summaries[task_id].variables):
+            name = variable.name
+            if name in self._host and name not in self._options.env:
+                source = "this machine" if name in os.environ else _DOTENV
+                message = f"the task would get the variable {name} from {source}"
+                hint = f'if the task may read it, add "{name}" to Trials(env=[...])'
+                problem = Problem("host-variable", variable.path, message, variable.line, help=hint)
+                yield self._checked.source.tasks[task_id].own(problem)
+
+    def look_up_images(
+        self, task_ids: Iterable[str], engines: dict[str, ImageDigests], ask_registry: bool
+    ) -> list[str]:
+        """Find out which images the tasks' tags name now, and return the tags that stay unknown.
+
+        `engines` keeps the answers for the other datasets of the run.
+        """
+        summaries = self._checked.summaries
+        tags = sorted({tag for id in task_ids for tag in summaries[id].image_tags})
+        local_engine = self.engine()
+        is_class = ":" in self._options.environment
+        if is_class and not local_engine:
+            return tags
+        # A remote environment pulls from the registry, which Docker's client can ask.
+        program = local_engine or "docker"
+        digests = engines.setdefault(program, ImageDigests(program))
+        for tag in tags:
+            if local_engine and not self._images.get(tag):
+                self._images[tag] = digests.local(tag)
+            if ask_registry and not self._images.get(tag):
+                self._images[tag] = digests.in_registry(tag)
+        return [tag for tag in tags if not self._images.get(tag)]
+
+    def engine(self) -> str | None:
+        """Name the engine on this machine that the trials run in, if there is one."""
+        images, environment = self._checked.reader.options.images, self._options.environment
+        # A class of the user's may well run on the engine that builds the user's images.
+        return images.engine if images and ":" in environment else ENGINES.get(environment)
+
+    @cached_property
+    def _host(self) -> Mapping[str, str]:
+        """These are the variables that Harbor will have."""
+        loaded: Mapping[str, str | None] = {}
+        if os.path.exists(_DOTENV):
+            # python-dotenv comes with Harbor, and without Harbor nothing is played.
+            with suppress(ImportError), os_errors("unreadable", os.path.abspath(_DOTENV)):
+                from dotenv import dotenv_values
+
+                with open(_DOTENV, encoding="utf-8", errors="replace") as file:
+                    loaded = dotenv_values(stream=file)
+        return {name: value for name, value in loaded.items() if value is not None} | {**os.environ}
+
+
+def _local_modules(module: str, base: Path) -> dict[str, str]:
+    """Give the SHA-256 of a module beside dodo.py, and of each there that it imports, by path."""
+    digests: dict[str, str] = {}
+    waiting = [module.split(".")]
+    while waiting:
+        names = waiting.pop()
+        for length in range(1, len(names) + 1):
+            stem = "/".join(names[:length])
+            for path in (f"{stem}.py", f"{stem}/__init__.py"):
+                if path not in digests and os.path.isfile(base / path):
+                    digests[path] = file_digest(str(base / path))
+                    waiting += _imports(base / path, package=path.split("/")[:-1])
+    return digests
+
+
+def _imports(file: Path, package: list[str]) -> Iterator[list[str]]:
+    """Yield the parts of each dotted name that the file imports."""
+    try:
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    except (OSError, SyntaxError, ValueError):
+        return  # Harbor reports a module that it cannot import.
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parent = package[: len(package) - node.level + 1] if node.level else []
+            module = node.module.split(".") if node.module else []
+            yield from ([*parent, *module, alias.name] for alias in node.names)
