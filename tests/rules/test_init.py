@@ -258,6 +258,21 @@ def test_it_names_what_is_not_published(repo):
     ]
 
 
+def test_it_shows_the_variables_that_tasks_ask_for_and_allows_none(repo):
+    compose = "services:\n  main:\n    environment: [REGION]\n"
+    content = {
+        "a": task({"task.toml": '[verifier.env]\nKEY = "${JUDGE_KEY}"\n'}),
+        "b": task({"environment/docker-compose.yaml": compose}),
+        "c": task(),
+        "broken": task({"task.toml": "["}),
+    }
+    write(repo.path / "tasks", content)
+    said = repo.ok("harbor-init", env={"JUDGE_KEY": "hunter2"}).out
+    assert "the trials of 2 tasks need variables" in said and "hunter2" not in said
+    assert 'trials=Trials(env=["JUDGE_KEY", "REGION"], on="request")\n' in said
+    assert "Trials" not in (repo.path / "dodo.py").read_text()
+
+
 def test_it_stays_out_of_a_dist_and_a_shared_of_the_users(repo):
     commit(repo, tasks() | {"dist/harbor": tasks(), "shared/README.md": "Mine.\n"})
     theirs = tree(repo.path / "dist"), tree(repo.path / "shared")

@@ -1,24 +1,17 @@
 """Run the steps of `doit harbor-init`, which checks everything before it writes anything."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from ..base.diagnostics import count
 from ..base.problems import Problem, Refused, os_errors, refused
 from ..base.reading import MAX_SCRIPT, read_bytes
-from ..model.layout import MANIFEST, is_leftover
-from ..pipeline import discover
-from ..source.covered import covered, meant_name
-from ..source.rows import ROW_FOLDERS, ROWS_FILE
 from .declare import Declared, declare, free_name
 from .edits import all_or_nothing
 from .find import find_sources, named_sources
 from .git import Repository
 from .share import Sharing, plan_sharing, remove_copies, write_layer
+from .survey import survey
 from .texts import STARTER, dodo_text, ignore_lines
-
-_TEMPLATE_INPUTS = {ROWS_FILE, ROW_FOLDERS, MANIFEST, "verifier.py", "task_data.py"}
 
 
 def adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
@@ -39,7 +32,7 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
 
     sharings: list[Sharing] = []
     if sources:
-        notes += [line for dataset in datasets for line in _survey(root, dataset)]
+        notes += [line for dataset in datasets for line in survey(root, dataset)]
     if sources and share:
         git = Repository(root)
         top = free_name("shared", lambda name: os.path.lexists(f"{root}/{name}"))
@@ -105,22 +98,3 @@ def _existing_dodo_error(path: str, text: bytes, datasets: list[Declared], share
                 ' to share files by hand, add shared=[Shared("shared")] to the Dataset'
             )
     return Refused(Problem("init-failed", path, message, help=advice, detail=lines))
-
-
-def _survey(root: str, dataset: Declared) -> Iterator[str]:
-    """Yield lines that count the tasks, and name the files in them that are never published."""
-    tasks = discover(dataset.options(root)).tasks.values()
-    yield f"{dataset.name}: {count(len(tasks), 'task')} in {dataset.source}, for {dataset.output}"
-    unpublished: Counter[str] = Counter()
-    for task in {task.folder: task for task in tasks}.values():
-        kind = "template" if task.row else "task" if task.config == "task.toml" else "layer"
-        used = {name for name in covered(task.folder, kind) if not meant_name(name)}
-        if task.row:
-            used |= {*_TEMPLATE_INPUTS, *dataset.extra_files}
-        if task.folder == root:
-            used |= {".git", "dodo.py", ".doit.db.harbor", os.path.dirname(dataset.output)}
-        for name in set(os.listdir(task.folder)) - used:
-            if not is_leftover(name):
-                unpublished[name + "/" * os.path.isdir(f"{task.folder}/{name}")] += 1
-    for name, number in sorted(unpublished.items()):
-        yield f"  not published: {name} in {count(number, 'task')}"

@@ -61,6 +61,11 @@ def _arguments(dataset: Declared) -> list[str]:
     return arguments
 
 
+def trials_setting(variables: Sequence[str]) -> str:
+    """Allow these variables. `on="request"` keeps a publish from starting to run trials."""
+    return f'trials=Trials(env={_list(variables)}, on="request")'
+
+
 def _literal(text: str) -> str:
     return repr(text) if '"' in text else f'"{repr(text)[1:-1]}"'
 

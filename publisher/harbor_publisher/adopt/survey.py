@@ -1,0 +1,61 @@
+"""Tell the user what harbor-init found in a dataset."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from ..base.diagnostics import count
+from ..base.problems import collecting
+from ..model.layout import MANIFEST, is_leftover
+from ..model.variables import variables_of
+from ..pipeline import discover, open_reader
+from ..plan.task import plan_task
+from ..source.covered import covered, meant_name
+from ..source.discover import TaskSource
+from ..source.reader import Reader, Reads
+from ..source.rows import ROW_FOLDERS, ROWS_FILE
+from .declare import Declared
+from .texts import trials_setting
+
+_TEMPLATE_INPUTS = {ROWS_FILE, ROW_FOLDERS, MANIFEST, "verifier.py", "task_data.py"}
+
+
+def survey(root: str, dataset: Declared) -> Iterator[str]:
+    options = dataset.options(root)
+    source = discover(options)
+    tasks = source.tasks.values()
+    yield f"{dataset.name}: {count(len(tasks), 'task')} in {dataset.source}, for {dataset.output}"
+    yield from _unpublished_files(root, dataset, tasks)
+    yield from _host_variables(open_reader(source, options), tasks)
+
+
+def _unpublished_files(root: str, dataset: Declared, tasks: Iterable[TaskSource]) -> Iterator[str]:
+    """Yield a line for each name in the tasks' folders that is never published."""
+    unpublished: Counter[str] = Counter()
+    for task in {task.folder: task for task in tasks}.values():
+        kind = "template" if task.row else "task" if task.config == "task.toml" else "layer"
+        used = {name for name in covered(task.folder, kind) if not meant_name(name)}
+        if task.row:
+            used |= {*_TEMPLATE_INPUTS, *dataset.extra_files}
+        if task.folder == root:
+            used |= {".git", "dodo.py", ".doit.db.harbor", os.path.dirname(dataset.output)}
+        for name in set(os.listdir(task.folder)) - used:
+            if not is_leftover(name):
+                unpublished[name + "/" * os.path.isdir(f"{task.folder}/{name}")] += 1
+    for name, number in sorted(unpublished.items()):
+        yield f"  not published: {name} in {count(number, 'task')}"
+
+
+def _host_variables(reader: Reader, tasks: Iterable[TaskSource]) -> Iterator[str]:
+    """Show the setting that the trials need. It gives secrets to tasks, so the user must add it."""
+    names: set[str] = set()
+    asking = 0
+    for task in tasks:
+        with collecting([]):  # A broken task is for the publish to report.
+            variables = variables_of(plan_task(Reads(reader, task)))
+            names.update(variable.name for variable in variables)
+            asking += bool(variables)
+    if names:
+        yield f"  the trials of {count(asking, 'task')} need variables from your environment."
+        yield "  If you trust those tasks with the values, import Trials and add to the Dataset:"
+        yield f"    {trials_setting(sorted(names))}"
