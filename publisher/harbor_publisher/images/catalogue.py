@@ -4,6 +4,7 @@ import json
 from functools import partial
 from typing import NamedTuple
 
+from ..base.problems import Problem
 from ..model import keys
 from ..model.images import Recipe
 from ..options import ImageOptions
@@ -22,10 +23,13 @@ class BaseFacts(NamedTuple):
     """The bases that it stands on, at any remove."""
     outside: list[str]
     """The images that its Dockerfile names."""
+    problems: list[Problem]
+    """These are reported for each task that uses it."""
 
     @classmethod
     def of(cls, fact: str) -> "BaseFacts":
-        return cls(*json.loads(fact))
+        *fields, problems = json.loads(fact)
+        return cls._make([*fields, list(map(Problem._make, problems))])
 
 
 def bases_of(reader: Reader, options: ImageOptions) -> dict[str, Recipe]:
@@ -43,7 +47,8 @@ def image_facts(reader: Reader, options: ImageOptions) -> dict[str, str]:
         content = keys.base_content(options.platform, recipe.digest, parents)
         below = sorted({one for base in recipe.bases for one in (base, *bases[base].below)})
         outside = [reference.image for reference in references(recipe.dockerfile)]
-        bases[name] = BaseFacts(content, pushed.image if pushed else "", below, outside)
+        pin = pushed.image if pushed else ""
+        bases[name] = BaseFacts(content, pin, below, outside, list(recipe.problems))
     facts = {f"base:{name}": json.dumps(base) for name, base in bases.items()}
     return facts | {f"image:{key}": pushed.image for key, pushed in locked.items()}
 

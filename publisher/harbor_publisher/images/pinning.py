@@ -74,6 +74,8 @@ class _Pinning:
             floating=self._floating,
             overridden=sorted(self._overridden),
         )
+        for name in plan.images.bases:
+            plan.problems += self._facts(name).problems
         if changes := dict(changes_between(plan.config, self._config)):
             toml = plan.entries["task.toml"]
             text = with_values(toml.read(MAX_DATA).decode(), changes, toml.origin)

@@ -3,13 +3,14 @@
 import graphlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from stat import S_ISLNK, S_ISREG, S_IXUSR
 
 from ..base.ignores import descent
 from ..base.listing import walk
 from ..base.names import inside
-from ..base.problems import os_errors, refused
+from ..base.private import GitFiles, ask_git
+from ..base.problems import Problem, os_errors, refused
 from ..base.reading import MAX_SCRIPT, read_bytes
 from ..model import keys
 from ..model.entries import (
@@ -81,7 +82,8 @@ def image_key(
 
 def read_bases(options: ImageOptions) -> dict[str, Recipe]:
     """By name, each after the bases that it uses."""
-    recipes = {base.name: _read_base(base, options) for base in options.bases}
+    git = ask_git(base.context for base in options.bases)
+    recipes = {base.name: _read_base(base, options, git[base.context]) for base in options.bases}
     order = graphlib.TopologicalSorter({name: recipe.bases for name, recipe in recipes.items()})
     try:
         return {name: recipes[name] for name in order.static_order()}
@@ -92,7 +94,7 @@ def read_bases(options: ImageOptions) -> dict[str, Recipe]:
         raise refused("bad-base", file, message, help="give the one below another name") from None
 
 
-def _read_base(base: BaseImage, options: ImageOptions) -> Recipe:
+def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
     if not os.path.isfile(base.dockerfile):
         raise refused("bad-base", base.dockerfile, f"the Dockerfile of {base.name} is missing")
     if not os.path.isdir(base.context):
@@ -109,6 +111,8 @@ def _read_base(base: BaseImage, options: ImageOptions) -> Recipe:
     def wanted(path: str, entry: os.DirEntry[str]) -> bool:
         if is_leftover(entry.name) or _is_no_source(entry.path, options):
             return False
+        if git.is_ignored_cache(os.path.normpath(entry.path)):
+            return False
         if entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and os.path.isdir(entry)):
             may_hold = any(takes(_as_deep_as(source, path), path) for source in sources)
             may_return = has_exceptions and not entry.is_symlink()
@@ -123,12 +127,31 @@ def _read_base(base: BaseImage, options: ImageOptions) -> Recipe:
             cure = "list it in .dockerignore, or replace it with a copy of what it points at"
             raise refused("link", entry.origin, message, help=cure)
     require_plain(context)
+    problems = tuple(dict.fromkeys(_private_files(base, context, git)))
     is_disputed = any(is_file(context, path) and rules.may_list(path) for path in context)
     holds_one = ".dockerignore" in context or _has_containerignore(context, options.engine)
     if ignore_file and (is_disputed or holds_one):
         # Where the builders differ in what it hides, each is left to apply it.
         add_ignore_file(context, Entry(FILE, ignore_file, ignores), options.engine)
-    return recipe_of(dockerfile, context, options)
+    return recipe_of(dockerfile, context, options)._replace(problems=problems)
+
+
+def _private_files(base: BaseImage, context: Entries, git: GitFiles) -> Iterator[Problem]:
+    """A folder that git ignores is reported in place of the files in it."""
+    files = [path for path in context if is_file(context, path)]
+    if files and git.error:
+        message = f"git cannot tell which files of the base {base.name} are private"
+        yield Problem("git-failed", base.dockerfile, message, detail=git.error)
+    for path in files:
+        if why := git.why_private(f"{base.context}/{path}"):
+            folders = (folder.removesuffix("/") for folder in descent(path))
+            top = next((one for one in folders if git.ignores(f"{base.context}/{one}")), path)
+            if top != path:
+                why = "git ignores this folder's content"
+            message = f"{why}, and the build of the base {base.name} would get it"
+            help = "list it in the base's .dockerignore, or copy only what the image needs"
+            place = f"{base.context}/{top}"
+            yield Problem("private-file", place, message, help=help, entry=f"{base.name}/{top}")
 
 
 def _as_deep_as(source: str, folder: str) -> str:

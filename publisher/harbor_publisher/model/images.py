@@ -22,6 +22,8 @@ class Recipe(NamedTuple):
     """The Dockerfile, and the build context below `context/`."""
     bases: tuple[str, ...]
     """The declared bases that the Dockerfile names."""
+    problems: tuple[Problem, ...] = ()
+    """The private files that a base's build would get. A task's files have their own check."""
 
     @property
     def dockerfile(self) -> bytes:
