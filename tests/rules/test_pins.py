@@ -414,3 +414,21 @@ def test_a_base_whose_name_is_split_is_never_built_on_a_local_tag(repo):
     repo.add({"b/environment/Dockerfile": "FROM low\\\ner\n"})
     assert repo.fails("images").codes == ["unresolved-image"]
     assert "b" not in locked(repo)
+
+
+@pytest.mark.parametrize(
+    ("service", "dotenv", "is_local"),
+    [
+        ("{image: 'lower:latest'}", "", True),
+        ("{image: $DB}", "DB=lower", True),
+        ("{build: {context: ., args: [B=lower]}}", "", True),
+        ("{build: {context: ., additional_contexts: {b: 'docker-image://lower'}}}", "", True),
+        ("{image: 'lower:7'}", "", False),
+        ("{image: db, hostname: lower} # lower", "NAME=lower", False),
+    ],
+)
+def test_a_compose_file_that_names_a_base(repo, service, dotenv, is_local):
+    declare(repo, dataset="lock='harbor.lock', silence=['private-file']")
+    repo.add({f"c/{COMPOSE}": f"services:\n  db: {service}\n", "c/environment/.env": dotenv})
+    pins = repo.ok("images", "publish", "format=json").dataset["pins"]
+    assert ("a base that only this machine has" in pins) == is_local

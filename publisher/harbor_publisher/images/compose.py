@@ -8,7 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 from ..base.reading import MAX_SCRIPT, lookup
-from ..model.entries import Entry
+from ..model.entries import Entries, Entry, is_file
+
+_READS_OTHER_FILES = re.compile(rb"""\b(include|extends)["']?:""")
 
 
 def leaves_main_to_harbor(compose: Entry) -> bool:
@@ -36,25 +38,47 @@ def builds(compose: Entry, folder: str) -> Iterator[tuple[str, str]]:
             yield context, posixpath.normpath(f"{context}/{dockerfile}")
 
 
-def image_settings(file: Entry) -> bytes:
-    """Return the values that can name an image. A file that is not a compose file counts whole."""
-    if not (tables := services(file)):
-        return file.head(MAX_SCRIPT)
-    values: list[object] = []
-    for table in tables.values():
-        values.append(table.get("image"))
-        for key in ("args", "additional_contexts", "dockerfile_inline"):
-            value = lookup(table, "build", key)
-            values += value.values() if isinstance(value, dict) else _as_list(value)
-    texts = [value.removeprefix("docker-image://") for value in values if isinstance(value, str)]
-    return "\n".join(texts).encode(errors="replace")
+def files_read(entries: Entries, compose: str) -> Entries:
+    """Return the compose file, and each file below its folder that Compose may read with it."""
+    folder = posixpath.dirname(compose)
+    paths = [compose, f"{folder}/.env"]
+    if _READS_OTHER_FILES.search(entries[compose].head(MAX_SCRIPT)):
+        suffixes = ".yaml", ".yml", ".env"
+        paths += [p for p in entries if p.startswith(f"{folder}/") and p.endswith(suffixes)]
+    return {path: entries[path] for path in paths if is_file(entries, path)}
 
 
 def mentions(text: bytes, image: str) -> bool:
     """Return whether the name is a word anywhere, since variables and anchors can carry it far."""
+    return bool(re.search(_name_pattern(image) + rb"(?![\w./-])", text))
+
+
+def names_image(files: Entries, image: str) -> bool:
+    """Return whether a service uses this very image, and does not just share its name."""
+    values = [value for file in files.values() for value in _image_settings(file)]
+    text = "\n".join(values).encode(errors="replace")
+    if b"$" in text:
+        variables = [file.head(MAX_SCRIPT) for path, file in files.items() if path.endswith(".env")]
+        text = b"\n".join([text, *variables])
+    return bool(re.search(_name_pattern(image) + rb"(:latest)?(?![\w./:@-])", text))
+
+
+def _name_pattern(image: str) -> bytes:
     name = re.escape(image.removesuffix(":latest").removeprefix("localhost/").encode())
     registry = rb"(docker-image://)?(localhost/|((index\.)?docker\.io/)?(library/)?)"
-    return bool(re.search(rb"(?<![\w./])(?<!\w-)" + registry + name + rb"(?![\w./-])", text))
+    return rb"(?<![\w./])(?<!\w-)" + registry + name
+
+
+def _image_settings(file: Entry) -> list[str]:
+    """List the values in a compose file that can name an image which it does not build."""
+    values: list[object] = []
+    for table in services(file).values():
+        if "build" not in table:
+            values.append(table.get("image"))
+        for key in ("args", "additional_contexts", "dockerfile_inline"):
+            value = lookup(table, "build", key)
+            values += value.values() if isinstance(value, dict) else _as_list(value)
+    return [value for value in values if isinstance(value, str)]
 
 
 def dockerfile_names(text: bytes) -> set[str]:

@@ -28,9 +28,10 @@ from ..source.reader import Reads
 from .catalogue import BaseFacts
 from .compose import (
     dockerfile_names,
-    image_settings,
+    files_read,
     leaves_main_to_harbor,
     mentions,
+    names_image,
     pulled_images,
 )
 from .recipes import add_ignore_file, ignore_files, image_key, recipe_of
@@ -38,7 +39,6 @@ from .references import base_named, full, references, require_resolved, with_ima
 from .variables import UNKNOWN
 
 _A_DOCKERFILE = re.compile(r"(^|[/.])(Docker|Container)file[^/]*$", re.IGNORECASE)
-_READS_OTHERS = re.compile(rb"""\b(include|extends)["']?:""")
 
 
 def add_images(plan: Plan, reads: Reads) -> None:
@@ -131,22 +131,18 @@ class _Pinning:
             self._states.append(COMPOSE_BUILDS)
         for image in pulled_images(self._written[compose]):
             self._note_tag(image, COMPOSE_TAG)
-        paths = [
-            p for p in self._written if p.startswith(f"{folder}/") and is_file(self._written, p)
-        ]
-        read = {compose, f"{folder}/.env"}
-        if _READS_OTHERS.search(self._written[compose].head(MAX_SCRIPT)):
-            read.update(path for path in paths if path.endswith((".yaml", ".yml", ".env")))
-        text = b"\n".join(self._written[path].head(MAX_SCRIPT) for path in paths if path in read)
+        files = files_read(self._written, compose)
+        text = b"\n".join(file.head(MAX_SCRIPT) for file in files.values())
         for name in self._names:
+            # A mention is enough to follow the base's changes, but not to refuse a release.
             if mentions(text, name):
                 self._use(name, part, by_name=True)
-                # This stops a release, so a service or a comment of that name is not enough.
-                files = [self._written[path] for path in paths if path in read]
-                if any(mentions(image_settings(file), name) for file in files):
+                if names_image(files, name):
                     self._states.append(LOCAL_BASE)
         named = dockerfile_names(text)
-        for path in paths if builds else ():
+        for path in self._written if builds else ():
+            if not path.startswith(f"{folder}/") or not is_file(self._written, path):
+                continue
             if _A_DOCKERFILE.search(path) or path.rpartition("/")[2] in named:
                 self._write_bases_into(path, part, has_arguments=True)
         return builds
