@@ -1,1 +1,1 @@
-"""Dockerfiles, and the images that are built from them."""
+"""This package reads Dockerfiles, and builds and pins the images that they describe."""

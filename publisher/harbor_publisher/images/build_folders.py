@@ -1,4 +1,4 @@
-"""The temporary folders that images are built from."""
+"""Each image is built from a temporary folder, which this module writes and removes."""
 
 import os
 import tempfile

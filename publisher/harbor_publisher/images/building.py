@@ -23,16 +23,16 @@ _AT_ONCE = 4
 
 
 class Wanted(NamedTuple):
-    """The image of a base, or of one folder of a task."""
+    """This is an image that the dataset needs: a base, or the image of one folder of a task."""
 
     name: str
-    """Of the base, or the task's id."""
+    """The base's name, or the task's id."""
     folder: str
-    """Of the task; "" for a base."""
+    """The build context in the task, or "" for a base."""
     digest: str
     bases: tuple[str, ...]
     read: Callable[[], tuple[Recipe, str]]
-    """Gives the recipe, and the source file of its Dockerfile."""
+    """This returns the recipe, and the path of the author's Dockerfile."""
 
     @property
     def is_base(self) -> bool:
@@ -66,10 +66,10 @@ def build_bases(
 
 
 class Pushing:
-    """Pushes each wanted image that the lock lacks, as soon as its bases are there."""
+    """This pushes each wanted image that the lock lacks, as soon as its bases are pushed."""
 
     def __init__(self, engine: Engine, options: ImageOptions, done: set[str]) -> None:
-        """`done` has the keys that this run has built, and gets more."""
+        """`done` holds the keys that this run has built. The run's datasets share it."""
         self._engine, self._options, self._done = engine, options, done
         require_not_ignored(options.lock)  # Now, or an image would be pushed and not recorded.
         self._locked = read_images_lock(options.lock)
@@ -84,29 +84,29 @@ class Pushing:
     ) -> Pushes:
         from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-        alike: dict[tuple[str, tuple[str, ...]], list[Wanted]] = {}
+        by_recipe: dict[tuple[str, tuple[str, ...]], list[Wanted]] = {}
         for one in wanted:
-            alike.setdefault((one.digest, one.bases), []).append(one)
-        waiting, built, kept = list(alike.values()), [], 0
+            by_recipe.setdefault((one.digest, one.bases), []).append(one)
+        waiting, built, kept = list(by_recipe.values()), [], 0
         ready = deque(self._take_ready(waiting))
         problems: list[Problem] = []
         running: dict[Future[tuple[str, bool]], list[Wanted]] = {}
         threads = ThreadPoolExecutor(_AT_ONCE)
         try:
             while ready or running:
-                # No more than can run, since each `wait` looks at all that it is given.
+                # Submit no more than can run, since each `wait` looks at every future.
                 while ready and len(running) < _AT_ONCE:
                     same = ready.popleft()
-                    anew = any(map(refreshes, same))
-                    running[threads.submit(self._provide, same[0], anew)] = same
+                    refresh = any(map(refreshes, same))
+                    running[threads.submit(self._push_unless_locked, same[0], refresh)] = same
                 left = len(waiting) + len(ready) + len(running)
-                show(len(alike) - left, len(alike), len(problems))
+                show(len(by_recipe) - left, len(by_recipe), len(problems))
                 for future in wait(running, 1, FIRST_COMPLETED).done:
                     same = running.pop(future)
                     try:
                         image, is_new = future.result()
                     except Refused as refusal:
-                        problems += [_owned(p, one) for p in refusal.problems for one in same]
+                        problems += [_blame(p, one) for p in refusal.problems for one in same]
                         continue
                     if pins := {one.name: image for one in same if one.is_base}:
                         self._pins |= pins
@@ -117,11 +117,13 @@ class Pushing:
             threads.shutdown(wait=False, cancel_futures=True)
             self._engine.abandon_builds()
         if waiting:
-            self._notes.add(f"not built, for want of a base: {len(waiting):,}")
+            self._notes.add(
+                f"images that were not built, because their base failed: {len(waiting):,}"
+            )
         return Pushes(sorted(built), kept, problems, sorted(self._notes))
 
     def _take_ready(self, waiting: list[list[Wanted]]) -> list[list[Wanted]]:
-        """Takes out of `waiting` the images whose bases are all there."""
+        """Remove from `waiting` the images whose bases are all pushed, and return them."""
         ready = [same for same in waiting if self._key(same[0])]
         waiting[:] = [same for same in waiting if not self._key(same[0])]
         return ready
@@ -129,20 +131,20 @@ class Pushing:
     def _key(self, wanted: Wanted) -> str:
         return image_key(self._options, wanted.digest, wanted.bases, self._pins)
 
-    def _provide(self, wanted: Wanted, anew: bool) -> tuple[str, bool]:
-        """Returns the image, and whether it was built now."""
+    def _push_unless_locked(self, wanted: Wanted, refresh: bool) -> tuple[str, bool]:
+        """Return the image, and whether it was built now."""
         options, key = self._options, self._key(wanted)
         is_done = key in self._done
-        if (locked := self._locked.get(key)) and (is_done or not anew):
+        if (locked := self._locked.get(key)) and (is_done or not refresh):
             if not is_done:
                 self._engine.require_in_registry(locked.image, options.lock)
             return locked.image, False
         recipe, dockerfile = wanted.read()
-        for image in {one.image for one in references(recipe.dockerfile) if anew}:
+        for image in {one.image for one in references(recipe.dockerfile) if refresh}:
             if not base_named(image, recipe.bases):
                 self._pull(image)
         pins = {name: self._pins[name] for name in recipe.bases}
-        image = self._engine.push(Build(recipe, pins, dockerfile), options.repository, key, anew)
+        image = self._engine.push(Build(recipe, pins, dockerfile), options.repository, key, refresh)
         record_push(options.lock, Pushed(key, image, wanted.label))
         self._done.add(key)
         return image, True
@@ -153,7 +155,7 @@ class Pushing:
             self._notes.add(f"{shown} could not be pulled, so the engine's own copy was used")
 
 
-def _owned(problem: Problem, wanted: Wanted) -> Problem:
+def _blame(problem: Problem, wanted: Wanted) -> Problem:
     if wanted.is_base:
         return problem._replace(message=f"{problem.message} (the base {wanted.name})")
     return problem._replace(task=wanted.name)

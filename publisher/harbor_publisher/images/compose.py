@@ -1,4 +1,4 @@
-"""What a compose file has to do with images."""
+"""This reads from a compose file which images it pulls and builds."""
 
 import os
 import posixpath

@@ -1,4 +1,4 @@
-"""What a Dockerfile takes from the folder that it is built in."""
+"""This works out which files a Dockerfile takes from its build context."""
 
 import posixpath
 import re
@@ -12,7 +12,7 @@ from .dockerignore import DockerRules, docker_rules, pattern
 
 
 def ignore_file(entries: Entries, context: str) -> tuple[str, DockerRules]:
-    """The path and rules of the one ignore file that counts. Without one, nothing is listed."""
+    """Return the path and rules of the ignore file that Docker reads, or "" and no rules."""
     for name in ("Dockerfile.dockerignore", ".dockerignore"):
         if is_file(entries, path := f"{context}/{name}"):
             return path, docker_rules(entries[path].head(MIB).decode(errors="replace"))
@@ -20,12 +20,12 @@ def ignore_file(entries: Entries, context: str) -> tuple[str, DockerRules]:
 
 
 def cleaned(source: str) -> str:
-    """A source of a COPY as a path in the context, which it cannot leave. Empty for the whole."""
+    """Turn the source of a COPY into a path in the context. The whole context is ""."""
     return posixpath.normpath(f"/{source}").lstrip("/")
 
 
 def takes(source: str, path: str) -> bool:
-    """Whether a COPY of `source` names the file at `path` in the context, or a folder above it."""
+    """Return whether a COPY of `source` names the file at `path`, or a folder above it."""
     relative = cleaned(source)
     # In a COPY, two stars mean no more than one.
     return not relative or bool(pattern(re.sub(r"\*+", "*", relative)).ends(to_text(path)))
@@ -47,7 +47,7 @@ def context_sources(instructions: Iterable[Instruction]) -> Iterator[str]:
 
 
 def built(stages: list[list[Instruction]]) -> Iterator[Instruction]:
-    """The instructions of the last stage and of those that it needs. BuildKit skips the others."""
+    """Yield the instructions of the last stage and those that it needs. BuildKit skips the rest."""
     needed = {str(len(stages) - 1)}
     for index, stage in reversed(list(enumerate(stages))):
         base, name = _base_and_name(stage)
@@ -60,7 +60,7 @@ def built(stages: list[list[Instruction]]) -> Iterator[Instruction]:
 
 
 def in_last_image(stages: list[list[Instruction]]) -> list[Instruction]:
-    """The instructions of the last stage and of those that it stands on, in order."""
+    """List the instructions of the last stage and of its parent stages, in order."""
     chain = stages[-1:]
     for stage in reversed(stages[:-1]):
         name = _base_and_name(stage)[1]

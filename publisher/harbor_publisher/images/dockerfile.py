@@ -1,4 +1,4 @@
-"""A Dockerfile's instructions, as BuildKit reads them. Nothing here recurses or scans twice."""
+"""This parses a Dockerfile as BuildKit does, in linear time and without recursion."""
 
 import json
 import re
@@ -19,17 +19,17 @@ _EXPANDED = re.compile(r"""[$"'\\`]""")
 
 class Instruction(NamedTuple):
     name: str
-    """In capitals."""
+    """The name, in capitals."""
     value: str
-    """With continued lines joined, and without the text of heredocs."""
+    """The rest, with continued lines joined, and without the text of heredocs."""
     line: int
     last_line: int = 0
-    """With its continued lines and heredocs."""
+    """The last line of its continued lines and heredocs."""
 
 
 @lru_cache(maxsize=32)
 def instructions(data: bytes) -> list[Instruction]:
-    """All of them, also the ARGs before the first FROM."""
+    """List every instruction, including the ARGs before the first FROM."""
     lines = [line.rstrip("\r") for line in data.decode("utf-8-sig", errors="replace").split("\n")]
     escape, heredocs = _escape(lines), _Heredocs(lines)
     found = []
@@ -50,7 +50,7 @@ def instructions(data: bytes) -> list[Instruction]:
 
 
 def stages(data: bytes) -> list[list[Instruction]]:
-    """Each starts with its FROM."""
+    """List the instructions of each stage, starting with its FROM."""
     found: list[list[Instruction]] = []
     for instruction in instructions(data):
         if instruction.name == "FROM":
@@ -61,7 +61,7 @@ def stages(data: bytes) -> list[list[Instruction]]:
 
 
 def flags(instruction: Instruction) -> list[str]:
-    """The `--name=value` words that open an instruction."""
+    """List the `--name=value` words that open an instruction."""
     return _split_flags(instruction.value)[0]
 
 
@@ -79,10 +79,10 @@ def without_onbuild(instruction: Instruction) -> Instruction:
 
 
 def copy_sources(instruction: Instruction) -> list[str] | None:
-    """The paths and globs of the build context that a COPY or ADD names, as written.
+    """List the paths and globs of the build context that a COPY or ADD names, as written.
 
-    A URL, a heredoc and what comes `--from` elsewhere are not of the context, and any other
-    instruction names nothing. None if a variable or quoting keeps the paths from being known.
+    URLs, heredocs and `--from` sources are not in the context, so they are left out. The result
+    is empty for any other instruction, and None if a variable or quoting hides the paths.
     """
     options, rest = _split_flags(instruction.value)
     if instruction.name not in ("COPY", "ADD") or any(o.startswith("--from=") for o in options):
@@ -114,7 +114,7 @@ def _json_form(text: str) -> list[str] | None:
 
 
 def _escape(lines: list[str]) -> str:
-    """The character that continues a line. Directives count only at the very top."""
+    """Return the character that continues a line. Directives count only at the very top."""
     for line in lines:
         if not (found := _DIRECTIVE.match(line)):
             break
@@ -128,7 +128,7 @@ def _is_skipped(line: str) -> bool:
 
 
 def _joined(lines: list[str], first: int, escape: str) -> tuple[str, int]:
-    """An instruction's text, and the index of its last line. A blank line does not end it."""
+    """Return an instruction's text and its last line's index. Blank lines do not end it."""
     parts, last = [], first
     for at in range(first, len(lines)):
         if _is_skipped(lines[at]):
@@ -151,17 +151,17 @@ def _takes_heredocs(name: str, value: str) -> bool:
 
 
 class _Heredocs:
-    """Finds where heredocs end. One that never ends is none, as for a builder without them."""
+    """This finds where heredocs end. One that never ends is plain text, as in older builders."""
 
     def __init__(self, lines: list[str]) -> None:
-        # By the dash of `<<-`, which lets tabs stand before the closing word.
+        # The key is the dash of `<<-`, which lets tabs stand before the closing word.
         self._lines = {"": lines, "-": [line.lstrip("\t") for line in lines]}
         self._last = {
             dash: {line: at for at, line in enumerate(texts)} for dash, texts in self._lines.items()
         }
 
     def last_line(self, value: str, last: int) -> int:
-        """The index of the line that closes the heredocs of `value`, which ends at `last`."""
+        """Return the index of the last heredoc's closing line. `value` ends at line `last`."""
         for word in _WORD.findall(value):
             if found := _HEREDOC.fullmatch(word):
                 dash, closing = found[1], _QUOTING.sub(r"\1", found[2])

@@ -1,4 +1,4 @@
-"""Which paths a .dockerignore keeps out of a build context. Its rules are not those of git."""
+"""This matches paths with a .dockerignore, whose rules differ from those of a .gitignore."""
 
 import posixpath
 import re
@@ -18,8 +18,8 @@ class Pattern(NamedTuple):
     tokens: list[str]
 
     def ends(self, path: str) -> set[int]:
-        """The length of `path` if it matches, and that of each folder above it that does."""
-        # Every place in the path that the tokens so far can reach, so nothing is tried twice.
+        """Return the length of `path` if it matches, and of each folder above it that does."""
+        # All positions that the tokens so far can reach are kept, so nothing is tried twice.
         places = {0}
         for token in self.tokens:
             if not (places := _after(token, path, places)):
@@ -31,22 +31,23 @@ class DockerRules(NamedTuple):
     """The last line that matches a path, or a folder above it, decides.
 
     BuildKit differs from Docker's older builder and Podman in one thing: it forgets a line that
-    matches a folder without changing its fate. So `**/*.py` and then `!src` hides `src/a.py`.
+    matches a folder but does not change whether that is hidden. So `**/*.py` and then `!src`
+    hides `src/a.py`.
     """
 
     lines: list[tuple[Pattern, bool]]
     """Each pattern, and whether it hides what it matches or brings it back."""
 
     def lists(self, path: str) -> bool:
-        """Whether every builder leaves this path of the context out."""
-        return all(self._verdicts(path))
+        """Return whether every builder leaves this path of the context out."""
+        return all(self._is_hidden(path))
 
     def may_list(self, path: str) -> bool:
-        """Whether any builder does."""
-        return any(self._verdicts(path))
+        """Return whether any builder leaves this path out."""
+        return any(self._is_hidden(path))
 
-    def _verdicts(self, path: str) -> tuple[bool, bool]:
-        """That of the older builder, and that of BuildKit."""
+    def _is_hidden(self, path: str) -> tuple[bool, bool]:
+        """Return the older builder's answer, and then BuildKit's."""
         text = to_text(path).rstrip("/")
         matches = [(ends, hides) for line, hides in self.lines if (ends := line.ends(text))]
         if not matches:
@@ -85,7 +86,7 @@ def pattern(text: str) -> Pattern:
 
 
 def _after(token: str, path: str, places: set[int]) -> set[int]:
-    """The places at which `token` can end, if it starts at one of `places`."""
+    """Return the positions at which `token` can end, if it starts at one of `places`."""
     rest = range(min(places), len(path))
     if token == _ANYTHING:
         return {*rest, len(path)}

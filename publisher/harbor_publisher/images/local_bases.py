@@ -1,4 +1,4 @@
-"""Bases that tasks name by a tag in this machine's engine.
+"""A local base is one that tasks name by a tag in this machine's engine.
 
 Every checkout on the machine shares that tag. So a run holds a shared lock on it during trials, and
 needs an exclusive one to move it. Any other program ignores the lock, so the tag is checked too.

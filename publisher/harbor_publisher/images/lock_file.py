@@ -1,4 +1,4 @@
-"""The images' lock: its format in the first line, and then one JSON object for each image.
+"""The images' lock has its format in the first line, and then one JSON object for each image.
 
 No line is dropped, since a build is not repeatable: an edit that is undone gets its old image.
 """
@@ -20,9 +20,9 @@ _HELP = "restore it from git; after a merge, keep the lines of both sides, and e
 class Pushed(NamedTuple):
     key: str
     image: str
-    """`<repository>@sha256:...`"""
+    """The image, as `<repository>@sha256:...`."""
     of: str
-    """For people: the base, or a task, for which it was built."""
+    """The base or a task for which it was built. Only people read this."""
 
 
 def read_images_lock(path: str) -> dict[str, Pushed]:
@@ -41,7 +41,7 @@ def read_images_lock(path: str) -> dict[str, Pushed]:
 
 
 def record_push(path: str, pushed: Pushed) -> None:
-    """In one step, and beside any other run or thread that does the same."""
+    """Add an image to the lock atomically. Other runs and threads may do so at the same time."""
     with os_errors("write-failed", path):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         folder = os.open(os.path.dirname(path), os.O_RDONLY)

@@ -1,4 +1,4 @@
-"""The pass that finds the bases which a task uses, and writes the pushed images into it."""
+"""This planning step finds the bases that a task uses, and writes pushed images into the task."""
 
 import re
 from copy import deepcopy
@@ -51,7 +51,7 @@ class _Pinning:
         self._plan, self._reads, self._options = plan, reads, options
         self._names = [base.name for base in options.bases]
         plan.entries = hashed(plan.entries)
-        self._written = dict(plan.entries)
+        self._unpinned = dict(plan.entries)
         """The files before any digest is written into them."""
         self._config = deepcopy(plan.config)
         self._local: set[str] = set()
@@ -62,8 +62,8 @@ class _Pinning:
 
     def apply(self) -> None:
         plan = self._plan
-        agents, *verifiers = containers(plan.entries, plan.config)
-        self._visit(agents, AGENTS_BASE, pin=True)
+        agent, *verifiers = containers(plan.entries, plan.config)
+        self._visit(agent, AGENTS_BASE, pin=True)
         for verifier in verifiers:
             self._visit(verifier, VERIFIERS_BASE, pin=self._options.verifiers)
         plan.images = ImageUse(
@@ -102,20 +102,20 @@ class _Pinning:
             if pin and self._options.repository:
                 self._pin(container)
             elif not pin:
-                for reference in references(self._written[container.dockerfile].read(MAX_SCRIPT)):
+                for reference in references(self._unpinned[container.dockerfile].read(MAX_SCRIPT)):
                     self._note_tag(reference.image, VERIFIER_TAG)
 
     def _visit_image(self, container: Container, part: str) -> None:
         image = full(container.image)
         if not (base := base_named(image, self._names)):
-            self._warn_if_near(image, *self._plan.where(*container.table, "docker_image"))
+            self._warn_if_mistyped(image, *self._plan.where(*container.table, "docker_image"))
             self._note_tag(image, OWN_IMAGE)
         elif pushed := self._use(base, part):
             self._set_image(container, pushed)
         if container.dockerfile and self._names:
-            for reference in references(self._written[container.dockerfile].head(MAX_SCRIPT)):
+            for reference in references(self._unpinned[container.dockerfile].head(MAX_SCRIPT)):
                 if overridden := base_named(reference.image, self._names):
-                    self._overridden |= {overridden, *self._facts(overridden).below}
+                    self._overridden |= {overridden, *self._facts(overridden).ancestors}
 
     def _note_tag(self, image: str, state: str) -> None:
         """Count the task as not pinned, unless the image has a digest or is a base."""
@@ -126,12 +126,12 @@ class _Pinning:
     def _visit_compose(self, container: Container, part: str) -> bool:
         """Note the images that the compose file uses, and return whether it builds any."""
         folder, compose = container.folder, container.compose
-        builds = not leaves_main_to_harbor(self._written[compose])
+        builds = not leaves_main_to_harbor(self._unpinned[compose])
         if builds:
             self._states.append(COMPOSE_BUILDS)
-        for image in pulled_images(self._written[compose]):
+        for image in pulled_images(self._unpinned[compose]):
             self._note_tag(image, COMPOSE_TAG)
-        files = files_read(self._written, compose)
+        files = files_read(self._unpinned, compose)
         text = b"\n".join(file.head(MAX_SCRIPT) for file in files.values())
         for name in self._names:
             # A mention is enough to follow the base's changes, but not to refuse a release.
@@ -140,8 +140,8 @@ class _Pinning:
                 if names_image(files, name):
                     self._states.append(LOCAL_BASE)
         named = dockerfile_names(text)
-        for path in self._written if builds else ():
-            if not path.startswith(f"{folder}/") or not is_file(self._written, path):
+        for path in self._unpinned if builds else ():
+            if not path.startswith(f"{folder}/") or not is_file(self._unpinned, path):
                 continue
             if _A_DOCKERFILE.search(path) or path.rpartition("/")[2] in named:
                 self._write_bases_into(path, part, has_arguments=True)
@@ -151,9 +151,9 @@ class _Pinning:
         return BaseFacts.of(self._reads.fact(f"base:{base}"))
 
     def _use(self, name: str, part: str, by_name: bool = False) -> str:
-        """Note that the task uses this base. Returns its pushed image, if that can stand for it."""
+        """Record that the task uses a base. Return its pin, or "" if the name must stay."""
         base = self._facts(name)
-        for one in (name, *base.below):
+        for one in (name, *base.ancestors):
             used = self._facts(one)
             self._plan.bases[part + one] = keys.used_base(used.content, used.pin)
         if by_name or not base.pin:
@@ -163,8 +163,8 @@ class _Pinning:
         return "" if by_name else base.pin
 
     def _write_bases_into(self, path: str, part: str, has_arguments: bool) -> None:
-        """If a compose file may give the build arguments, an ARG is left to decide."""
-        entry = self._written[path]
+        """Replace bases with their pins. One in an ARG stays, if a compose file may set that."""
+        entry = self._unpinned[path]
         data = entry.read(MAX_SCRIPT)
         require_resolved(data, entry.origin, self._names)
         found = [(base_named(one.image, self._names), one) for one in references(data)]
@@ -172,7 +172,7 @@ class _Pinning:
         pins = {}
         for base, reference in found:
             if not base:
-                self._warn_if_near(reference.image, entry.origin, reference.instruction.line)
+                self._warn_if_mistyped(reference.image, entry.origin, reference.instruction.line)
             elif pushed := self._use(base, part, by_name=base in variable):
                 pins[base] = pushed
         if pins:
@@ -187,13 +187,13 @@ class _Pinning:
         prefix = f"{container.folder}/"
         files = {
             path[len(prefix) :]: entry
-            for path, entry in self._written.items()
+            for path, entry in self._unpinned.items()
             if path.startswith(prefix)
         }
         engine = self._options.engine
         for path in ignore_files(container.dockerfile, container.folder, engine):
-            if is_file(self._written, path):
-                add_ignore_file(files, self._written[path], engine)
+            if is_file(self._unpinned, path):
+                add_ignore_file(files, self._unpinned[path], engine)
                 break
         recipe = recipe_of(files["Dockerfile"].read(MAX_SCRIPT), files, self._options)
         self._plan.recipes[container.folder] = recipe
@@ -201,20 +201,20 @@ class _Pinning:
         key = image_key(self._options, recipe.digest, recipe.bases, pins)
         if key and (pushed := self._reads.fact(f"image:{key}")):
             self._set_image(container, pushed)
-            self._note_in(f"{prefix}Dockerfile", pushed)
+            self._add_digest_comment(f"{prefix}Dockerfile", pushed)
         else:
             self._states.append(NOT_LOCKED)
 
-    def _note_in(self, dockerfile: str, image: str) -> None:
-        """Some providers keep a copy of an image under a hash of its folder alone."""
+    def _add_digest_comment(self, dockerfile: str, image: str) -> None:
+        """Change the folder with its image, since some providers cache by the folder's hash."""
         entry = self._plan.entries[dockerfile]
         data = entry.read(MAX_DATA).removesuffix(b"\n") + f"\n# Built as {image}\n".encode()
         self._plan.entries[dockerfile] = Entry(entry.mode, entry.origin, data, entry.size)
 
     def _set_image(self, container: Container, image: str) -> None:
-        """A verifier's table inherits nothing, so a new one gets all that the verifier had."""
+        """Set docker_image. A new table gets the inherited settings too, or they would be lost."""
         if container.table == VERIFIER_TABLE and not is_separate(self._config):
-            # Only some steps ask for it, but the task's table would apply to the others too.
+            # Only some steps are separate, but the task's table would make the others so too.
             for step in steps_of(self._config):
                 if not is_separate(step):
                     _table_to_edit(step, "verifier").setdefault("environment_mode", "shared")
@@ -224,24 +224,21 @@ class _Pinning:
         table = _table_to_edit(self._config, *container.table)
         table.update(container.settings, docker_image=image)
 
-    def _warn_if_near(self, image: str, path: str, line: int) -> None:
-        """It has a base's name with another tag, or a slip in the name."""
+    def _warn_if_mistyped(self, image: str, path: str, line: int) -> None:
+        """Warn of an image that has a base's name with another tag, or with a typo."""
         from difflib import get_close_matches
 
         names = {name.rpartition(":")[0]: name for name in self._names}
         near = get_close_matches(image.rpartition(":")[0], names, 1, 0.88)
-        is_below_it = near and self._stands_on(names[near[0]], image)
-        if near and "@" not in image and UNKNOWN not in image and not is_below_it:
-            message = f"{image} nearly spells the base {names[near[0]]}, which is then not used"
+        # A task may well mean `python:3.12`, even if the base `python:ours` is built from it.
+        is_its_parent = near and image in self._facts(names[near[0]]).references
+        if near and "@" not in image and UNKNOWN not in image and not is_its_parent:
+            message = f"{image} looks like a typo for the base {names[near[0]]}, which is not used"
             self._plan.problems.append(Problem("mistyped-base", path, message, line))
-
-    def _stands_on(self, base: str, image: str) -> bool:
-        """As `python:ours` does on `python:3.12`, which a task may well mean."""
-        return image in self._facts(base).outside
 
 
 def _table_to_edit(config: dict[str, Any], *keys: str | int) -> dict[str, Any]:
-    """It is added if it is missing. What is no table stays as it is, for the checks to refuse."""
+    """Return a table, adding it if it is missing. Any other value is left for the checks."""
     table: Any = config
     for key, below in zip(keys, (*keys[1:], ""), strict=True):
         table = table[key] if isinstance(key, int) else table.setdefault(key, {})

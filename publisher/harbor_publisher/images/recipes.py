@@ -1,4 +1,4 @@
-"""What an image is built from, and its key. Only what git keeps counts, and only that is built."""
+"""This collects the files that an image is built from. They have only the modes that git keeps."""
 
 import graphlib
 import os
@@ -73,15 +73,15 @@ def _has_containerignore(context: Entries, engine: str) -> bool:
 def image_key(
     options: ImageOptions, digest: str, bases: tuple[str, ...], pins: Mapping[str, str]
 ) -> str:
-    """For the images' lock; "" as long as a base that it needs has no pin."""
-    below = [pins.get(name, "") for name in sorted(bases)]
-    if not all(below):
+    """Return the key in the images' lock, or "" while one of the image's bases has no pin."""
+    parents = [pins.get(name, "") for name in sorted(bases)]
+    if not all(parents):
         return ""
-    return keys.pushed_image(options.repository, options.platform, digest, below)
+    return keys.pushed_image(options.repository, options.platform, digest, parents)
 
 
 def read_bases(options: ImageOptions) -> dict[str, Recipe]:
-    """By name, each after the bases that it uses."""
+    """Return each base's recipe by its name, each after its parents."""
     git = ask_git(base.context for base in options.bases)
     recipes = {base.name: _read_base(base, options, git[base.context]) for base in options.bases}
     order = graphlib.TopologicalSorter({name: recipe.bases for name, recipe in recipes.items()})
@@ -90,8 +90,13 @@ def read_bases(options: ImageOptions) -> dict[str, Recipe]:
     except graphlib.CycleError as error:
         circle = error.args[1]
         file = next(base.dockerfile for base in options.bases if base.name == circle[0])
-        message = f"bases stand on each other in a circle: {' -> '.join(circle)}"
-        raise refused("bad-base", file, message, help="give the one below another name") from None
+        message = f"bases are built from each other in a circle: {' -> '.join(circle)}"
+        raise refused(
+            "bad-base",
+            file,
+            message,
+            help="give the base another name than the image that it is built from",
+        ) from None
 
 
 def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
@@ -109,7 +114,7 @@ def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
     has_exceptions = not all(hides for _, hides in rules.lines)
 
     def wanted(path: str, entry: os.DirEntry[str]) -> bool:
-        if is_leftover(entry.name) or _is_no_source(entry.path, options):
+        if is_leftover(entry.name) or _is_generated(entry.path, options):
             return False
         if git.is_ignored_cache(os.path.normpath(entry.path)):
             return False
@@ -124,14 +129,14 @@ def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
     for entry in context.values():
         if S_ISLNK(entry.mode):
             message = f"the base {base.name} would take a symbolic link"
-            cure = "list it in .dockerignore, or replace it with a copy of what it points at"
-            raise refused("link", entry.origin, message, help=cure)
+            help = "list it in .dockerignore, or replace it with a copy of what it points at"
+            raise refused("link", entry.origin, message, help=help)
     require_plain(context)
     problems = tuple(dict.fromkeys(_private_files(base, context, git)))
-    is_disputed = any(is_file(context, path) and rules.may_list(path) for path in context)
-    holds_one = ".dockerignore" in context or _has_containerignore(context, options.engine)
-    if ignore_file and (is_disputed or holds_one):
-        # Where the builders differ in what it hides, each is left to apply it.
+    builders_differ = any(is_file(context, path) and rules.may_list(path) for path in context)
+    has_ignore_file = ".dockerignore" in context or _has_containerignore(context, options.engine)
+    if ignore_file and (builders_differ or has_ignore_file):
+        # Builders differ in what an ignore file hides, so each gets the file to apply itself.
         add_ignore_file(context, Entry(FILE, ignore_file, ignores), options.engine)
     return recipe_of(dockerfile, context, options)._replace(problems=problems)
 
@@ -155,11 +160,12 @@ def _private_files(base: BaseImage, context: Entries, git: GitFiles) -> Iterator
 
 
 def _as_deep_as(source: str, folder: str) -> str:
+    """Cut a COPY's source to as many parts as `folder` has, to tell whether it lies below."""
     return "/".join(cleaned(source).split("/")[: folder.count("/") + 1])
 
 
-def _is_no_source(path: str, options: ImageOptions) -> bool:
-    """Whether git or this tool writes it. A base that took it would never stay the same."""
+def _is_generated(path: str, options: ImageOptions) -> bool:
+    """Return whether git or this tool writes it. A base that took it would change with each run."""
     name, path = os.path.basename(path), os.path.normpath(path)
     is_ours = any(inside(path, product) for product in options.products)
     return is_ours or name == ".git" or name.startswith(".doit.db") or _is_passes_file(path)

@@ -1,4 +1,4 @@
-"""The images that a Dockerfile builds on or copies from, and how to replace them."""
+"""This finds the images that a Dockerfile builds on or copies from, and replaces them."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -48,7 +48,7 @@ def spellings(base: str) -> list[str]:
 
 
 def references(dockerfile: bytes) -> Iterator[Reference]:
-    """Yield those of every stage. The name or number of an earlier stage is no image."""
+    """Yield the images of every stage. The name or number of an earlier stage is no image."""
     of_file, of_stage = dict(_SET_BY_THE_BUILDER), dict[str, str]()
     stages = {"scratch"}
     has_begun = False

@@ -1,4 +1,4 @@
-"""The quotes and variables in a word of a Dockerfile, resolved as the builder resolves them."""
+"""This resolves the quotes and variables in a word of a Dockerfile, as the builder does."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Which images Harbor builds or pulls for a task. This follows Harbor's verifier_mode.py."""
+"""This works out which images Harbor builds or pulls for a task, as its verifier_mode.py does."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ VERIFIER_TABLE = ("verifier", "environment")
 
 
 class Container(NamedTuple):
-    """A container that Harbor starts: the agent's, or a separate verifier's."""
+    """Harbor starts one container for the agent, and one for each separate verifier."""
 
     folder: str
     """The build context: environment, tests or steps/<name>/tests."""

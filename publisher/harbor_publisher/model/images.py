@@ -1,4 +1,4 @@
-"""What a task's images are made of, as plain values."""
+"""These plain values describe a task's images."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ VERIFIER_TAG = "a verifier's base on a tag"
 
 
 class Recipe(NamedTuple):
-    """All that one image is built from."""
+    """A recipe holds all that one image is built from."""
 
     files: Entries
     """The Dockerfile, and the build context below `context/`."""
@@ -35,16 +35,16 @@ class Recipe(NamedTuple):
 
 
 class ImageUse(NamedTuple):
-    """Of one task."""
+    """These are the images that a task needs, and whether they are pinned."""
 
     state: str
-    """PINNED, NOT_LOCKED, or why it is left alone; "" if images are not pushed."""
+    """PINNED, or why the task is not pinned. It is "" if Images has no repository."""
     builds: list[tuple[str, str, tuple[str, ...]]]
-    """The folder, and the digest and the bases of the recipe, of each image to be pushed."""
+    """For each image to be pushed: its folder, and its recipe's digest and bases."""
     bases: list[str]
-    """Those that it uses, at any remove."""
+    """The bases that the task uses, directly or through other bases."""
     local: list[str]
-    """Those that the published task still names, so that only this machine's engine has them."""
+    """The bases that the published task names by a tag, which only this machine's engine has."""
     floating: dict[str, str]
     """Each image that the task names by a tag, with the state that says where it does so."""
     overridden: list[str]
@@ -52,11 +52,11 @@ class ImageUse(NamedTuple):
 
 
 class Pushes(NamedTuple):
-    """What came of `doit images`."""
+    """This is the result of `doit images`."""
 
     built: list[str]
-    """A name for each image."""
+    """A name for each image that was built."""
     kept: int
-    """How many were there already."""
+    """The number of images that were up to date."""
     problems: list[Problem]
     notes: list[str]

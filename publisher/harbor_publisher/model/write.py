@@ -1,4 +1,4 @@
-"""Write a plan to disk. This decides nothing."""
+"""This writes a plan to disk, and makes no decision about its content."""
 
 import hashlib
 import os
@@ -12,7 +12,8 @@ from ..base.problems import os_errors
 from ..base.reading import MIB
 from ..model.entries import FOLDER, Content, Entries, Entry
 
-_MOST_HASHED_AGAIN = 16_384
+_CLONE_ABOVE_BYTES = 16_384
+"""A larger file whose hash is known is cloned, instead of being read a second time."""
 _SECOND_NS = 1_000_000_000
 _YEAR_SECONDS = 365 * 24 * 3600
 
@@ -40,7 +41,7 @@ def write_into(entries: Entries, folder: str) -> Content:
                 mtime = mtime or _unique_mtime(target)
                 os.utime(target, ns=(mtime, mtime))
     with os_errors("write-failed", folder):
-        # Last, and innermost first: a folder's own mode may forbid writing in it.
+        # Folders get their modes last, and innermost first, since a mode may forbid writing.
         for path, entry in reversed(entries.items()):
             if S_ISDIR(entry.mode):
                 os.chmod(f"{folder}/{path}", S_IMODE(entry.mode))
@@ -60,7 +61,7 @@ def _unique_mtime(file: str) -> int:
 
 
 def _write(entry: Entry, target: str) -> str:
-    if entry.sha256 and entry.data is None and entry.size > _MOST_HASHED_AGAIN:
+    if entry.sha256 and entry.data is None and entry.size > _CLONE_ABOVE_BYTES:
         clone(entry.origin, target)
         os.chmod(target, S_IMODE(entry.mode))
         return entry.sha256

@@ -1,4 +1,4 @@
-"""A Python verifier in a container of its own, which must hold /tests and get the agent's work."""
+"""This plans the image of a separate Python verifier, which needs /tests and the agent's work."""
 
 import posixpath
 import re
@@ -13,20 +13,20 @@ from ..model.plan import Plan
 
 
 def add_verifier_image(plan: Plan, reason: str, image: str) -> str:
-    """`reason` is why the task grades separately. Returns the workspace, as the agent has it."""
+    """Return the agent's working directory. `reason` is the setting that asks for a container."""
 
-    def refusal(message: str, cure: str, *key: str) -> Exception:
+    def refusal(message: str, help: str, *key: str) -> Exception:
         mode = (
             "environment_mode" if "environment_mode" in plan.config["verifier"] else "environment"
         )
         file, line = plan.where("verifier", *(key or [mode]))
-        return refused("separate-verifier", file, message, line, cure)
+        return refused("separate-verifier", file, message, line, help)
 
     if not image:
         message = f"{reason} grades in a separate container, for which a Python verifier"
         message += " needs verifier_image"
         raise refusal(message, "")
-    workdir = str(lookup(plan.config, "environment", "workdir") or _of_dockerfile(plan))
+    workdir = str(lookup(plan.config, "environment", "workdir") or _dockerfile_workdir(plan))
     if not plan.config.get("artifacts"):
         message = "the verifier's container gets only the task's artifacts, and it has none"
         # A regrade raises for an attempt that lacks a named file, so the advice is a folder.
@@ -34,8 +34,8 @@ def add_verifier_image(plan: Plan, reason: str, image: str) -> str:
         raise refusal(message, f"add artifacts = [{folder}] at the top of task.toml")
     if any(verifier.image for verifier in verifier_containers(plan.entries, plan.config)):
         message = "the verifier's image is prebuilt, so the generated test.sh would not be in it"
-        cure = "remove that docker_image, and name it in a tests/Dockerfile that copies . to /tests"
-        raise refusal(message, cure, "environment", "docker_image")
+        help = "remove that docker_image, and name it in a tests/Dockerfile that copies . to /tests"
+        raise refusal(message, help, "environment", "docker_image")
     if not workdir.startswith("/") or not workdir.isprintable():
         message = "the verifier's container cannot tell in which folder the agent worked"
         raise refusal(message, 'set [environment] workdir = "/app", or whichever it is')
@@ -46,8 +46,8 @@ def add_verifier_image(plan: Plan, reason: str, image: str) -> str:
     return workdir
 
 
-def _of_dockerfile(plan: Plan) -> str:
-    """The agent's WORKDIR, if its Dockerfile spells one out."""
+def _dockerfile_workdir(plan: Plan) -> str:
+    """Return the agent's WORKDIR, or "" unless its Dockerfile gives it as plain text."""
     workdir = ""
     if dockerfile := agent_container(plan.entries, plan.config).built_dockerfile:
         for stage in stages(plan.entries[dockerfile].head(MIB))[-1:]:

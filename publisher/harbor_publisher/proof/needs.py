@@ -1,4 +1,4 @@
-"""What a Python verifier names that only its container has, as far as its text shows."""
+"""This tells from a Python verifier's text whether it needs something that only its image has."""
 
 import ast
 import posixpath
@@ -14,15 +14,17 @@ from ..model.entries import is_file
 from ..model.plan import Plan
 
 _TOP_FOLDER = re.compile(r"(?<![\w./:}-])/([\w.-]+)")
-_HARBORS = {"tests", "logs", "solution"}
+_MADE_BY_HARBOR = {"tests", "logs", "solution"}
 _ON_ANY_MACHINE = {"bin", "dev", "tmp", "usr"}
-_A_PATH = "it reads a path of the container"
+_READS_A_PATH = "it reads a path of the container"
 
 
 class Need(NamedTuple):
+    """This is a reason why a verifier cannot run outside its container."""
+
     reason: str
     only_the_workspace: bool = False
-    """Then this machine shows the verifier no more than an empty workspace would."""
+    """If it only names the workspace by its path, an empty workspace can still be graded."""
 
 
 def need_of(plan: Plan) -> Need | None:
@@ -30,11 +32,11 @@ def need_of(plan: Plan) -> Need | None:
     files = [path for path in plan.entries if is_file(plan.entries, path)]
     own = [path for path in files if path.startswith("tests/") and path not in plan.generated]
     modules = [plan.verifier, *(plan.entries[path] for path in own if path.endswith(".py"))]
-    texts = {text for module in modules for text in _texts(module.head(MAX_SCRIPT))}
+    texts = {text for module in modules for text in _string_literals(module.head(MAX_SCRIPT))}
     named = {found[1] for text in texts if (found := _TOP_FOLDER.match(text))}
 
     workspace = {"app", *_TOP_FOLDER.findall(plan.workspace)}
-    folders, variables = set(_HARBORS), set()
+    folders, variables = set(_MADE_BY_HARBOR), set()
     # Beside a docker_image, the Dockerfile is still the best hint of what that image holds.
     agent = agent_container(plan.entries, plan.config)
     dockerfile = plan.entries[agent.dockerfile].head(MIB) if agent.dockerfile else b""
@@ -45,17 +47,20 @@ def need_of(plan: Plan) -> Need | None:
     in_image = {path for path in files if path.startswith("environment/")} - {agent.dockerfile}
 
     if named & (folders - workspace - _ON_ANY_MACHINE):
-        return Need(_A_PATH)
+        return Need(_READS_A_PATH)
     if set(map(posixpath.basename, in_image)) & set(map(posixpath.basename, texts)) - {"answer.md"}:
         return Need("it reads a file of the image")
     if variables & texts:
         return Need("it reads a variable of the image")
-    return Need(_A_PATH, only_the_workspace=True) if named & workspace else None
+    return Need(_READS_A_PATH, only_the_workspace=True) if named & workspace else None
 
 
 @lru_cache(maxsize=64)
-def _texts(code: bytes) -> frozenset[str]:
-    """Its string literals but docstrings. One that continues another text has no leading slash."""
+def _string_literals(code: bytes) -> frozenset[str]:
+    """Return the string literals, except docstrings.
+
+    One that continues another string is no absolute path, so it loses its leading slash.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(code)))
