@@ -36,6 +36,7 @@ def verify(workspace):
 """
 """A verifier that needs the folder tests/scratch/."""
 _LOCAL_IMAGES = {}
+_LABELS = {}
 
 
 def judged(log):
@@ -62,7 +63,13 @@ def _engine(engine, *arguments):
         digest = {"containerimage.digest": f"sha256:{os.urandom(32).hex()}"}
         Path(option["--metadata-file"]).write_text(json.dumps(digest))
     elif "--tag" in option:
-        _LOCAL_IMAGES[option["--tag"]] = sorted(_content(Path(option["--file"]).parent))
+        dockerfile, context = Path(option["--file"]).read_bytes(), sorted(_content(arguments[-1]))
+        _LOCAL_IMAGES[option["--tag"]] = dockerfile, context
+        _LABELS[option["--tag"]] = option["--label"].partition("=")[2]
+    elif option.get("--format", "").startswith("platform="):
+        return 0, "platform=linux/amd64"
+    elif option.get("--format", "").startswith("label=") and arguments[-1] in _LABELS:
+        return 0, f"label={_LABELS[arguments[-1]]}"
     return 0, ""
 
 

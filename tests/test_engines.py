@@ -1,12 +1,13 @@
 """An image holds what its task says, in real engines."""
 
 import json
+import shutil
 import tomllib
 
 import pytest
 
 from engines import ENGINES, IMAGE, REGISTRY
-from repo import wait_for
+from repo import finish, next_line, wait_for
 from support import task, write
 
 pytestmark = pytest.mark.exhaustive
@@ -151,3 +152,47 @@ def test_a_local_base_is_built_for_the_engines_own_platform(repo, engine, name):
     ours, native = json.loads(rig.run(name, "image", "inspect", "base", IMAGE).out)
     assert ours["Architecture"] == native["Architecture"]
     assert rig.ok("images", "format=json").dataset["images"]["built"] == []
+
+
+def on_a_local_base(repo, engine):
+    """Declare a task whose oracle passes only if its base says "good", and that waits to play."""
+    wait = """
+import os, time, pathlib
+from harbor_publisher.harbor.job import Job
+def run(job, *arguments, run=Job.run):
+    pathlib.Path("playing").touch()
+    while os.path.exists("hold"):
+        time.sleep(0.05)
+    return run(job, *arguments)
+Job.run = run
+"""
+    repo.declare("images=Images(bases=[Base('base', 'base/Dockerfile')]), trials=Trials()", wait)
+    grade = "#!/bin/sh\ngrep good /app/said; echo $((! $?)) >/logs/verifier/reward.txt\n"
+    files = {"solution/solve.sh": "#!/bin/sh\ncp /in.txt /app/said\n", "tests/test.sh": grade}
+    repo.add({"a": task(files | {"environment/Dockerfile": "FROM base\n"})})
+    write(repo.path, {"base": {"Dockerfile": COPIES, "in.txt": "good"}})
+    other = repo.path.with_name("other")
+    shutil.copytree(repo.path, other)
+    write(repo.path, {"base/in.txt": "bad", "hold": ""})
+    rig = engine("docker")
+    playing = rig.start("trial", "passes=passes")
+    wait_for((repo.path / "playing").exists)
+    return rig, playing, other
+
+
+def test_a_second_checkout_waits_to_move_a_base_that_is_being_played(repo, engine):
+    rig, playing, other = on_a_local_base(repo, engine)
+    second = rig.start("images", cwd=other)
+    said = next_line(second)
+    (repo.path / "hold").unlink()
+    assert finish(playing).codes == ["oracle-failed"]
+    assert "waiting for another run that uses the base base:latest" in said
+    assert finish(second).status == 0
+
+
+def test_no_pass_is_kept_if_another_program_moves_the_base(repo, engine):
+    rig, playing, other = on_a_local_base(repo, engine)
+    rig.run("docker", "build", "--tag", "base", other / "base")
+    (repo.path / "hold").unlink()
+    assert finish(playing).codes == ["base-moved"]
+    assert list((repo.path / "passes").iterdir()) == []

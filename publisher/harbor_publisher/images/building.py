@@ -1,5 +1,6 @@
 """Build and push the images that the images' lock lacks."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
@@ -58,10 +59,14 @@ def wanted_bases(reader: Reader, options: ImageOptions, names: Collection[str]) 
 
 
 def build_bases(
-    engine: Engine, reader: Reader, options: ImageOptions, names: Iterable[str]
+    engine: Engine,
+    reader: Reader,
+    options: ImageOptions,
+    names: Iterable[str],
+    say: Callable[[str], None] = lambda line: print(line, file=sys.stderr),
 ) -> Pushes:
     """Give the engine these bases under their own names, unless it has that content."""
-    with LocalBases(engine, reader, options, names).hold(lambda line: None) as built:
+    with LocalBases(engine, reader, options, names).hold(say) as built:
         return built
 
 

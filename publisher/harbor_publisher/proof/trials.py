@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -11,8 +12,8 @@ from ..base.silence import Silence
 from ..harbor.job import Job
 from ..harbor.loader import INSTALL_HINT, load_harbor
 from ..harbor.results import TrialResult, missing, uncreated
-from ..images.building import build_bases
 from ..images.engine import Engine
+from ..images.local_bases import LocalBases
 from ..model import keys
 from ..model.example import with_examples
 from ..model.schema import separate_verifiers, steps_of
@@ -93,6 +94,8 @@ class Trials:
         )
         self._failures: dict[str, set[str]] = {}
         """The codes so far, by task."""
+        self._bases: LocalBases | None = None
+        """The local bases of the job that is playing."""
 
     def play(self) -> None:
         self._proof.record_inputs()
@@ -101,7 +104,8 @@ class Trials:
                 message = "trials need Harbor, which is not installed"
                 source = self._checked.source.folder
                 raise refused("trials-unavailable", source, message, help=INSTALL_HINT)
-            self._provide_bases(due)
+            with self._holding_bases(due):
+                pass  # A base that does not build stops the run before any trial is paid for.
             home = self._folders.begin()
             for job, kinds in _JOBS.items():
                 cases = [case for case in due if case.kind in kinds and self._is_playable(case)]
@@ -109,9 +113,9 @@ class Trials:
                     self._folder(case, f"{home}/answers/{at}"): case
                     for at, case in enumerate(cases)
                 }
-                self._provide_bases(cases)  # Podman removes a `localhost/` image after each trial.
                 left = Counter({folder: due[case] for folder, case in folders.items()})
-                self._play(f"{home}/{job}", "nop" if job == "nop" else "oracle", folders, left)
+                with self._holding_bases(cases):  # Podman drops a `localhost/` image after a trial.
+                    self._play(f"{home}/{job}", "nop" if job == "nop" else "oracle", folders, left)
             self._folders.end()
 
     def forget_failures(self, exists: Callable[[str], bool]) -> None:
@@ -120,11 +124,15 @@ class Trials:
         passed = self._proof.cases.keys() - unproven
         self._folders.keep_failures(lambda id: exists(id) and id not in passed)
 
-    def _provide_bases(self, cases: Iterable[Case]) -> None:
+    @contextmanager
+    def _holding_bases(self, cases: Iterable[Case]) -> Iterator[None]:
+        """Build the local bases that these cases use, and keep other runs from replacing them."""
         reader, environment = self._checked.reader, self._options.environment
         uses = {case.task: self._checked.summaries[case.task].images for case in cases}
         local = {id: use.local for id, use in uses.items() if use and use.local}
         if not local or not (images := reader.options.images):
+            self._bases = None
+            yield
             return
         assert self._proof.inputs
         if not (program := self._proof.inputs.engine()):
@@ -137,7 +145,10 @@ class Trials:
                 problems.append(tasks[id].own(Problem("local-base", "", message)))
             raise Refused(*problems)
         engine = Engine(program, images.platform, reader.options.dodo)
-        build_bases(engine, reader, images, {name for names in local.values() for name in names})
+        needed = {name for names in local.values() for name in names}
+        self._bases = LocalBases(engine, reader, images, needed)
+        with self._bases.hold(self._watcher.say):
+            yield
 
     def _is_playable(self, case: Case) -> bool:
         """A task that gave no reward at all would only fail in the same way again."""
@@ -194,6 +205,8 @@ class Trials:
         evidence: Path | None,
         reward: float | None = None,
     ) -> None:
+        if self._bases:
+            self._bases.require_unmoved()
         if problem and evidence:
             kept = self._folders.keep(case.task, evidence)
             problem = problem._replace(detail=f"{problem.detail}\njob folder: {kept}".lstrip())
