@@ -48,10 +48,7 @@ _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEV
 print(time.perf_counter() - start, usage.ru_maxrss)
 sys.exit(status != 0)
 """
-# doit imports every installed backend as it starts. Ours is our cost, and no part of the floor.
-FLOOR = """import doit, os, sys
-sys.modules["doit_harbor.backend"] = doit.dependency
-doit.dependency.Backend = doit.dependency.JsonDB
+FLOOR = """import doit, os
 def task_floor():
     for path in open("paths", "rb").read().split(b"\\n"):
         os.lstat(path)

@@ -118,14 +118,6 @@ for name in [*sys.modules]:
     if name.startswith(("doit_harbor", "harbor_publisher")):
         del sys.modules[name]
 """
-# As in a big dataset, where the helper reaches a task before doit does.
-LOOK_AHEAD = """
-import os, doit_harbor.cache.lookahead as module
-def start(self, *args, start=module.Lookahead.start):
-    start(self, *args)
-    self._helper and os.waitid(os.P_PID, self._helper, os.WEXITED | os.WNOWAIT)
-module._FEWEST, module.cores, module.Lookahead.start = 1, lambda: 2, start
-"""
 
 
 class Stale(AssertionError):
@@ -252,8 +244,8 @@ class Builds:
         """Run doit, and judge it against a clean run. Returns whether they succeeded."""
         before = tree(self.repo.out)
         self.runs += 1
-        workers, look = "2" if self.runs % 5 == 0 else "0", LOOK_AHEAD * (self.runs % 2)
-        ran = self.doit("-n", workers, command, mutant=self.mutant, more=look)
+        workers = "2" if self.runs % 5 == 0 else "0"
+        ran = self.doit("-n", workers, command, mutant=self.mutant)
         clean, folders = self.from_nothing("publish" if command == "release" else command)
         publishes = clean.ok and command in ("publish", "release")
         self.last, self.judged = ran, self.judged | ran.judged
@@ -292,12 +284,12 @@ class Builds:
             remove(str(top))
         return _CLEAN[key]
 
-    def doit(self, *args, mutant=None, more=""):
+    def doit(self, *args, mutant=None):
         setup = f"import sys; TOP = {str(self.top)!r}\n"
         if mutant or self.tool != "old":
             setup += USE_COPY % str(self.copy_of_tool(mutant))
         setup += f"{INSTALL}quick_trials.remember_loads({str(self.folder.parent / 'loaded')!r})\n"
-        setup += f"{HARBORS[self.harbor]}\n{more}"
+        setup += HARBORS[self.harbor]
         log = self.top / "judged"
         result = self.repo.doit(*args, "format=json", before=setup, env={"JUDGED": str(log)})
         seen = {(judge, sight) for judge, _, sight in judged(log)}

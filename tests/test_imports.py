@@ -2,11 +2,10 @@
 
 import ast
 import graphlib
+from importlib import metadata
 from importlib.util import resolve_name
 
-import pytest
-
-from doit_harbor.graph import RULES
+from doit_harbor.commands import COMMANDS
 from support import PROJECT
 
 # Each may import only what comes before it, and nothing else in its own group.
@@ -65,23 +64,21 @@ def test_the_rules_reach_the_rest_of_the_publisher_through_its_pipeline():
             assert allowed, (module, other)
 
 
-@pytest.mark.parametrize(
-    ("library", "room"), [("doit", "doit_harbor.engine"), ("harbor", "harbor_publisher.harbor")]
-)
-def test_one_folder_imports(library, room):
-    users = {module for module in FILES if within(library, imports(module))}
-    assert users and users <= set(within(room))
+def test_one_folder_imports_harbor():
+    users = {module for module in FILES if within("harbor", imports(module))}
+    assert users and users <= set(within("harbor_publisher.harbor"))
 
 
 def test_one_file_imports_doits_internals():
     users = [module for module in FILES if set(within("doit", imports(module))) - DOCUMENTED]
-    assert sorted(users) == ["doit_harbor.engine.host", "doit_harbor.engine.init"]
-    assert within("doit", imports("doit_harbor.engine.init")) == ["doit.cmd_base"]
+    assert sorted(users) == ["doit_harbor.init", "doit_harbor.runner"]
+    assert within("doit", imports("doit_harbor.init")) == ["doit.cmd_base"]
 
 
-def test_no_target_imports_another():
-    for module in within("doit_harbor.targets"):
-        assert not within("doit_harbor.targets", imports(module)), module
+def test_the_backend_that_every_doit_project_loads_imports_nothing_of_ours():
+    [backend] = metadata.entry_points(group="doit.BACKEND", name="harbor")
+    assert "." not in backend.module
+    assert not imports(backend.module) & FILES.keys()
 
 
 def test_the_report_knows_nothing_of_a_run():
@@ -89,12 +86,10 @@ def test_the_report_knows_nothing_of_a_run():
         assert {folder(other) for other in within("doit_harbor", imports(module))} <= {"report"}
 
 
-def test_the_engine_knows_no_rule_by_its_name():
-    names = {rule.name for rule in RULES}
-    for module in within("doit_harbor.engine"):
-        nodes = ast.walk(ast.parse(FILES[module].read_bytes()))
-        texts = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
-        assert not {text.partition(":")[0] for text in texts} & names, module
+def test_the_runner_knows_no_command_by_its_name():
+    nodes = ast.walk(ast.parse(FILES["doit_harbor.runner"].read_bytes()))
+    texts = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
+    assert not {text.partition(":")[0] for text in texts} & {command.name for command in COMMANDS}
 
 
 def test_there_is_no_circle():

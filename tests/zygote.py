@@ -25,7 +25,7 @@ NO_WORKERS = "import doit_harbor; doit_harbor.DOIT_CONFIG['num_process'] = 0"
 CAPABILITIES = "--bounding-set=-dac_override,-dac_read_search,-fowner"
 AS_USER = [shutil.which("setpriv"), CAPABILITIES] if os.geteuid() == 0 else []
 
-FOR_BUILDS = """ctypes doit.__main__ doit_harbor doit_harbor.backend
+FOR_BUILDS = """ctypes doit.__main__ doit_harbor concurrent.futures.process
 encodings.utf_8_sig harbor.models.dataset.manifest harbor.models.task.artifacts
 harbor.models.task.task harbor.models.trial.paths multiprocessing.popen_fork multiprocessing.queues
 multiprocessing.synchronize pathspec tomlkit tree_sitter tree_sitter_bash"""

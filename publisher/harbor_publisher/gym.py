@@ -76,15 +76,15 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
     harbor = load_harbor()
     pipeline.hold_output(source, options, held, "publish_harbor", keep_work=False)
     judges = pipeline.Judges(source, options, pipeline.installed())
-    builder = pipeline.Builder(pipeline.open_reader(source, options), judges)
+    reader = pipeline.open_reader(source, options)
     findings: list[Problem] = []
 
     def build(task: pipeline.TaskSource) -> pipeline.Compared:
-        done = builder.build(task)
+        done, _, _ = pipeline.build_task(reader, judges, task)
         findings.extend(map(task.own, done.findings))
         return done.summary, done.change
 
-    (built, root, problems, warnings), staged = pipeline.judge_all(source, builder.reader, build)
+    (built, root, problems, warnings), staged = pipeline.judge_all(source, reader, build)
     with collecting(problems):
         pipeline.check_manifest(harbor, root)
     if not root or any(problem.code != "harbor-refused" for problem in problems):

@@ -8,8 +8,8 @@ from typing import Any
 from harbor_publisher.base.processes import cores
 
 from .declare import Base, Dataset, Images, Shared, Trials
-from .engine.creator import harbor_rules
-from .engine.reporter import Reporter
+from .reporter import Reporter
+from .tasks import harbor_rules
 
 __all__ = ["DOIT_CONFIG", "Base", "Dataset", "Images", "Shared", "Trials", "harbor_rules"]
 

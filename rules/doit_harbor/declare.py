@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NoReturn, Self
 
+from doit.exceptions import InvalidDodoFile
+
 from harbor_publisher.base.codes import ERRORS, LINT_RULES, SILENCEABLE
 from harbor_publisher.base.diagnostics import causes, render
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.images.references import full
 from harbor_publisher.model.layout import is_covered
-
-from .engine.errors import InvalidDodoFile
 
 _PACKAGE = os.path.dirname(__file__)
 _OCCASIONS = ("publish", "release", "request")

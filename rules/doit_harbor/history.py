@@ -5,22 +5,22 @@ from harbor_publisher.pipeline import Checked
 from harbor_publisher.proof.proving import Proof
 from harbor_publisher.proof.trials import trial_proof
 
-from .run import DatasetRun
+from .build import Build
 
 
 def open_trials(
-    dataset: DatasetRun, checked: Checked, forced: bool = False
+    build: Build, checked: Checked, forced: bool = False
 ) -> tuple[Proof, list[Problem]]:
     """With a warning for each damaged file. Nothing is stored before `use_trials`."""
-    run = dataset.run
+    run = build.run
     ledger = run.verdicts("trial").ledger
     warnings: list[Problem] = []
     if run.passes:
         verdicts, warnings = run.once("passes", run.passes.read)
         ledger.merge(verdicts)
-    return trial_proof(checked, dataset.trials, run.installed.version, ledger, forced), warnings
+    return trial_proof(checked, build.trials, run.installed.version, ledger, forced), warnings
 
 
-def use_trials(dataset: DatasetRun, proof: Proof) -> None:
+def use_trials(build: Build, proof: Proof) -> None:
     whole = not proof.checked.source.is_part
-    dataset.run.verdicts("trial").use(dataset.target("trial"), proof.keys(), whole)
+    build.run.verdicts("trial").use(build.target("trial"), proof.keys(), whole)

@@ -1,4 +1,4 @@
-"""What more than one target demands of a dataset, given the others in dodo.py."""
+"""What more than one command demands of a dataset, given the others in dodo.py."""
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -8,27 +8,27 @@ from harbor_publisher.base.problems import Problem, collecting, refused
 from harbor_publisher.model.summary import Summary
 from harbor_publisher.pipeline import Source, TaskSource, is_misleading
 
+from .build import Build
 from .narrowing import Found, matching
-from .run import DatasetRun
 
 
-def require_lint(dataset: DatasetRun) -> None:
-    harbor = dataset.run.installed
-    if dataset.options.lint and not harbor.has_lint:
+def require_lint(build: Build) -> None:
+    harbor = build.run.installed
+    if build.options.lint and not harbor.has_lint:
         lacking = (
             f"Harbor {harbor.version} has none" if harbor.version else "Harbor is not installed"
         )
         message = f"lint=True needs Harbor's lint, but {lacking}"
-        raise refused("lint-unavailable", dataset.run.dodo, message)
+        raise refused("lint-unavailable", build.run.dodo, message)
 
 
-def require_matches(dataset: DatasetRun, found: Found) -> None:
+def require_matches(build: Build, found: Found) -> None:
     """Each pattern of `only=` and `reuse=` must match in some dataset of the run."""
-    run = dataset.run
+    run = build.run
     only = set(found.unmatched)
     reuse = {word for word in run.variables.reuse if not matching(found.whole, [word.lstrip("!")])}
-    for other in dataset.others() if only or reuse else ():
-        if not (other.wants("_source") or other.wants("preview")):
+    for other in build.others() if only or reuse else ():
+        if not (other.will_stage or other.is_asked("preview")):
             continue
         if _is_still_to_be_made(other):
             return  # It asks in its turn.
@@ -44,20 +44,20 @@ def require_matches(dataset: DatasetRun, found: Found) -> None:
             raise refused("no-tasks", run.dodo, message, help=cure)
 
 
-def namesakes(dataset: DatasetRun) -> Iterator[Problem]:
-    for other in dataset.others():
-        if dataset.hub_name and dataset.hub_name == other.hub_name:
-            names = " and ".join(sorted([dataset.name, other.name]))
-            message = f"{names} are both {dataset.hub_name} on the hub, so one replaces the other"
-            yield Problem("same-hub-name", dataset.found.whole.manifest or "", message)
+def namesakes(build: Build) -> Iterator[Problem]:
+    for other in build.others():
+        if build.hub_name and build.hub_name == other.hub_name:
+            names = " and ".join(sorted([build.name, other.name]))
+            message = f"{names} are both {build.hub_name} on the hub, so one replaces the other"
+            yield Problem("same-hub-name", build.found.whole.manifest or "", message)
 
 
-def unused_bases(dataset: DatasetRun, summaries: Mapping[str, Summary]) -> Iterator[Problem]:
+def unused_bases(build: Build, summaries: Mapping[str, Summary]) -> Iterator[Problem]:
     """Those that no task uses, of any dataset that has the same Images."""
-    if not (images := dataset.options.images):
+    if not (images := build.options.images):
         return
     unused = {base.name: base for base in images.bases}
-    sharing = [other for other in dataset.others() if other.options.images == images]
+    sharing = [other for other in build.others() if other.options.images == images]
     if any(map(_is_still_to_be_made, sharing)):
         return
     theirs = (summary for other in sharing for summary in _summaries_of(other))
@@ -70,48 +70,44 @@ def unused_bases(dataset: DatasetRun, summaries: Mapping[str, Summary]) -> Itera
         yield Problem("unused-base", base.dockerfile, f"no task uses the base {name}")
 
 
-def _summaries_of(dataset: DatasetRun) -> Iterator[Summary]:
-    for task in dataset.find_after_generators().whole.tasks.values():
+def _summaries_of(build: Build) -> Iterator[Summary]:
+    for task in build.find_after_generators().whole.tasks.values():
         with collecting([]):  # What is broken there is that dataset's to report.
-            yield dataset.inspection.summary(task)
+            yield build.inspection.summary(task)
 
 
 def version_clashes(
-    dataset: DatasetRun, source: Source, summaries: Mapping[str, Summary]
+    build: Build, source: Source, summaries: Mapping[str, Summary]
 ) -> Iterator[Problem]:
     """Harbor knows a task by its name, so a name and a version must be one content everywhere."""
-    others = [other for other in dataset.others() if dataset.options.lock or other.options.lock]
+    others = [other for other in build.others() if build.options.lock or other.options.lock]
     ids = {summary.name: id for id, summary in summaries.items() if summary.name and others}
     for other in others:
         if _is_still_to_be_made(other):
             continue  # It asks in its turn.
-        opened = other.values.get("_source")
-        for theirs in (opened.found if opened else other.found).whole.tasks.values():
+        for theirs in other.found.whole.tasks.values():
             with collecting([]):  # What is broken there is that dataset's to report.
                 if theirs.id in summaries and _is_made_alike(
-                    dataset, source.tasks[theirs.id], other, theirs
+                    build, source.tasks[theirs.id], other, theirs
                 ):
                     continue
                 record = other.recall(theirs.id)
                 reader = other.inspection.freshness.reader
-                name = record.summary.name if record else pipeline.name_of(theirs, reader)
+                name = record.task.summary.name if record else pipeline.name_of(theirs, reader)
                 if name not in ids:
                     continue
                 summary = other.inspection.summary(theirs)
                 if summary.name == name and is_misleading(summaries[ids[name]], summary):
-                    names = " and ".join(sorted([dataset.name, other.name]))
+                    names = " and ".join(sorted([build.name, other.name]))
                     message = f"{names} would give one name and version to two contents"
                     yield source.tasks[ids[name]].own(Problem("version-clash", "", message))
 
 
-def _is_still_to_be_made(other: DatasetRun) -> bool:
-    asked = [name for name in ("_source", "preview") if other.wants(name)]
-    return bool(other.declared.after and asked) and not other.values.keys() & asked
+def _is_still_to_be_made(other: Build) -> bool:
+    return not other.is_generated and (other.will_stage or other.is_asked("preview"))
 
 
-def _is_made_alike(
-    one: DatasetRun, task: TaskSource, other: DatasetRun, theirs: TaskSource
-) -> bool:
+def _is_made_alike(one: Build, task: TaskSource, other: Build, theirs: TaskSource) -> bool:
     """As for a subset: both have a lock, and build the task from the same files in the same way."""
     has_locks = bool(one.options.lock and other.options.lock)
     return has_locks and task == theirs and one.options.shaping == other.options.shaping

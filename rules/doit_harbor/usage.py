@@ -1,67 +1,129 @@
-"""What the rule table says about a command line: its help, and what is wrong with it."""
+"""Help for the command line, and what is wrong with it."""
 
+import getopt
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
 
+from doit.exceptions import InvalidCommand
+
+from harbor_publisher.base.diagnostics import printable
 from harbor_publisher.base.names import inside
 from harbor_publisher.base.problems import Problem
 
-from .graph import RULES
-from .rule import If, Rule
-from .run import DatasetRun, Run
-from .variables import OF_EVERY_COMMAND, VARIABLES, untaken
+from .build import Build
+from .commands import COMMANDS, Command
+from .variables import OF_EVERY_COMMAND, OF_SOME_COMMANDS, VARIABLES, wrong_variables
+
+_DOITS_COMMANDS = ("clean", "forget", "help", "ignore", "info", "list", "reset-dep", "run")
 
 
-def long_help(rule: Rule) -> str:
-    names = [name for name in VARIABLES if name in _takes(rule) or name in OF_EVERY_COMMAND]
-    forms = {f"{name}={VARIABLES[name].form}": VARIABLES[name].help for name in names}
-    return "\n".join([rule.help, "", *(f"  {form:34}{text}" for form, text in forms.items())])
+def command_line() -> tuple[str, list[str]]:
+    """Return doit's own command and the words after it, which doit tells no task creator."""
+    return _split(tuple(sys.argv[1:]))
 
 
-def slip_in(run: Run, word: str, following: str) -> str | None:
-    """The variable that was meant by a flag, or by a task's id or path, after a command."""
+@cache
+def _split(arguments: tuple[str, ...]) -> tuple[str, list[str]]:
+    try:
+        _, words = getopt.getopt(list(arguments), "f:d:k", ["file=", "dir=", "seek-file"])
+    except getopt.GetoptError:  # Then doit takes the options for those of `run`.
+        words = list(arguments)
+    words = [word for word in words if word.startswith("-") or "=" not in word]
+    return (words[0], words[1:]) if words and words[0] in _DOITS_COMMANDS else ("run", words)
+
+
+def info_target() -> str | None:
+    command, words = command_line()
+    return words[-1] if command == "info" and words else None
+
+
+def check_command_line(
+    builds: list[Build], is_ours: Callable[[str], bool], taken: set[str]
+) -> None:
+    """Give help if it is asked for, and find what is wrong before doit acts on it.
+
+    `taken` has the names of the tasks and targets that doit knows.
+    """
+    run = builds[0].run
+    doits_command, words = command_line()
+    faults = list(wrong_variables(run.variables, run.dodo, len(builds)))
+    for build in builds:
+        build.faults += faults
+    if doits_command == "help" and words and is_ours(words[-1]):
+        _exit_with_help(words[-1])
+    if doits_command != "run":
+        return
+    for before, word, following in zip(words, words[1:], [*words[2:], ""], strict=False):
+        if word in taken or is_ours(word) or not is_ours(before):
+            continue
+        if word in ("--help", "-h"):
+            _exit_with_help(before)
+        if meant := _meant_variable(builds, word, following):
+            raise InvalidCommand(printable(f"`doit {before}` takes no {word}: write {meant}"))
+
+
+def misuses(build: Build) -> Iterator[Problem]:
+    """Say what is wrong with the dataset's commands as they were given, so that none starts."""
+    run, given = build.run, build.run.variables.ours & OF_SOME_COMMANDS.keys()
+    asked = _commands_of(build)
+    for name in sorted(given & {"only", "shard"}):
+        if any("only" not in command.variables for command in asked):
+            message = f"{name}= is for {_commands_taking(name)}: an output holds the whole dataset"
+            hint = "to publish a part, declare it with Dataset(select=[...])"
+            if name == "shard":
+                hint = "give each shard passes=DIR, and then publish with all their files"
+            yield Problem("bad-variable", run.dodo, message, help=hint)
+            return
+    taken = {
+        name for one in build.all for command in _commands_of(one) for name in command.variables
+    }
+    plays = any(one.will_play for one in build.all)
+    for name in sorted(given):
+        if name not in taken:
+            hint = f"it is for {_commands_taking(name)}; `doit help <command>` says more"
+        elif name in ("repeat", "environment") and not plays:
+            hint = "this run plays no trial: use `doit trial`, or declare Trials(on='publish')"
+        else:
+            continue
+        yield Problem("bad-variable", run.dodo, f"no command of this run takes {name}=", help=hint)
+    for command in asked:
+        yield from command.misuses(build)
+
+
+def _commands_of(build: Build) -> list[Command]:
+    """A run of stage targets alone counts as `doit stage`."""
+    names = build.asked or (["stage"] if build.asked_tasks else [])
+    return [command for command in COMMANDS if command.name in names]
+
+
+def _commands_taking(name: str) -> str:
+    *others, last = [command.name for command in COMMANDS if name in command.variables]
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def _exit_with_help(target: str) -> None:
+    """doit would show only the first line of a task's `doc`, and takes no `--help` after a task."""
+    [command] = [command for command in COMMANDS if command.name == target.partition(":")[0]]
+    print(f"{target}  {command.help}\n")
+    for name, variable in VARIABLES.items():
+        if name in command.variables or name in OF_EVERY_COMMAND:
+            print(f"  {name + '=' + variable.form:34}{variable.help}")
+    sys.exit(0)
+
+
+def _meant_variable(builds: list[Build], word: str, following: str) -> str | None:
+    """Name the variable that was meant by a flag, or by a task's id or path, after a command."""
     name, _, value = word.removeprefix("--").partition("=")
     if word.startswith("--") and name in VARIABLES:
         if not value and following and VARIABLES[name].parse(following) is not None:
             value = following
         return f"{name}={value or VARIABLES[name].form.partition('|')[0]}"
     last = os.path.basename(word.rstrip("/"))
-    is_task = any(last in dataset.found.whole.tasks for dataset in run.datasets)
-    path = os.path.realpath(os.path.join(run.workdir, word))
-    is_in_source = any(inside(path, dataset.found.whole.folder) for dataset in run.datasets)
+    is_task = any(last in build.found.whole.tasks for build in builds)
+    path = os.path.realpath(os.path.join(builds[0].run.workdir, word))
+    is_in_source = any(inside(path, build.found.whole.folder) for build in builds)
     if (is_task or (is_in_source and os.path.isdir(path))) and ":" not in word:
         return f"only={word}, after {_commands_taking('only')}"
     return None
-
-
-def misuses(dataset: DatasetRun) -> Iterator[Problem]:
-    """What is wrong with the commands as they were given, so that none of them starts."""
-    run = dataset.run
-    asked = [rule for rule in RULES if dataset.wants(rule.name)]
-    for name in sorted(run.variables.ours & {"only", "shard"}):
-        if any(rule.whole for rule in asked):
-            message = f"{name}= is for {_commands_taking(name)}: an output holds the whole dataset"
-            cure = "to publish a part, declare it with Dataset(select=[...])"
-            if name == "shard":
-                cure = "give each shard passes=DIR, and then publish with all their files"
-            yield Problem("bad-variable", run.dodo, message, help=cure)
-            return
-    in_run = [rule for rule in RULES if any(one.wants(rule.name) for one in run.datasets)]
-    for name in untaken(run.variables, {name for rule in in_run for name in rule.takes}):
-        cure = f"it is for {_commands_taking(name)}; `doit help <command>` says more"
-        if any(name in _takes(rule) for rule in in_run):
-            cure = "this run plays no trial: use `doit trial`, or declare Trials(on='publish')"
-        yield Problem("bad-variable", run.dodo, f"no command of this run takes {name}=", help=cure)
-    for rule in asked:
-        yield from rule.misuses(dataset) if rule.misuses else ()
-
-
-def _takes(rule: Rule) -> set[str]:
-    """The variables of a rule, and of those that it may run first."""
-    names = {need.rule if isinstance(need, If) else need for need in (*rule.needs, *rule.waits)}
-    return set(rule.takes).union(*(_takes(other) for other in RULES if other.name in names))
-
-
-def _commands_taking(name: str) -> str:
-    *others, last = [rule.name for rule in RULES if rule.help and name in _takes(rule)]
-    return f"{', '.join(others)} or {last}" if others else last

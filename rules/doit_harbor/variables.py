@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from harbor_publisher.base.problems import Problem
@@ -37,8 +37,6 @@ class Variable(NamedTuple):
     help: str
     parse: Callable[[str], Any]
     """Gives None for a wrong value."""
-    anywhere: bool = False
-    """Whether it is let pass in a run of which no command takes it."""
 
 
 OF_EVERY_COMMAND = {
@@ -48,9 +46,9 @@ OF_EVERY_COMMAND = {
     "output": Variable("DIR", "in place of the Dataset's", _path),
 }
 OF_SOME_COMMANDS = {
-    "only": Variable("a,b*", "just the tasks with these ids or paths", _patterns, anywhere=True),
-    "workspace": Variable("DIR", "grade this folder; needs only=", _path, anywhere=True),
-    "against": Variable("DIR|REVISION", "compare with this, not the lock", _path, anywhere=True),
+    "only": Variable("a,b*", "just the tasks with these ids or paths", _patterns),
+    "workspace": Variable("DIR", "grade this folder; needs only=", _path),
+    "against": Variable("DIR|REVISION", "compare with this, not the lock", _path),
     "reuse": Variable("a,b*", "declare that these tasks' old results hold", _patterns),
     "refresh": Variable("a,b*", "build the images of these tasks or bases anew", _patterns),
     "repeat": Variable("3", "play each case this many times", _number),
@@ -64,10 +62,9 @@ VARIABLES = OF_SOME_COMMANDS | OF_EVERY_COMMAND
 
 class Variables(NamedTuple):
     given: dict[str, str]
-    """All on the command line."""
+    """Every variable on the command line."""
     ours: frozenset[str]
-    guessed: frozenset[str]
-    """Those that are left to the user's code, though it may not read them."""
+    """The variables that are ours, and that the user's code does not keep for itself."""
     source: str | None = None
     output: str | None = None
     strict: bool | None = None
@@ -86,18 +83,12 @@ class Variables(NamedTuple):
 def read_variables(given: dict[str, str], dodo: str, datasets: int) -> Variables:
     """A wrong value counts as none here, so that the user's own tasks still run."""
     ours = given.keys() & VARIABLES.keys()
-    may_be_theirs, guessed = ours & OF_SOME_COMMANDS.keys(), set()
-    if may_be_theirs and (theirs := variables_read(os.path.dirname(dodo))):
-        guessed = may_be_theirs & theirs.guessed
-        ours -= may_be_theirs & theirs.spelled | guessed
+    if may_be_theirs := ours & OF_SOME_COMMANDS.keys():
+        ours -= may_be_theirs & (variables_read(os.path.dirname(dodo)) or set())
     usable = ours if datasets == 1 else ours - {"source", "output"}
     values = {name: VARIABLES[name].parse(given[name]) for name in usable if given[name]}
-    return Variables(
-        given,
-        frozenset(ours),
-        frozenset(guessed),
-        **{k: v for k, v in values.items() if v is not None},
-    )
+    right = {name: value for name, value in values.items() if value is not None}
+    return Variables(given, frozenset(ours), **right)
 
 
 def wrong_variables(variables: Variables, dodo: str, datasets: int) -> Iterator[Problem]:
@@ -107,7 +98,7 @@ def wrong_variables(variables: Variables, dodo: str, datasets: int) -> Iterator[
     for name, text in sorted(variables.given.items()):
         if name not in VARIABLES:
             theirs, meant = variables_read(os.path.dirname(dodo)), suggestion(name, VARIABLES)
-            if theirs is None or (meant and name not in theirs.spelled | theirs.guessed):
+            if theirs is None or (meant and name not in theirs):
                 cure = f"use {meant}=" if meant else "`doit help <command>` lists its variables"
                 yield fault(f"nothing reads the variable {name}=", cure)
         elif name not in variables.ours:
@@ -119,9 +110,3 @@ def wrong_variables(variables: Variables, dodo: str, datasets: int) -> Iterator[
         elif name in ("source", "output") and datasets > 1:
             cure = "change the Dataset in dodo.py; `doit publish:<name>` picks one"
             yield fault(f"{name}= is for one dataset, but {datasets} are declared", cure)
-
-
-def untaken(variables: Variables, taken: Collection[str]) -> list[str]:
-    """Those that were given, and that no command of the run takes."""
-    names = variables.ours & OF_SOME_COMMANDS.keys()
-    return sorted(name for name in names if name not in taken and not VARIABLES[name].anywhere)

@@ -22,7 +22,10 @@ def test_an_unknown_variable_is_an_error_before_any_work(repo):
     assert not (repo.path / ".out.publish").exists()
 
 
-@pytest.mark.parametrize("given", ["reuse=a", "repeat=2", "environment=x", "shard=1/2", "passes=p"])
+@pytest.mark.parametrize(
+    "given",
+    ["reuse=a", "repeat=2", "environment=x", "shard=1/2", "passes=p", "against=x", "workspace=x"],
+)
 def test_a_variable_that_no_command_of_the_run_takes(repo, given):
     repo.add({"a": task()})
     assert f"takes {given.partition('=')[0]}=" in repo.fails("check", given).err
@@ -54,21 +57,24 @@ def test_only_stays_ours_where_the_code_does_not_read_it(repo, code):
     "code",
     [
         "import doit\n" + "\n".join(f"doit.get_var({name!r})" for name in NEW),
-        f"from doit import get_var as read\nvalues = [read(name) for name in {NEW}]",
-        f"from aliases import read\nvalues = [read(name) for name in {NEW}]",
         "import tools.late",
         "def task_own():\n    import tools.late\n    return {'actions': None}",
-        "def action():\n    from tools import late",
-        "def action():\n    from tools.relay import late",
+        "def action():\n    import beside",
     ],
 )
 def test_a_variable_that_the_users_code_reads_stays_theirs(repo, code):
     reads = "\ufeffimport doit\r\n" + "".join(f"doit.get_var(name={name!r})\r\n" for name in NEW)
-    write(repo.path, {"aliases.py": "from doit import get_var as read", "tools/late.py": reads})
-    write(repo.path, {"tools/relay.py": "from . import late"})
+    write(repo.path, {"beside.py" if "beside" in code else "tools/late.py": reads})
     repo.declare(more=code)
     repo.add({"a": task()})
     assert repo.built("publish", *(f"{name}=theirs" for name in NEW)) == ["a"]
+
+
+def test_a_computed_name_and_an_unrelated_string_take_no_variable_from_us(repo):
+    pretend(repo, code="import doit\nread = lambda name: doit.get_var(name)\ninto = 'environment'")
+    repo.add(solved("a"))
+    repo.ok("trial")
+    assert repo.ok("trial", "environment=other", "format=json").dataset["played"] == ["a"]
 
 
 def test_a_preview_says_so_if_only_is_the_users(repo):
@@ -93,6 +99,7 @@ def test_a_task_named_preview_stays_the_users(repo):
 )
 def test_help_lists_a_commands_variables(repo, command, own):
     lines = repo.ok("help", command).out.splitlines()
+    assert repo.ok(command, "--help").out.splitlines() == lines
     listed = [line.split("=")[0].strip() for line in lines if line.startswith("  ")]
     assert listed == [*own.split(), "strict", "format", "source", "output"]
 

@@ -233,12 +233,6 @@ def test_a_pattern_for_all_of_a_dataset_publishes_it(repo):
     assert "published 1 task" in repo.ok("*:src").out
 
 
-def test_a_variable_that_is_only_guessed_to_be_the_users_is_said_to_be(repo):
-    repo.declare(more="import doit\nread = lambda name: doit.get_var(name)\nfolder = 'passes'")
-    repo.add({"a": task()})
-    assert "passes= was left to your code" in repo.ok("passes=x").out
-
-
 def test_a_preview_blames_no_generator_and_no_house_rule_wrongly(repo):
     repo.declare("after=['gen'], checks=['true']", "task_gen = lambda: {'actions': ['true']}")
     repo.add({"a": task({"tests/.env": ""})})

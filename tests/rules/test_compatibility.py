@@ -60,6 +60,10 @@ def release(request, repo):
         pytest.skip("needs the project's git history")
     folder.mkdir()
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    # doit finds the release's own backend through this, as it would in an install of it.
+    entry_points = "[doit.BACKEND]\nharbor = doit_harbor.backend:Backend\n"
+    installed = {"METADATA": "Name: doit-harbor\nVersion: 0\n", "entry_points.txt": entry_points}
+    write(folder / "rules/doit_harbor-0.dist-info", installed)
     path = f"{folder}/rules:{folder}/publisher:{PROJECT}/tests"
 
     def run(*args):

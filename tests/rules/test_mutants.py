@@ -93,7 +93,7 @@ MUTANTS = {
         "harbor_publisher/output/compare.py", "not _same(entry, found[name], loose)", "False",
         text("dataset.toml", 1)),
     "the checked manifest": mutant(
-        "doit_harbor/targets/gate.py", ", sha256_of(entry))", ", '')", text("dataset.toml", 2)),
+        "doit_harbor/commands/check.py", ", sha256_of(entry))", ", '')", text("dataset.toml", 2)),
     "the judges": mutant(
         FRESHNESS, "key_of(reader.options, judges.key)", "key_of(reader.options)",
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),

@@ -100,10 +100,10 @@ def test_a_twin_is_never_taken_for_someones(repo, published):
 def test_a_spare_that_is_damaged_while_a_house_rule_runs(repo):
     harms = {
         "b": f"rm -rf {SPARE}",
-        "c": f"rm -rf {SPARE}/c",
-        "d": f"rm {SPARE}/d/tests/test.sh {SPARE}/a/instruction.md",
-        "e": f"touch {SPARE}/e/tests/extra",
-        "f": f"rm {SPARE}/f/instruction.md; echo Other. >{SPARE}/f/instruction.md",
+        "c": f"rm -rf {SPARE}/b",
+        "d": f"rm {SPARE}/c/tests/test.sh {SPARE}/a/instruction.md",
+        "e": f"touch {SPARE}/d/tests/extra",
+        "f": f"rm {SPARE}/e/instruction.md; echo Other. >{SPARE}/e/instruction.md",
     }
     cases = "".join(f"{id}) {harm};;\n" for id, harm in harms.items())
     write(repo.path, {"rule.sh": f'case $(basename "$1") in\n{cases}esac'})

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from repo import finish, in_workers, next_line, wait_for
-from support import edit_unseen, names, rows, task, template, tree
+from support import names, rows, task, template, tree
 
 pytestmark = pytest.mark.usefixtures("with_workers")
 
@@ -14,18 +14,6 @@ pytestmark = pytest.mark.usefixtures("with_workers")
 HOLD = """while id in ("y", "z") and os.path.exists("hold"):
     pathlib.Path(f"held-{os.getpid()}").touch()
     time.sleep(0.02)
-"""
-# Has the helper finish before doit's own walk starts, and tells which proofs doit took from it.
-LOOK_AHEAD = """
-import os, doit_harbor.cache.lookahead as module
-def start(self, *args, start=module.Lookahead.start):
-    start(self, *args)
-    os.waitid(os.P_PID, self._helper, os.WEXITED | os.WNOWAIT)
-def proved(self, id, proved=module.Lookahead.proved):
-    if found := proved(self, id):
-        print("proved", id)
-    return found
-module.cores, module.Lookahead.start, module.Lookahead.proved = lambda: 2, start, proved
 """
 
 
@@ -64,7 +52,7 @@ def test_a_worker_that_is_killed_ends_the_run(repo, held):
     os.kill(int(next(repo.path.glob("held-*")).name[5:]), signal.SIGKILL)
     result = finish(held)
     assert result.status != 0
-    assert "a worker process ended by signal 9" in result.err
+    assert result.codes == ["worker-died"]
     wait_for(lambda: not repo.processes())
     assert names(repo.out) == ["old"]
 
@@ -103,23 +91,6 @@ def test_a_reader_never_sees_a_partial_task(repo):
             for id in ("r0", "r1", "r69"):
                 assert all(os.path.lexists(repo.out / id / path) for path in whole)
         assert finish(process).status == 0
-
-
-@pytest.mark.exhaustive
-def test_a_dataset_big_enough_to_look_ahead_in(repo):
-    repo.add({f"t{n:03}": task() for n in range(250)})
-    repo.ok()
-    repo.ok()
-    edit_unseen(repo.src / "t249/instruction.md", b"Do so.\n")
-    (repo.src / "t248/tests/test.sh").chmod(0o755)
-    edit_unseen(repo.out / "t247/instruction.md", b"Do so.\n")
-    repo.add({"t246/tests/new": ""})
-    repo.declare(more=LOOK_AHEAD)
-    result = finish(repo.start("format=json"))
-    assert result.dataset["built"] == ["t246", "t247", "t248", "t249"]
-    assert result.err.splitlines() == [f"proved t{n:03}" for n in range(246)]
-    assert not repo.processes()
-    assert repo.is_current()
 
 
 def test_a_worker_that_is_busy_in_c_does_not_outlive_the_run(repo):

@@ -11,6 +11,7 @@ from repo import before_commit, in_workers
 from support import (
     FOLDER,
     MANIFEST,
+    MARKER,
     VERIFIER,
     edit_unseen,
     gym_task,
@@ -65,7 +66,7 @@ def test_an_edit_rebuilds_and_rewrites_one_task(repo):
         before = identities(repo.out)
         repo.add(edit)
         assert repo.built() == [id]
-        assert rewritten(before, identities(repo.out)) == {id}
+        assert rewritten(before, identities(repo.out)) == {id, MARKER}
         assert repo.is_current()
 
 

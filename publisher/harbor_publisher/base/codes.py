@@ -53,6 +53,7 @@ ERRORS = {
     "bad-output": "choose a new or empty folder, or one that a publish wrote",
     "foreign-entry": "move it out of the output; a publish never removes what it did not write",
     "write-failed": "free some space or mend the permissions, and run again; nothing to clean up",
+    "worker-died": "run the build again; if memory ran out, use fewer workers, as in `doit -n 1`",
     "out-of-date": "run `doit publish`",
     # Releases
     "bad-lock": "restore it from git; after a merge, keep each line with the higher version",

@@ -59,21 +59,6 @@ def drop_stuck_spare(output: Output) -> None:
             discard(output, output.spare)
 
 
-def commit_one(output: Output, name: str, root: Entries) -> bool:
-    """Replace the one entry that differs. False, with the output as it was, if that cannot be."""
-    with os_errors("write-failed", output.path):
-        _keep_only(output, output.stage, () if name in root else (name,))
-        _write_root({name: root[name]} if name in root else {}, output.stage)
-        _settle(output.stage)
-        owned(output)
-        try:
-            return exchange(f"{output.stage}/{name}", f"{output.path}/{name}")
-        except OSError as error:
-            if error.errno in (errno.EACCES, errno.EPERM, errno.EXDEV):
-                return False  # The entry cannot be moved, but the output as a whole may.
-            raise
-
-
 def tidy(output: Output, kept: Collection[str], staged: Collection[str] | None) -> None:
     """After a commit. If the old output is now the spare, it gets the `staged` tasks as twins.
 
@@ -100,10 +85,8 @@ def tidy(output: Output, kept: Collection[str], staged: Collection[str] | None) 
 
 
 def unstage_others(output: Output, tasks: Collection[str]) -> None:
-    """Remove what an earlier run staged of tasks that are gone, and their twins."""
+    """Remove what an earlier run staged of tasks that are gone."""
     for name in names_in(output.stage).difference(tasks):
-        if not os.path.lexists(f"{output.path}/{name}"):
-            discard(output, f"{output.spare}/{name}")
         discard(output, f"{output.stage}/{name}")
 
 

@@ -55,10 +55,10 @@ class Output(NamedTuple):
     def previews(self) -> str:
         return f"{self.work}/preview"
 
-    @property
-    def brief(self) -> str:
-        """Tells the workers of a run about its dataset, for as long as it holds the output."""
-        return f"{self.work}/brief"
+    def newest_build(self, task_id: str) -> str:
+        """A task's newest build is in the stage until a commit moves it to the output."""
+        staged = f"{self.stage}/{task_id}"
+        return staged if os.path.lexists(staged) else f"{self.path}/{task_id}"
 
     def jobs(self, source: str) -> str:
         """For Harbor's jobs: in the work folder, or the user's cache if that is in the source."""

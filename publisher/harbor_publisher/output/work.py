@@ -17,8 +17,6 @@ from .compare import names_in
 from .place import Output, is_junk, marked_in
 
 _IGNORE_ALL = b"# doit-harbor's work folder. Deleting it costs only time, unless it has left/.\n*\n"
-_TWINS = ".harbor-twins"
-"""In the spare: the names of the twins that it got since the last commit, each ended by NUL."""
 
 
 def make_work_folder(output: Output) -> None:
@@ -53,8 +51,6 @@ def acquire(output: Output, command: str) -> tuple[int, bool]:
 
 def release(output: Output, descriptor: int) -> None:
     with suppress(OSError):
-        if os.path.lexists(output.brief):
-            os.unlink(output.brief)
         os.ftruncate(descriptor, 0)
     os.close(descriptor)
 
@@ -72,7 +68,7 @@ def borrowed(output: Output, command: str) -> Iterator[None]:
             recover(output)
             discard(output, output.stage)
             discard(output, output.spare)
-            for name in ("trials", "stamp", "stamp.next", "brief", "lock"):
+            for name in ("trials", "stamp", "stamp.next", "lock"):
                 remove_large(f"{output.work}/{name}")
             if os.listdir(output.work) == [".gitignore"]:
                 remove(f"{output.work}/.gitignore")
@@ -96,13 +92,6 @@ def set_aside(output: Output, path: str, why: str = "no publish wrote it") -> No
     print(printable(f"note: left {aside}: {why}"), file=sys.stderr, flush=True)
 
 
-def claim_twin(output: Output, name: str) -> None:
-    """Before a twin is made, so that it is known as ours whatever becomes of the staged task."""
-    os.makedirs(output.spare, exist_ok=True)
-    with open(f"{output.spare}/{_TWINS}", "ab") as file:
-        file.write(os.fsencode(f"{name}\0"))
-
-
 def rescue(output: Output) -> None:
     """Set aside someone's work in a folder that was once the output.
 
@@ -111,10 +100,10 @@ def rescue(output: Output) -> None:
     was_output = [tree for tree in (output.stage, output.previous) if marked_in(tree)]
     for tree in (output.spare, *was_output):
         names = names_in(tree) - marked_in(tree)
-        if names and tree == output.spare:  # It gets the twin of each task that is staged.
-            names -= marked_in(output.path) | names_in(output.stage) | _claimed(output)
-        for name in sorted(names - {MARKER}):
-            if not is_junk(f"{tree}/{name}"):
+        if names and tree == output.spare:  # A commit links the staged tasks into it.
+            names -= marked_in(output.path) | names_in(output.stage)
+        for name in sorted(names):
+            if not name.startswith(".harbor-") and not is_junk(f"{tree}/{name}"):
                 set_aside(output, f"{tree}/{name}")
 
 
@@ -134,12 +123,6 @@ def folds(output: Output, names: list[str]) -> bool:
         for name in names:
             Path(at, name).touch()
         return len(os.listdir(at)) < len(names)
-
-
-def _claimed(output: Output) -> set[str]:
-    with suppress(OSError):
-        return {_TWINS, *os.fsdecode(Path(output.spare, _TWINS).read_bytes()).split("\0")}
-    return set()
 
 
 def _take_mutex(output: Output) -> tuple[int, bool]:

@@ -5,13 +5,12 @@ discover -> preflight -> build each task -> judge the dataset -> commit
 
 from ..checks.task_data import Validation
 from ..harbor.loader import INSTALL_HINT, Harbor, Installed, installed, load_harbor
-from ..output.compare import names_in
 from ..output.place import Output
 from ..plan.root import Root
 from ..plan.task import name_of
 from ..release.dataset import is_misleading
 from ..source.discover import Source, TaskSource, discover, narrowed
-from ..source.reader import Reader, observe
+from ..source.reader import Reader, Reads, observe
 from ..source.selection import Selection
 from .dataset import check_manifest, hold_output, hub_name, open_reader, preflight
 from .describe import describe
@@ -20,12 +19,11 @@ from .judges import Judges
 from .preview import preview
 from .publish import Commit, clean
 from .status import compare_task, status
-from .task import Build, Builder, Checked, owned_by, plan_and_summarize, shared_digests
+from .task import BuiltTask, Checked, build_task, owned_by, plan_and_summarize, shared_digests
 
 __all__ = [
     "INSTALL_HINT",
-    "Build",
-    "Builder",
+    "BuiltTask",
     "Checked",
     "Commit",
     "Compared",
@@ -35,11 +33,13 @@ __all__ = [
     "Judges",
     "Output",
     "Reader",
+    "Reads",
     "Root",
     "Selection",
     "Source",
     "TaskSource",
     "Validation",
+    "build_task",
     "check_manifest",
     "clean",
     "compare_task",
@@ -53,7 +53,6 @@ __all__ = [
     "judge_dataset",
     "load_harbor",
     "name_of",
-    "names_in",
     "narrowed",
     "observe",
     "open_reader",

@@ -14,7 +14,7 @@ from ..model.keys import content_digest
 from ..model.layout import MARKER
 from ..model.summary import Summary
 from ..options import Options
-from ..output.commit import commit, commit_one, drop_stuck_spare, tidy, unpublish, unstage_others
+from ..output.commit import commit, drop_stuck_spare, tidy, unpublish, unstage_others
 from ..output.compare import root_changes
 from ..output.place import Output, check_place
 from ..output.work import borrowed, discard
@@ -64,18 +64,10 @@ class Commit:
             if not self._all:
                 discard(output, output.stage)
                 return []
-        if cache:
-            for name in staged:
-                cache.verify(name)
-        first = self._all[0]
-        alone = len(self._all) == 1 and first.action == "change" and first.entry != "."
-        if alone and commit_one(output, first.entry, self._root):
-            tidy(output, (), None)
-            return []
         ready = set(staged)
         if cache:
             drop_stuck_spare(output)
-            ready = set(filter(cache.has_twin, self._built))
+            ready = set(filter(cache.has_twin, self._built.keys() - staged.keys()))
         linked = {}
         for name in (name for name in self._built if name not in ready):
             linked[name] = f"{output.stage if name in staged else output.path}/{name}"

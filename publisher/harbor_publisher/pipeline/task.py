@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from stat import S_ISDIR
 from typing import Any, NamedTuple
 
 from ..base.codes import ERRORS
-from ..base.filesystem import link_tree
 from ..base.listing import Listing, look
 from ..base.problems import Problem, Refused, collecting, os_errors, raise_any
 from ..base.reading import lookup
@@ -28,7 +26,7 @@ from ..model.variables import variables_of
 from ..model.write import write_folder
 from ..output.compare import differences
 from ..output.place import Output
-from ..output.work import claim_twin, discard
+from ..output.work import discard
 from ..plan.layer import large_digests
 from ..plan.layers import shared_inputs
 from ..plan.packaging import hub_digest
@@ -38,20 +36,21 @@ from ..source.reader import Reader, Reads
 from .judges import Judges
 
 
-class Build(NamedTuple):
-    """A task that was built and passed."""
+class BuiltTask(NamedTuple):
+    """A task that was built and has passed its checks."""
 
     summary: Summary
-    findings: list[Problem]
-    """The judges' warnings. Those of our own checks are in the summary."""
+    findings: tuple[Problem, ...]
+    """The warnings of Harbor and the house rules. Those of our own checks are in the summary."""
     verdicts: dict[str, Any]
-    reads: Reads
-    listing: Listing
-    """Of its folder: in the stage if there is a `change`, and else in the output."""
-    written: bool
-    twin: Listing
-    """The folders of its twin as they were made; empty if it has none."""
-    change: Change | None
+    change: Change | None = None
+    """How it differs from the output. With a change, its folder is in the stage."""
+    written: bool = False
+    """Whether its folder was written just now."""
+
+    @property
+    def warnings(self) -> tuple[Problem, ...]:
+        return (*self.summary.warnings, *self.findings)
 
 
 class Checked(NamedTuple):
@@ -74,65 +73,46 @@ class Checked(NamedTuple):
         return plan
 
 
-class Builder:
-    """Builds the tasks of one dataset in one run."""
+def build_task(
+    reader: Reader, judges: Judges, task: TaskSource
+) -> tuple[BuiltTask, Reads, Listing]:
+    """Build and check a task. Returns also what was read, and the listing of its built folder.
 
-    def __init__(self, reader: Reader, judges: Judges, twins: bool = False) -> None:
-        """With `twins`, what is staged is linked into the spare too, so the commit need not."""
-        self.reader, self._judges, self._twins = reader, judges, twins
-        self._output = Output(reader.options.output)
+    Nothing is written if the output, or else the stage, holds just this task already.
+    """
+    output = Output(reader.options.output)
+    published, staged = f"{output.path}/{task.id}", f"{output.stage}/{task.id}"
+    with owned_by(task):
+        plan, reads = read_task(reader, task)
+        in_output, in_stage = look(published), look(staged)
+        if in_output or in_stage:
+            plan.entries = hashed(plan.entries)
+        change = change_of(task, plan, published, in_output)
+        in_stage_already = not differences(plan.entries, staged, in_stage)
+        needs_stage = change or judges.may_write(task, partial(content_of, plan.entries))
+        if needs_stage and not in_stage_already:
+            _unstage(output, staged)
+            content = write_folder(plan.entries, staged)
+            in_stage = look(staged)
+        else:
+            content = content_of(plan.entries)
+        summary = summarize(plan, content, judges.installed)
+        reads.require_unchanged()
+        try:
+            findings, verdicts = judges.judge(
+                task, plan, content, staged if needs_stage else published
+            )
+        finally:
+            if not change:
+                _unstage(output, staged)
+    written = bool(change) and not in_stage_already
+    built = BuiltTask(summary, tuple(findings), verdicts, change, written)
+    return built, reads, in_stage if change else in_output
 
-    def build(self, task: TaskSource) -> Build:
-        """Nothing is written if the output, or else the stage, holds just this task already."""
-        published, staged = f"{self._output.path}/{task.id}", f"{self._output.stage}/{task.id}"
-        with owned_by(task):
-            plan, reads = read_task(self.reader, task)
-            in_output, in_stage = look(published), look(staged)
-            if in_output or in_stage:
-                plan.entries = hashed(plan.entries)
-            change = change_of(task, plan, published, in_output)
-            in_stage_already = not differences(plan.entries, staged, in_stage)
-            needs_stage = change or self._judges.may_write(task, partial(content_of, plan.entries))
-            if needs_stage and not in_stage_already:
-                self._unstage(staged)
-                content = write_folder(plan.entries, staged)
-            else:
-                content = content_of(plan.entries)
-            summary = summarize(plan, content, self._judges.installed)
-            reads.require_unchanged()
 
-            written = bool(change) and not in_stage_already
-            listing, twin = in_stage if change else in_output, {}
-            if written:
-                is_linked = self._twins and self._make_twin(task.id)
-                listing = look(staged)
-                twin = self._twins_folders(task.id, listing) if is_linked else {}
-            try:
-                folder = staged if needs_stage else published
-                findings, verdicts = self._judges.judge(task, plan, content, folder)
-            finally:
-                if not change:
-                    self._unstage(staged)
-            return Build(summary, findings, verdicts, reads, listing, written, twin, change)
-
-    def _make_twin(self, task_id: str) -> bool:
-        output = self._output
-        with suppress(OSError):  # The spare is a cache.
-            claim_twin(output, task_id)
-            discard(output, f"{output.spare}/{task_id}")
-            return link_tree(f"{output.stage}/{task_id}", f"{output.spare}/{task_id}")
-        return False
-
-    def _twins_folders(self, task_id: str, listing: Listing) -> Listing:
-        """Taken before any judge runs, so that what happens to the twin meanwhile is seen."""
-        folders = [path for path, status in listing.items() if S_ISDIR(status.st_mode)]
-        with suppress(OSError):
-            return {path: os.lstat(f"{self._output.spare}/{task_id}/{path}") for path in folders}
-        return {}
-
-    def _unstage(self, folder: str) -> None:
-        with os_errors("write-failed", folder):
-            discard(self._output, folder)
+def _unstage(output: Output, folder: str) -> None:
+    with os_errors("write-failed", folder):
+        discard(output, folder)
 
 
 def shared_digests(reader: Reader, task: TaskSource) -> dict[tuple[str, object], str]:

@@ -9,11 +9,11 @@ from importlib import metadata
 from pathlib import Path
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.listing import look, walk
+from harbor_publisher.base.listing import Listing, look, walk
 from harbor_publisher.base.problems import Refused
 from harbor_publisher.model.entries import FOLDER, content_of, copies
 from harbor_publisher.model.keys import content_digest, key_of
-from harbor_publisher.pipeline import Build, Installed, Judges, Reader, TaskSource
+from harbor_publisher.pipeline import BuiltTask, Installed, Judges, Reader, Reads, TaskSource
 
 from .records import Record
 from .signature import Signature, holds, renew, sign
@@ -44,11 +44,9 @@ class Freshness:
         self._settings = key_of(reader.options, judges.key)
         self._hashes: dict[str, int] = {}
 
-    def record(self, build: Build) -> Record:
-        reads, since = build.reads, self.reader.since_ns
-        folder = sign(build.listing, None if build.written else since)
-        if build.twin:
-            folder = folder._replace(folders=(*folder.folders, *sign(build.twin, None).folders))
+    def record(self, built: BuiltTask, reads: Reads, folder: Listing) -> Record:
+        """`folder` is the listing of the built folder."""
+        since = self.reader.since_ns
         return Record(
             self.tools,
             self._settings,
@@ -57,10 +55,8 @@ class Freshness:
             sign(reads.own[1], since),
             {input: self._hash(input) for input in reads.others},
             {name: self._fact(name) for name in reads.facts},
-            build.summary,
-            tuple(build.findings),
-            folder,
-            list(build.verdicts),
+            sign(folder, None if built.written else since),
+            built,
         )
 
     def why(self, task: TaskSource, record: Record, folder: str) -> str | None:
@@ -80,7 +76,7 @@ class Freshness:
             lister = partial(pipeline.observe, record.own_input)
             path = record.own_input.partition(":")[2]
             own = renew(path, record.own, lister, self.reader.since_ns)
-        if own and (built := self.built_folder(record.summary.digest, record.folder, folder)):
+        if own and (built := self.built_folder(record.task.summary.digest, record.folder, folder)):
             return record._replace(own=own, folder=built)
         return None
 

@@ -19,41 +19,35 @@ class Inspection:
         self._source, self.freshness, self._recall = source, freshness, recall
         self._output = Output(freshness.reader.options.output)
 
-    def folder(self, task_id: str) -> str:
-        """Where the task's newest build is."""
-        staged = f"{self._output.stage}/{task_id}"
-        return staged if os.path.lexists(staged) else f"{self._output.path}/{task_id}"
-
     def compare(self, task: TaskSource, folder: str, loose: bool = False) -> Compared:
         freshness, record = self.freshness, self._recall(task.id)
         if record and not freshness.why(task, record, folder):
-            return record.summary, None
+            return record.task.summary, None
         harbor = freshness.judges.installed
         summary, change = pipeline.compare_task(freshness.reader, harbor, task, folder, loose)
         return summary, change and blaming_row(change, task, record)
 
     def summary(self, task: TaskSource) -> Summary:
-        return self.compare(task, self.folder(task.id))[0]
+        return self.compare(task, self._output.newest_build(task.id))[0]
 
     def checked(self) -> Checked:
         """As the gate would hand it on, if the judges agree."""
         raise_any(self._source.problems)
         summaries = {id: self.summary(task) for id, task in self._source.tasks.items()}
         return Checked(
-            self._source, self.freshness.reader, summaries, self.folder, lambda id: False
+            self._source,
+            self.freshness.reader,
+            summaries,
+            self._output.newest_build,
+            lambda id: False,
         )
 
     def why_stale(self, task: TaskSource) -> str | None:
         """Why the task would be built. Content decides where stats do not."""
-        folder = self.folder(task.id)
+        folder = self._output.newest_build(task.id)
         if (record := self._recall(task.id)) is None:
             return "no build of it is on record"
         if record.tools != self.freshness.tools:
             return self.freshness.why(task, record, folder)
         change = self.compare(task, folder)[1]
         return change and f"{change.reason}: {os.path.relpath(change.path)}"
-
-    def first_stale(self) -> str | None:
-        raise_any(self._source.problems)
-        reasons = ((id, self.why_stale(task)) for id, task in self._source.tasks.items())
-        return next((f"{id}: {reason}" for id, reason in reasons if reason), None)

@@ -11,12 +11,12 @@ from harbor_publisher.base.problems import Problem
 from harbor_publisher.model.changes import Change
 from harbor_publisher.model.images import ImageUse
 from harbor_publisher.model.summary import Summary
-from harbor_publisher.pipeline import TaskSource
+from harbor_publisher.pipeline import BuiltTask, TaskSource
 
 from .signature import Signature
 
 KEY = "harbor-3:"
-"""Of all that these rules keep in a target's row. The number is the format's version."""
+"""These rules keep their data under this key in a target's row. The number is the format's."""
 OLD_KEYS = ("harbor-2:", "harbor-1:")
 """Their records name the code that made them, so only their passes are of use."""
 
@@ -31,30 +31,29 @@ class Store(Protocol):
 
 class Record(NamedTuple):
     tools: str
-    """Of this tool, Harbor and Python."""
+    """The digest of this tool's code, Harbor's version and Python's."""
     settings: str
     origin: str
     """Where the task came from, with the digest of its row."""
     own_input: str
     own: Signature
-    """Of the folder that no other task reads, if there is one."""
+    """The signature of the folder that no other task reads, if there is one."""
     others: dict[str, int]
     """The timeless hash of each other input."""
     facts: dict[str, str]
-    summary: Summary
-    findings: tuple[Problem, ...]
     folder: Signature
-    """Of the built folder, which is in the stage or else in the output."""
-    verdicts: list[str]
-    """The keys of those that it rests on, which are not pruned while it stands."""
+    """The signature of the built folder, which is in the stage or else in the output."""
+    task: BuiltTask
 
 
 def recall(store: Store, target: str) -> Record | None:
     try:
-        tools, settings, origin, own_input, own, others, facts, summary, findings, folder, keys = (
-            store.get(target, KEY)
+        tools, settings, origin, own_input, own, others, facts, folder, task = store.get(
+            target, KEY
         )
-        *fields, images, warnings = summary
+        (*fields, images, warnings), findings, verdicts, *_ = task
+        images = images and ImageUse._make(images)
+        summary = Summary._make([*fields, images, tuple(map(Problem._make, warnings))])
         return Record(
             sys.intern(tools),
             sys.intern(settings),
@@ -63,15 +62,21 @@ def recall(store: Store, target: str) -> Record | None:
             Signature.restored(own),
             others,
             facts,
-            Summary._make(
-                [*fields, images and ImageUse._make(images), tuple(map(Problem._make, warnings))]
-            ),
-            tuple(map(Problem._make, findings)),
             Signature.restored(folder),
-            keys,
+            BuiltTask(summary, tuple(map(Problem._make, findings)), verdicts),
         )
     except (TypeError, ValueError):
         return None
+
+
+def save_record(store: Store, target: str, record: Record) -> None:
+    """What only one run knows of the task is not stored."""
+    save(store, target, record._replace(task=record.task._replace(change=None, written=False)))
+
+
+def is_ignored(store: Store, target: str) -> bool:
+    """doit's own question needs a `Task`, which does not exist yet while tasks are made."""
+    return bool(store.get(target, "ignore:"))
 
 
 def save(store: Store, target: str, value: object) -> None:

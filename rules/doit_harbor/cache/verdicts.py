@@ -10,9 +10,9 @@ import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from doit_harbor_state import Backend, change_verdicts, read_verdicts
 from harbor_publisher.proof.verdicts import FAILED, OLD_RUN, PASSED, Ledger, Verdict
 
-from .database import Backend, change_verdicts, read_verdicts
 from .records import KEY, OLD_KEYS, Store, save
 
 _SPARE_KEYS = 4000

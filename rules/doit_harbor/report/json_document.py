@@ -46,14 +46,15 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
         "published": outcome.published,
         "changes": [_change(c, base) for c in outcome.changes],
         "trials": outcome.trials and _tally(outcome.trials, "played"),
-        "notes": [*outcome.remarks, *outcome.notes, *_diffs_note(outcome)],
+        "notes": [*outcome.remarks, *_other_notes(outcome)],
         "diagnostics": [_diagnostic(cause, base) for cause in found],
         **{name: value for name, value in of_commands.items() if value is not None},
     }
 
 
-def _diffs_note(outcome: Outcome) -> list[str]:
-    return [outcome.diff.note] if outcome.diff and outcome.diff.note else []
+def _other_notes(outcome: Outcome) -> list[str]:
+    notes = [outcome.manifest_note, *outcome.notes, outcome.diff.note if outcome.diff else None]
+    return [note for note in notes if note]
 
 
 def _difference(one: Difference) -> dict[str, Any]:

@@ -20,30 +20,35 @@ class Outcome:
     tasks: int = 0
     passed: dict[str, Summary] = field(default_factory=dict)
     built: set[str] = field(default_factory=set)
-    """Those of `passed` that were not up to date."""
+    """The tasks in `passed` that were not up to date."""
     failed_tasks: set[str] = field(default_factory=set)
-    reached: set[str] = field(default_factory=set)
-    """The rules that did their job."""
+    headline: str = ""
+    """The last command's summary of its result."""
+    headline_of_failure: str = ""
+    """What a command says in place of a plain "failed"."""
     failed: bool = False
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    manifest_note: str | None = None
+    """What became of dataset.toml. A run with no work leaves this unsaid."""
     remarks: list[str] = field(default_factory=list)
     """Notes that belong in the summary's first line, even if nothing was to be done."""
     changes: list[Change] = field(default_factory=list)
-    """Those that `publish` made, or that `status` found."""
+    """The changes that `publish` made, or that `status` found."""
     published: bool = False
     root_files: set[str] = field(default_factory=set)
     trials: Tally | None = None
     grades: Tally | None = None
     rewards: dict[str, dict[str, float]] | None = None
-    """For `workspace=`, by task."""
+    """What each task's verifier gave the folder of `workspace=`."""
     diff: Diff | None = None
+    released: bool = False
     pins: Counter[str] = field(default_factory=Counter)
     """How many tasks' images are pinned, and how many are not, by reason."""
     pushes: Pushes | None = None
     folders: list[str] | None = None
-    """Of a preview."""
+    """The folders that a preview wrote."""
 
     def fail(self, task_id: str) -> None:
         self.failed_tasks.add(task_id)

@@ -1,4 +1,4 @@
-"""`diff:<name>`: what has changed since the last release, a folder or a git revision."""
+"""`doit diff`, which compares with the last release, a folder or a git revision."""
 
 import glob
 import os
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harbor_publisher import pipeline
+from harbor_publisher.base.diagnostics import count
 from harbor_publisher.base.problems import Problem, Refused, os_errors
 from harbor_publisher.base.processes import ending, run_tied
 from harbor_publisher.base.reading import lookup
@@ -17,26 +18,28 @@ from harbor_publisher.release import against
 from harbor_publisher.release.against import Side, Snapshot
 from harbor_publisher.release.revision import check_out
 
-from ..handed import Gated
+from ..build import Build
 from ..narrowing import matching
-from ..run import DatasetRun
+from .check import check_dataset
 
-_SNAPSHOT_FILE = "DOIT_HARBOR_SNAPSHOT"
+SNAPSHOT_FILE = "DOIT_HARBOR_SNAPSHOT"
 """The environment variable that tells `_snapshot` where to write."""
 
 
-def compare(dataset: DatasetRun, gated: Gated) -> None:
-    assert gated.root
-    other, checked = dataset.run.variables.against, gated.checked
+def diff(build: Build) -> None:
+    checked, root = check_dataset(build)
+    assert root
+    build.outcome.headline = f"{count(len(checked.summaries), 'task')} compared"
+    other = build.run.variables.against
     if not other:
-        if gated.root.release:
-            dataset.outcome.diff = gated.root.release.diff
+        if root.release:
+            build.outcome.diff = root.release.diff
         else:
-            dataset.outcome.notes.append("it has no lock, so it was not compared")
+            build.outcome.notes.append("it has no lock, so it was not compared")
         return
-    folder = os.path.join(dataset.options.base, other)
+    folder = os.path.join(build.options.base, other)
     is_folder = os.path.isdir(folder)
-    theirs = against.read_side(folder) if is_folder else _built_at(dataset, other)
+    theirs = against.read_side(folder) if is_folder else _built_at(build, other)
 
     def snapshot(id: str) -> Snapshot:
         # A folder does not show which base images its tasks were played on.
@@ -47,46 +50,46 @@ def compare(dataset: DatasetRun, gated: Gated) -> None:
         )
 
     ours = {id: snapshot(id) for id in checked.summaries}
-    declared = set(matching(checked.source, dataset.run.variables.reuse))
+    declared = set(matching(checked.source, build.run.variables.reuse))
     tasks = list(against.compare(theirs, ours, declared))
     note = against.note_of(tasks)
     if not theirs.tasks:
         note = f"{other} does not build this dataset; to compare with its tasks, name their folder"
-    dataset.outcome.diff = Diff(tasks, theirs.version, _version_of(gated.root), note)
+    build.outcome.diff = Diff(tasks, theirs.version, _version_of(root), note)
     if is_folder:  # What a revision builds was never released, so no result has its versions.
         found = against.misleading_versions(theirs, ours, declared)
-        dataset.warn_or_fail(checked.source.tasks[problem.task].own(problem) for problem in found)
+        build.warn_or_fail(checked.source.tasks[problem.task].own(problem) for problem in found)
 
 
-def misuses(dataset: DatasetRun) -> Iterator[Problem]:
-    run = dataset.run
-    has_lock = any(one.options.lock for one in run.datasets if one.wants("diff"))
+def misuses(build: Build) -> Iterator[Problem]:
+    run = build.run
+    has_lock = any(one.options.lock for one in build.all if one.is_asked("diff"))
     if not has_lock and not run.variables.against:
         yield Problem("no-lock", run.dodo, "`doit diff` needs a lock, or against=")
 
 
-def write_snapshot(dataset: DatasetRun) -> None:
-    """`_snapshot:<name>`, which `compare` runs in a revision's files. It only plans the tasks."""
-    source = dataset.find_after_generators().whole
-    reader = pipeline.open_reader(source, dataset.options)
+def write_snapshot(build: Build) -> None:
+    """Plan the tasks of a revision, in the second doit that `diff` starts in its files."""
+    source = build.find_after_generators().whole
+    reader = pipeline.open_reader(source, build.options)
     tasks: dict[str, Snapshot | None] = dict.fromkeys(
         filter(None, (p.task for p in source.problems))
     )
 
     def plan(task: pipeline.TaskSource) -> pipeline.Compared:
         tasks[task.id] = None
-        found, summary = pipeline.plan_and_summarize(reader, dataset.run.installed, task)
+        found, summary = pipeline.plan_and_summarize(reader, build.run.installed, task)
         tasks[task.id] = against.snapshot_of(found)
         return summary, None
 
     judged, _ = pipeline.judge_all(source, reader, plan)
     side = Side(dict.fromkeys(source.tasks) | tasks, judged.root and _version_of(judged.root))
-    Path(os.environ.get(_SNAPSHOT_FILE, os.devnull)).write_bytes(pickle.dumps(side))
+    Path(os.environ.get(SNAPSHOT_FILE, os.devnull)).write_bytes(pickle.dumps(side))
 
 
-def _built_at(dataset: DatasetRun, revision: str) -> Side:
+def _built_at(build: Build, revision: str) -> Side:
     """What the revision's own dodo.py builds; nothing if it lacks that, or the dataset."""
-    run, base = dataset.run, dataset.options.base
+    run, base = build.run, build.options.base
 
     def files() -> tuple[str, str]:
         scratch = tempfile.TemporaryDirectory(prefix="doit-harbor-", ignore_cleanup_errors=True)
@@ -104,12 +107,10 @@ def _built_at(dataset: DatasetRun, revision: str) -> Side:
         if source:  # A path from the root would lead back to the work tree.
             variables.append(f"source={os.path.relpath(os.path.join(base, source), base)}")
         # As a pattern, it selects nothing in a dodo.py that has no such dataset.
-        target = f"*{glob.escape(dataset.target('_snapshot'))}"
+        target = f"*{glob.escape(build.target('_snapshot'))}"
         command = [sys.executable, "-B", "-P", "-m", "doit", "-f", dodo, "run"]
         command += ["--db-file", f"{top}/.doit.db", target, *variables]
-        status, log = run_tied(
-            command, cwd=folder, env=os.environ | {_SNAPSHOT_FILE: str(snapshot)}
-        )
+        status, log = run_tied(command, cwd=folder, env=os.environ | {SNAPSHOT_FILE: str(snapshot)})
     if status:
         detail = ending(log.replace(f"{folder}/", ""), 15)
         message = f"the dodo.py of {revision} cannot build the dataset"

@@ -1,4 +1,4 @@
-"""What engine/host.py takes from doit's internals, and the faults that it keeps away."""
+"""What runner.py takes from doit's internals, and the faults that it keeps away."""
 
 import inspect
 import json
@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from doit import cmd_run, runner
 
-from doit_harbor.engine import host
+from doit_harbor.commands import COMMANDS
+from doit_harbor.runner import _Processes, _Serial
 from repo import before_commit, finish
 from support import task, tree, write
 from zygote import DOIT, fork
@@ -26,10 +27,10 @@ def task_gen():
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [(host._Serial, runner.Runner), (host._Processes, runner.MRunner)]
+    ("ours", "theirs"), [(_Serial, runner.Runner), (_Processes, runner.MRunner)]
 )
 def test_each_method_that_is_overridden_is_as_we_know_it(ours, theirs):
-    own = {"_hand_over", "_take_back", "_travels", "_workers"}
+    own = {"_is_ours", "_can_send"}
     for name, method in vars(ours).items():
         if inspect.isfunction(method) and name not in own:
             parameters = list(inspect.signature(method).parameters)
@@ -75,11 +76,17 @@ def test_a_generator_that_is_skipped_for_an_ignored_task_fails_the_publish(repo)
     assert repo.built() == []
 
 
-@pytest.mark.parametrize("target", ["_source:src", "_gate:src"])
-def test_no_private_target_can_be_ignored_to_get_past_it(repo, target):
+def test_doit_has_only_the_targets_that_a_user_can_name(repo):
     repo.add({"a": task()})
-    repo.ok("ignore", target)
-    assert "ignored" in repo.fails().codes
+    listed = repo.ok("list", "--all", "--private", "--quiet").out.split()
+    commands = [command.name for command in COMMANDS]
+    assert {*listed} == {"stage:src/a", *commands, *(f"{name}:src" for name in commands)}
+
+
+def test_doits_workers_are_not_started_for_our_targets(repo):
+    forbid = "import doit.runner\ndoit.runner.MRunner.Child = None"
+    repo.add({"a": task(), "b": task()})
+    assert repo.built("-n", "2", "publish", before=forbid) == ["a", "b"]
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])

@@ -1,4 +1,4 @@
-"""`images:<name>` pushes what the images' lock lacks; `_pinned:<name>` demands that it is whole."""
+"""`doit images`, which pushes what the images' lock lacks."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -9,35 +9,35 @@ from harbor_publisher.base.diagnostics import some
 from harbor_publisher.base.problems import Problem, raise_any, refused
 from harbor_publisher.images import building
 from harbor_publisher.images.engine import Engine
-from harbor_publisher.model.images import NOT_LOCKED, Recipe
+from harbor_publisher.model.images import NOT_LOCKED, Pushes, Recipe
 from harbor_publisher.options import ImageOptions
 from harbor_publisher.pipeline import Checked
 
+from ..build import Build
 from ..cache.inspection import Inspection
-from ..handed import Gated
 from ..narrowing import matching
-from ..run import DatasetRun
+from ..report import headlines
 
 
-def push(dataset: DatasetRun) -> None:
+def images(build: Build) -> None:
     """It only plans the tasks, since the lock that it writes changes what is to be built."""
-    run, options = dataset.run, dataset.options.images
+    run, options = build.run, build.options.images
     if not options:
-        dataset.outcome.remarks.append("it has no Images")
+        build.outcome.remarks.append("it has no Images")
         return
-    source = dataset.find_after_generators().whole
-    pipeline.preflight(source, dataset.options)
-    _require_matches(dataset)
-    checked = Inspection(source, dataset.look_anew(source), dataset.recall).checked()
+    source = build.find_after_generators().whole
+    pipeline.preflight(source, build.options)
+    _require_matches(build)
+    checked = Inspection(source, build.look_anew(source), build.recall).checked()
     tasks = source.tasks  # A push cannot be undone, so a `.env` is warned of before it.
-    dataset.warn_or_fail(
+    build.warn_or_fail(
         tasks[id].own(w) for id, task in checked.summaries.items() for w in task.warnings
     )
     uses = {id: summary.images for id, summary in checked.summaries.items() if summary.images}
     bases = {name for use in uses.values() for name in use.bases}
     engine = Engine(options.engine, options.platform, run.dodo)
     if not options.repository:
-        dataset.outcome.pushes = building.build_bases(engine, checked.reader, options, bases)
+        _report(build, building.build_bases(engine, checked.reader, options, bases))
         return
     wanted = building.wanted_bases(checked.reader, options, bases)
     for id, use in uses.items():
@@ -47,39 +47,45 @@ def push(dataset: DatasetRun) -> None:
     ids = set(matching(source, run.variables.refresh))
     names = _matching_bases(options, run.variables.refresh)
     if idle := sorted(ids - {one.name for one in wanted if not one.is_base}):
-        dataset.outcome.notes.append(
+        build.outcome.notes.append(
             f"these tasks have no image of their own to refresh: {some(idle)}"
         )
     pushing = building.Pushing(engine, options, run.once(f"images in {options.lock}", set))
     pushes = pushing.push(
         wanted,
         lambda one: one.name in (names if one.is_base else ids),
-        partial(dataset.show, "building images"),
+        partial(build.show, "building images"),
     )
-    dataset.outcome.pushes = pushes
-    dataset.outcome.notes += pushes.notes
+    _report(build, pushes)
+
+
+def _report(build: Build, pushes: Pushes) -> None:
+    outcome = build.outcome
+    outcome.pushes = pushes
+    if not build.will_stage:
+        outcome.headline = outcome.headline_of_failure = headlines.pushed(pushes)
+    outcome.notes += pushes.notes
     raise_any(pushes.problems)
 
 
-def misuses(dataset: DatasetRun) -> Iterator[Problem]:
-    run = dataset.run
-    declared = [one.options.images for one in run.datasets if one.wants("images")]
+def misuses(build: Build) -> Iterator[Problem]:
+    run = build.run
+    declared = [one.options.images for one in build.all if one.is_asked("images")]
     if not any(declared):
         cure = "give a Dataset images=Images(...); see docs/images.md"
         yield Problem("bad-setting", run.dodo, "`doit images` has no Images to build", help=cure)
-    elif run.variables.refresh and not any(images and images.repository for images in declared):
+    elif run.variables.refresh and not any(one and one.repository for one in declared):
         message = "refresh= replaces pushed images, but Images has no repository"
         yield Problem("bad-variable", run.dodo, message, help="give it one, or leave refresh= out")
-    users = ("_play", "publish", "diff", "release")
-    if dataset.runs_before("_gate", "images") and any(
-        dataset.runs_before("images", u) for u in users
-    ):
+    at = build.asked.index("images")
+    builds_before = {*build.asked[:at]} & {"check", "grade", "trial", "diff", "publish", "release"}
+    if builds_before and {*build.asked[at:]} & {"trial", "diff", "publish", "release"}:
         message = "the tasks would be built before `images`, and then used without their pins"
         yield Problem("bad-variable", run.dodo, message, help="write `images` first")
 
 
-def require_pins(dataset: DatasetRun, gated: Gated) -> None:
-    source, summaries = gated.checked.source, gated.checked.summaries
+def require_pins(tasks: Checked) -> None:
+    source, summaries = tasks.source, tasks.summaries
     unlocked = [
         id for id, task in summaries.items() if task.images and task.images.state == NOT_LOCKED
     ]
@@ -109,13 +115,13 @@ def _matching_bases(options: ImageOptions, patterns: list[str]) -> set[str]:
     return found
 
 
-def _require_matches(dataset: DatasetRun) -> None:
+def _require_matches(build: Build) -> None:
     """Each pattern of `refresh=` must name a task or a base in some dataset of the run."""
-    run = dataset.run
+    run = build.run
     for word in (pattern.removeprefix("!") for pattern in run.variables.refresh):
-        for one in run.datasets:
-            images, source = one.options.images, one.find_after_generators().whole
-            if images and (_matching_bases(images, [word]) or matching(source, [word])):
+        for one in build.all:
+            options, source = one.options.images, one.find_after_generators().whole
+            if options and (_matching_bases(options, [word]) or matching(source, [word])):
                 break
         else:
             cure = "give a task's id, or a base's name"

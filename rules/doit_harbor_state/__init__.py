@@ -1,7 +1,9 @@
-"""The state's file: a doit backend, and the verdicts. It survives `kill -9` and a second run.
+"""doit-harbor's state file, which holds doit's rows and the verdicts.
 
-Everything is read at once and written in short transactions, so no lock is held in between. State
-is only a cache: what cannot be read or written costs time and nothing else.
+doit imports every installed backend in every project, so this package imports nothing of ours.
+
+The file survives `kill -9` and a second run. It is read at once and written in short transactions,
+so no lock is held in between. What cannot be read or written costs time and nothing else.
 """
 
 import os
@@ -12,8 +14,6 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import Any
 
-from harbor_publisher.base.diagnostics import printable
-
 _SCHEMA = (
     "create table if not exists tasks (name blob primary key, data blob, crc integer)",
     "create table if not exists verdicts (name blob, data blob, crc integer, unique (name, data))",
@@ -22,7 +22,7 @@ _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 def state_file(dep_file: str) -> str:
-    """A name of its own, so that another backend's file is never taken for a damaged one."""
+    """Name the file apart from doit's, so that another backend's is never taken for damaged."""
     return os.path.abspath(f"{dep_file}.harbor")
 
 
@@ -56,7 +56,7 @@ class Backend:
     def set(self, task_id: str, key: str, value: Any) -> None:
         if task_id not in self._changed:
             if self.get(task_id, key) == (list(value) if isinstance(value, tuple) else value):
-                return  # So that a run that changes nothing writes nothing.
+                return  # A run that changes nothing must write nothing.
             data = self._saved.pop(task_id, None)
             self._changed[task_id] = self._codec.decode(data.decode()) if data else {}
         self._changed[task_id][key] = value
@@ -95,7 +95,7 @@ class Backend:
 
 
 def read_verdicts(file: str, command: str) -> dict[str, list[bytes]]:
-    """By target, the oldest first."""
+    """Return the verdicts that each target of a command holds, the oldest first."""
     found: dict[str, list[bytes]] = {}
     for target, data in _read(file, "verdicts", f"{command}:"):
         found.setdefault(target, []).append(data)
@@ -114,7 +114,7 @@ def change_verdicts(
 
 
 def _read(file: str, table: str, prefix: str = "") -> list[tuple[str, bytes]]:
-    """The rows whose names start with `prefix`, the oldest first.
+    """Return the rows whose names start with `prefix`, the oldest first.
 
     A damaged row is left out. But a verdict may be the failure that ends an earlier pass, so one
     damaged verdict damages the whole.
@@ -149,8 +149,9 @@ def _write(file: str, changes: dict[str, list[Any]]) -> bool:
                 db.executemany(statement, rows)
     except sqlite3.Error as error:
         _discard_if_damaged(file, error)
-        note = f"note: {file} was not saved, so the next run repeats work: {error}"
-        print(printable(note), file=sys.stderr)
+        print(
+            f"note: {file!r} was not saved, so the next run repeats work: {error}", file=sys.stderr
+        )
         return False
     return True
 

@@ -1,33 +1,37 @@
-"""`preview:<name>`: copies of some built tasks, to work on. It never waits for another run."""
+"""`doit preview`, which copies built tasks to work on. It never waits for another run."""
 
 from collections.abc import Iterator
 
 from harbor_publisher import pipeline
+from harbor_publisher.base.diagnostics import count
 from harbor_publisher.base.problems import Problem, collecting, raise_any
 
+from ..build import Build
 from ..requirements import require_lint, require_matches
-from ..run import DatasetRun
 
 
-def copy(dataset: DatasetRun) -> None:
-    run, outcome, found = dataset.run, dataset.outcome, dataset.find_after_generators()
-    pipeline.preflight(found.whole, dataset.options)
-    require_lint(dataset)
-    require_matches(dataset, found)
+def preview(build: Build) -> None:
+    build.require_success("images")
+    build.is_generated = True
+    run, outcome, found = build.run, build.outcome, build.find_after_generators()
+    pipeline.preflight(found.whole, build.options)
+    require_lint(build)
+    require_matches(build, found)
     outcome.tasks, outcome.folders = len(found.part.tasks), []
     if not found.part.tasks:
+        outcome.headline = "0 tasks to preview"
         raise_any(found.part.problems)
         return
-    validation = pipeline.Validation(found.whole, dataset.options, run.held)
-    reader = pipeline.open_reader(found.whole, dataset.options)
-    judges = pipeline.Judges(found.whole, dataset.options, run.installed)
+    validation = pipeline.Validation(found.whole, build.options, run.held)
+    reader = pipeline.open_reader(found.whole, build.options)
+    judges = pipeline.Judges(found.whole, build.options, run.installed)
     judges.known = run.known_checks()
     problems, warnings = list(found.part.problems), []
     for task in found.part.tasks.values():
         faults: list[Problem] = []
         with collecting(faults):
             plan, of_task, verdicts = pipeline.preview(reader, judges, task, outcome.folders.append)
-            run.verdicts("check").add_findings(dataset.target("check"), verdicts)
+            run.verdicts("check").add_findings(build.target("check"), verdicts)
             warnings += of_task
             if plan.images and plan.images.local:
                 bases = ", ".join(plan.images.local)
@@ -36,14 +40,16 @@ def copy(dataset: DatasetRun) -> None:
             outcome.fail(task.id)
         problems += faults
     outcome.problems += problems
-    dataset.warn_or_fail(warnings)
+    headline = f"{count(len(outcome.folders), 'task')} to preview"
+    outcome.headline = outcome.headline_of_failure = headline
+    build.warn_or_fail(warnings)
     raise_any(problems)
 
 
-def misuses(dataset: DatasetRun) -> Iterator[Problem]:
-    variables = dataset.run.variables
+def misuses(build: Build) -> Iterator[Problem]:
+    variables = build.run.variables
     if not variables.only:
         cure = "write `doit preview only=<id>`, or only='*' for all"
         if "only" in variables.given.keys() - variables.ours:
             cure = "your own code reads only= with get_var: give that variable another name"
-        yield Problem("bad-variable", dataset.run.dodo, "`doit preview` needs only=", help=cure)
+        yield Problem("bad-variable", build.run.dodo, "`doit preview` needs only=", help=cure)

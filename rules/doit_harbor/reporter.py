@@ -5,15 +5,15 @@ from typing import Any
 from doit.exceptions import TaskFailed, UnmetDependency
 from doit.reporter import ConsoleReporter
 
-from . import host
+from .runner import installed_hooks
 
 
 class Reporter(ConsoleReporter):
     desc = "doit-harbor's short report; other tasks as on the console"
 
     def write(self, text: str) -> None:
-        if guest := host.guest():
-            guest.make_room()
+        if hooks := installed_hooks():
+            hooks.clear_progress()
         super().write(text)
 
     def execute_task(self, task: Any) -> None:
@@ -25,8 +25,8 @@ class Reporter(ConsoleReporter):
             super().skip_uptodate(task)
 
     def skip_ignore(self, task: Any) -> None:
-        guest = host.guest()
-        if not (guest and guest.is_of_one_task(task.name)):
+        hooks = installed_hooks()
+        if not (hooks and hooks.is_of_one_task(task.name)):
             super().skip_ignore(task)
 
     def add_failure(self, task: Any, fail: Any) -> None:
@@ -36,5 +36,5 @@ class Reporter(ConsoleReporter):
 
 
 def _is_ours(task: Any) -> bool:
-    guest = host.guest()
-    return guest is not None and guest.owns(task.name)
+    hooks = installed_hooks()
+    return hooks is not None and hooks.owns(task.name)

@@ -1,0 +1,219 @@
+"""One dataset in one run: its settings, its source, what was asked of it, and what came of it."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, wraps
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+from harbor_publisher import pipeline
+from harbor_publisher.base.diagnostics import is_error
+from harbor_publisher.base.names import inside
+from harbor_publisher.base.problems import Problem, Refused, raise_any
+from harbor_publisher.base.silence import Silence
+from harbor_publisher.pipeline import Output, Source
+
+from .cache.freshness import Freshness
+from .cache.inspection import Inspection
+from .cache.records import Record, is_ignored, recall
+from .declare import Dataset
+from .narrowing import Found, find, matching
+from .report.outcome import Outcome
+from .run import Run, State
+from .settings import options_of, trial_options
+from .variables import read_variables
+
+T = TypeVar("T")
+
+_UNFIT_FOR_DOIT = re.compile("[%=*\0-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Build:
+    def __init__(self, run: Run, declared: Dataset, every: Sequence[Dataset]) -> None:
+        variables = run.variables
+        self.run, self.declared = run, declared
+        self.options = options_of(declared, every, variables, run.dodo)
+        self.trials = trial_options(declared.trials, variables)
+        self.silence = Silence(declared.silence)
+        self.output = Output(self.options.output)
+        source = variables.source or declared.source
+        self.name = declared.name or PurePath(source).name.replace("..", "") or "dataset"
+        self.label = _escape(self.name)
+        self.after = [name for name in declared.after if not is_ignored(run.store, name)]
+        """The user's tasks that make the source. To ignore one is to take the source as it is."""
+        self.all: list[Build] = [self]
+        """Every dataset of dodo.py."""
+        self.faults: list[Problem] = []
+        """What keeps every target of this dataset from starting."""
+
+        self.found = self.find()
+        """The source as it was when dodo.py was loaded, and later when the output was locked."""
+        self.is_generated = not declared.after
+        """Whether the `after` tasks are known to have run."""
+        strict = declared.strict if variables.strict is None else variables.strict
+        part = self.found.part
+        self.outcome = Outcome(self.name, part.folder, self.output.path, strict, len(part.tasks))
+        """What the report will say. The commands write in it."""
+
+        # These are set when doit starts to run tasks.
+        self.asked: list[str] = []
+        """The commands that this run has for the dataset, in the order in which they run."""
+        self.asked_tasks: list[str] = []
+        """The tasks whose stage targets the run has."""
+        self.named_tasks: set[str] = set()
+        """The tasks whose stage targets are on the command line."""
+        self.will_stage = False
+        """Whether the run builds any task of the dataset."""
+
+        self.succeeded: set[str] = set()
+        """The commands that have done their job."""
+        self.failed: set[str] = set()
+        self.output_digest = ""
+        self.steps: dict[object, Any] = {}
+        """The result of each step that has run; see `once`."""
+
+    @cached_property
+    def task_ids(self) -> list[str]:
+        """The tasks that get a stage target. One that is refused as it is found gets one too."""
+        source = self.found.part
+        ids = [*source.tasks, *(problem.task for problem in source.problems)]
+        if self.declared.after:  # A task that is named on the command line may yet be made.
+            prefix = f"{self.target('stage')}/"
+            named = (word.removeprefix(prefix) for word in sys.argv if word.startswith(prefix))
+            ids += [task_id for task_id in named if task_id == _escape(task_id)]
+        return list(dict.fromkeys(filter(None, ids)))
+
+    def subtask(self, task_id: str = "") -> str:
+        return f"{self.label}/{_escape(task_id)}" if task_id else self.label
+
+    def target(self, command: str, task_id: str = "") -> str:
+        return f"{command}:{self.subtask(task_id)}"
+
+    def others(self) -> list["Build"]:
+        return [other for other in self.all if other is not self]
+
+    def is_asked(self, *commands: str) -> bool:
+        """Tell whether the run has any of these commands for the dataset."""
+        return any(command in self.asked for command in commands)
+
+    def trials_gate(self, command: str) -> bool:
+        """Tell whether "publish" or "release" waits for trials. A release publishes too."""
+        trials = self.declared.trials
+        return trials is not None and trials.on in ("publish", command)
+
+    @property
+    def will_play(self) -> bool:
+        gated = [command for command in ("publish", "release") if self.trials_gate(command)]
+        return self.is_asked("trial", *gated)
+
+    def ignored(self, target: str) -> Problem:
+        message = f"doit skipped {target}, so the dataset has not been checked"
+        return Problem("ignored", self.outcome.source, message)
+
+    def require_no_fault(self) -> None:
+        raise_any(self.faults)
+
+    def require_success(self, *commands: str) -> None:
+        """Refuse to go on if one of these commands has failed earlier in the run."""
+        if self.failed.intersection(commands):
+            raise Refused()
+
+    def find(self) -> Found:
+        prefix = f"{self.target('stage')}/"
+        return find(self.options, self.trials, self.run.variables, prefix, self.run.workdir)
+
+    def find_after_generators(self) -> Found:
+        return self.find() if self.declared.after else self.found
+
+    def look_anew(self, source: Source) -> Freshness:
+        """Start a look at the source that rests on nothing that this run has read before."""
+        declared = matching(source, self.run.variables.reuse)
+        reader = pipeline.open_reader(source, self.options, declared)
+        judges = pipeline.Judges(source, self.options, self.run.installed)
+        return Freshness(reader, judges, self.run.tools)
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        """Answers questions about the dataset. It takes no lock and writes nothing."""
+        return Inspection(self.found.part, self.look_anew(self.found.whole), self.recall)
+
+    def recall(self, task_id: str) -> Record | None:
+        return recall(self.run.store, self.target("stage", task_id))
+
+    @cached_property
+    def hub_name(self) -> str | None:
+        return pipeline.hub_name(self.found.whole, self.options)
+
+    def warn(self, warnings: Iterable[Problem]) -> list[Problem]:
+        """Report the warnings and denied problems that are not silenced, and return them."""
+        given = self.silence.rest(warnings)
+        self.outcome.warnings += given
+        return given
+
+    def warn_or_fail(self, warnings: Iterable[Problem]) -> None:
+        if any(self.outcome.strict or is_error(warning) for warning in self.warn(warnings)):
+            raise Refused()
+
+    def show(self, doing: str, done: int, total: int, failed: int = 0) -> None:
+        self.run.progress.show(f"{self.name}: {doing}", done, total, failed)
+
+    def say(self, line: str) -> None:
+        self.run.progress.say(f"{self.name}: {line}")
+
+
+def once(step: Callable[[Build], T]) -> Callable[[Build], T]:
+    """Make a step that commands share run once for a dataset, whether it succeeds or fails."""
+
+    @wraps(step)
+    def shared_step(build: Build) -> T:
+        if step not in build.steps:
+            build.steps[step] = Refused
+            try:
+                build.steps[step] = step(build)
+            except Refused as refusal:
+                build.outcome.problems += refusal.problems
+        if build.steps[step] is Refused:
+            raise Refused()
+        result: T = build.steps[step]
+        return result
+
+    return shared_step
+
+
+def make_builds(
+    dodo: str, datasets: Sequence[Dataset], given: dict[str, str], state: State
+) -> list[Build]:
+    """`given` has the variables of the command line."""
+    run = Run(dodo, read_variables(given, dodo, len(datasets)), state)
+    every = [Build(run, dataset, datasets) for dataset in datasets]
+    builds = list({build.name: build for build in every}.values())
+    run.labels = [build.label for build in builds]
+    for build in builds:
+        build.all = builds
+        build.faults += _clashes(build, every)
+    return builds
+
+
+def _clashes(one: Build, every: list[Build]) -> Iterator[Problem]:
+    for other in (other for other in every if other is not one):
+        names = " and ".join(sorted([one.name, other.name]))
+        if one.name == other.name:
+            message = f"more than one Dataset has the name {one.name}"
+        elif _overlap(one.output, other.output) or _overlap(other.output, one.output):
+            message = f"the outputs of {names} overlap"
+        elif one.options.lock and one.options.lock == other.options.lock:
+            message = f"{names} have one lock file"
+        else:
+            continue
+        yield Problem("dataset-clash", one.run.dodo, message)
+
+
+def _overlap(one: Output, other: Output) -> bool:
+    return inside(one.path, other.path) or inside(one.path, other.work)
+
+
+def _escape(name: str) -> str:
+    """Percent-encode what doit takes for a variable or a glob, or cannot store or print."""
+    return _UNFIT_FOR_DOIT.sub(lambda m: "".join(f"%{b:02X}" for b in os.fsencode(m[0])), name)

@@ -1,0 +1,55 @@
+"""`doit status`, which says what a publish would do. It takes no lock and writes nothing."""
+
+from harbor_publisher import pipeline
+from harbor_publisher.base.problems import Problem, raise_any
+from harbor_publisher.model.changes import Change
+from harbor_publisher.pipeline import Compared, Judged, TaskSource
+
+from ..build import Build
+from ..cache.inspection import Inspection
+from ..report import headlines
+from ..requirements import namesakes, unused_bases, version_clashes
+
+
+def status(build: Build) -> None:
+    build.require_success("images", "publish", "release")
+    outcome, problems = build.outcome, []
+    changes, judged = _pending(build)
+    assert judged.root
+    outcome.headline = headlines.output_is_current(outcome, build.run.workdir)
+    if changes:
+        outcome.headline_of_failure = headlines.pending(outcome, changes, build.run.workdir)
+        outcome.changes, outcome.published = changes, False
+        problems.append(Problem("out-of-date", build.output.path, "the output is out of date"))
+    if not build.will_stage:
+        changed = {change.entry for change in changes}
+        outcome.passed = {id: task for id, task in judged.summaries.items() if id not in changed}
+    if not build.is_generated:
+        for name, would_run in build.run.would_run(list(build.declared.after)).items():
+            if would_run:
+                message = f"the task {name}, which makes the source, is out of date"
+                problems.append(Problem("out-of-date", outcome.source, message))
+            elif would_run is None:
+                note = (
+                    f"cannot know whether the task {name} would change the source: it was not run"
+                )
+                outcome.notes.append(note)
+    outcome.problems += problems
+    of_datasets = [*namesakes(build), *unused_bases(build, judged.summaries)]
+    build.warn_or_fail([*judged.warnings, *judged.root.warnings, *of_datasets])
+    raise_any(problems)
+
+
+def _pending(build: Build) -> tuple[list[Change], Judged]:
+    # A look of its own, since a publish or its generators may have run since the last one.
+    source = build.found.whole
+    inspection = Inspection(source, build.look_anew(source), build.recall)
+    places = {id: at for at, id in enumerate(source.tasks)}
+
+    def compare_task(task: TaskSource) -> Compared:
+        build.show("comparing", places[task.id], len(places))
+        return inspection.compare(task, f"{build.output.path}/{task.id}", loose=True)
+
+    changes, judged = pipeline.status(source, inspection.freshness.reader, compare_task)
+    raise_any(list(version_clashes(build, source, judged.summaries)))
+    return changes, judged

@@ -1,0 +1,181 @@
+"""The start and the end of a run: what was asked of each dataset, and the report."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import doit
+
+from harbor_publisher.base.problems import Problem
+
+from . import usage
+from .build import Build
+from .commands import IN_A_RUN_OF_ALL, Command
+from .report.streams import take_streams
+from .report.write import write_report
+from .runner import Graph
+
+
+class _Target(NamedTuple):
+    build: Build | None
+    """None for the group that runs a command for every dataset."""
+    command: str
+    task_id: str
+    task_dep: list[str]
+
+
+class RunHooks:
+    """The callbacks that the runner makes."""
+
+    def __init__(self, builds: list[Build], commands: list[Command]) -> None:
+        # A run makes many objects that live to its end, so frequent collections find nothing.
+        gc.set_threshold(50_000)
+        self._builds, self._run = builds, builds[0].run
+        self._commands = {command.name: command for command in commands}
+        self._targets: dict[str, _Target] = {}
+        self._asked: list[Build] = []
+        self._out: Any = None
+
+    def register(
+        self, task: dict[str, Any], build: Build | None = None, task_id: str = ""
+    ) -> dict[str, Any]:
+        """Note a task dict as ours, and return it."""
+        command = task["basename"]
+        name = f"{command}:{task['name']}" if build else command
+        self._targets[name] = _Target(build, command, task_id, task.get("task_dep", []))
+        return task
+
+    def owns(self, name: str) -> bool:
+        return name in self._targets
+
+    def is_of_one_task(self, name: str) -> bool:
+        return name in self._targets and bool(self._targets[name].task_id)
+
+    def after_tasks(self, name: str) -> list[str]:
+        build = self._targets[name].build
+        return build.after if build else []
+
+    def clear_progress(self) -> None:
+        self._run.progress.clear()
+
+    @contextmanager
+    def running(self, graph: Graph) -> Iterator[None]:
+        run = self._run
+        run.has_started, run.forced, run.workers = True, graph.forced, graph.workers
+        run.would_run = partial(self._would_run, graph)
+        self._restore_dependencies(graph)
+        self._leave_out_unnamed(graph)
+        order = [name for name in graph.reached_from(graph.selected) if self.owns(name)]
+        self._note_what_is_asked(order, graph)
+        for build in self._asked:
+            build.faults += usage.misuses(build)
+        self._keep_order(order, graph)
+        with ExitStack() as held:
+            if self._asked:
+                is_document = run.variables.format in ("json", "markdown")
+                self._out = take_streams(is_document or self._prints_folders(), held)
+            yield
+
+    def _restore_dependencies(self, graph: Graph) -> None:
+        """`doit -s` drops them, but neither a check nor an `after` task may be skipped."""
+        for name, target in self._targets.items():
+            if not graph.task_dep(name):
+                graph.task_dep(name).extend(target.task_dep)
+
+    def _leave_out_unnamed(self, graph: Graph) -> None:
+        """Nobody types every command, so doit is then running all tasks, or all of a pattern."""
+        for build in self._builds:
+            names = [build.target(command) for command in self._commands]
+            if set(filter(self.owns, names)) <= set(graph.selected):
+                graph.selected[:] = filter(self._is_in_a_run_of_all, graph.selected)
+                return
+
+    def _is_in_a_run_of_all(self, name: str) -> bool:
+        target = self._targets.get(name)
+        return not target or (target.command in IN_A_RUN_OF_ALL and not target.task_id)
+
+    def _note_what_is_asked(self, order: list[str], graph: Graph) -> None:
+        selected = set(graph.selected)
+        for name in order:
+            build, command, task_id, _ = self._targets[name]
+            if not build or (not task_id and graph.is_ignored(name)):
+                continue
+            if task_id:
+                build.asked_tasks.append(task_id)
+                build.named_tasks.update([task_id] if name in selected else [])
+            else:
+                build.asked.append(command)
+            build.will_stage |= self._commands[command].needs_stage
+        self._asked = [build for build in self._builds if build.asked or build.asked_tasks]
+
+    def _keep_order(self, order: list[str], graph: Graph) -> None:
+        """Make each target wait for its dataset's previous command, as `doit images publish` must.
+
+        doit would take them in any order once an `after` task has run in one of its workers.
+        """
+        previous: dict[Build, str] = {}
+        for name in order:
+            build, command, task_id, _ = self._targets[name]
+            if build and build.faults:
+                graph.task_dep(name).clear()  # It is going to fail, so no `after` task need run.
+            elif build:
+                if build in previous:
+                    graph.task_dep(name).append(previous[build])
+                if not task_id and command in build.asked:
+                    previous[build] = name
+
+    def _would_run(self, graph: Graph, names: list[str]) -> dict[str, bool | None]:
+        theirs = (name for name in graph.reached_from(names) if not self.owns(name))
+        return {name: graph.would_run(name) for name in theirs}
+
+    def _prints_folders(self) -> bool:
+        return any(build.is_asked("preview") for build in self._asked)
+
+    def note_ignored(self, name: str, ignored: str) -> None:
+        """A target needs one that doit has skipped. It must fail, where doit would skip it too."""
+        if build := self._targets[name].build:
+            build.faults.append(build.ignored(ignored))
+            build.outcome.problems += build.faults
+
+    def note_failure(self, name: str) -> None:
+        if (target := self._targets.get(name)) and target.build:
+            target.build.outcome.failed = True
+
+    def end(self, graph: Graph, ok: bool) -> bool:
+        """Save the state, release the outputs, and report. Returns whether all went well."""
+        if self._out is None:
+            return True
+        run, cut_short = self._run, sys.exception() is not None
+        run.progress.clear()
+        with run.held:
+            run.save_verdicts()
+            doit.Globals.dep_manager.close()
+        for build in self._asked if not ok else ():
+            self._account_for_stop(build, graph)
+        ok = ok and not cut_short and all(build.outcome.ok for build in self._asked)
+        write_report(
+            [build.outcome for build in self._asked],
+            run.variables.format,
+            self._out,
+            ok=ok,
+            cut_short=cut_short,
+            prints=self._prints_folders(),
+            harbor=run.installed.version,
+            base=run.workdir,
+        )
+        if self._out.error and not isinstance(self._out.error, BrokenPipeError):
+            print(f"error: the report was not written: {self._out.error.strerror}", file=sys.stderr)
+            return False
+        return ok
+
+    def _account_for_stop(self, build: Build, graph: Graph) -> None:
+        """Without `continue`, doit stops at the first failure, and tells no other target."""
+        outcome = build.outcome
+        outcome.failed |= not build.succeeded.issuperset(build.asked)
+        if any(map(graph.has_failed, graph.reached_from(build.after))):
+            outcome.failed = True
+            message = f"a task that makes the source failed: after={build.after}"
+            outcome.problems.append(Problem("after-failed", outcome.source, message))

@@ -1,1 +1,0 @@
-"""The checks and actions that `graph.py` names. None imports another."""

@@ -1,0 +1,85 @@
+"""The process pool that builds stale tasks."""
+
+import os
+import signal
+import sys
+from collections.abc import Generator, Iterable, Iterator
+from concurrent import futures
+from contextlib import contextmanager
+from itertools import islice
+
+from harbor_publisher import pipeline
+from harbor_publisher.base.problems import Refused, refused
+from harbor_publisher.base.processes import die_with
+from harbor_publisher.pipeline import TaskSource
+
+from .cache.freshness import Freshness
+from .cache.records import Record
+
+Result = Record | Refused
+
+_WINDOW = 16
+"""Each worker has at most this many tasks in hand, or 100,000 rows would not fit in memory."""
+
+_freshness: Freshness
+"""In a worker, this is the dataset that it builds."""
+
+
+def build_all(
+    freshness: Freshness, tasks: Iterable[TaskSource], workers: int
+) -> Generator[tuple[TaskSource, Result]]:
+    """Build `tasks`, and yield each with its result as soon as that is ready."""
+    if not workers:
+        yield from ((task, _build(freshness, task)) for task in tasks)
+        return
+    waiting = iter(tasks)
+    running: dict[futures.Future[Result], TaskSource] = {}
+    with _pool(freshness, workers) as pool:
+        while True:
+            for task in islice(waiting, workers * _WINDOW - len(running)):
+                digests = pipeline.shared_digests(freshness.reader, task)
+                running[pool.submit(_build_in_worker, task, digests)] = task
+            if not running:
+                return
+            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+
+
+@contextmanager
+def _pool(freshness: Freshness, workers: int) -> Iterator[futures.Executor]:
+    """No worker outlives this block, so none can write after the output's lock is released."""
+    pool = futures.ProcessPoolExecutor(
+        workers, initializer=_start_worker, initargs=(freshness, os.getpid())
+    )
+    try:
+        yield pool
+    except futures.BrokenExecutor:
+        raise refused("worker-died", freshness.reader.root, "a worker process died") from None
+    finally:
+        error = sys.exception()
+        if error and KeyboardInterrupt in (type(error), type(error.__context__)):
+            for process in pool._processes.values():  # `kill_workers` needs Python 3.14.
+                process.kill()
+                process.join()
+        else:
+            pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(freshness: Freshness, parent: int) -> None:
+    global _freshness
+    _freshness = freshness
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    die_with(parent)
+
+
+def _build_in_worker(task: TaskSource, digests: dict[tuple[str, object], str]) -> Result:
+    """`digests` are those of large shared files, which the main process hashes once for all."""
+    _freshness.reader.digests |= digests
+    return _build(_freshness, task)
+
+
+def _build(freshness: Freshness, task: TaskSource) -> Result:
+    try:
+        return freshness.record(*pipeline.build_task(freshness.reader, freshness.judges, task))
+    except Refused as refusal:
+        return refusal
