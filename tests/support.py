@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 import stat
+import time
 from pathlib import Path
 
 import pytest
 
 from harbor_publisher import PublishError, publish_harbor
+from harbor_publisher.base.filesystem import grain_ns
 
 PROJECT = Path(__file__).parent.parent
 MARKER = ".harbor-publish.json"
@@ -117,6 +119,11 @@ def edit_unseen(path, data):
     before = path.stat()
     path.write_bytes(data)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def let_the_clock_tick():
+    """A build trusts no stat of a file written just before it, so the next build reads it again."""
+    time.sleep(2 * grain_ns(time.time_ns()) / 1e9)
 
 
 def publish(source, content=()):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import FOLDER, MANIFEST, edit_unseen, gym_task, task, tree, write
+from support import FOLDER, MANIFEST, edit_unseen, gym_task, let_the_clock_tick, task, tree, write
 
 SPY = """import os, sys, harbor.models.task.task as module
 def load(path, usual=module.Task):
@@ -28,6 +28,7 @@ sys.addaudithook(hook)
 
 def work(repo, *args):
     """The tasks that Harbor loaded, and those of which a file was read, written or linked."""
+    let_the_clock_tick()
     lines = repo.ok("-n", "0", *args, before=SPY).err.splitlines()
     loaded = sorted(line.split()[1] for line in lines if line.startswith("loaded"))
     return loaded, {part for line in lines for part in line.split("/") if part.startswith("task-")}
@@ -39,6 +40,7 @@ def published(repo):
     repo.add(
         {f"task-{n}": gym_task(name=f"org/{n}") for n in range(4)} | {"dataset.toml": MANIFEST}
     )
+    let_the_clock_tick()
     repo.ok()
     return repo
 
