@@ -18,7 +18,15 @@ from harbor_publisher.pipeline import BuiltTask, Installed, Judges, Reader, Read
 from .records import Record
 from .signature import Signature, holds, renew, sign
 
-LIBRARIES = ("pathspec", "pydantic", "pyyaml", "tomlkit", "tree-sitter", "tree-sitter-bash")
+LIBRARIES = (
+    "markdown-it-py",
+    "pathspec",
+    "pydantic",
+    "pyyaml",
+    "tomlkit",
+    "tree-sitter",
+    "tree-sitter-bash",
+)
 """Those that read a task."""
 
 
