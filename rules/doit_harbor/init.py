@@ -1,4 +1,4 @@
-"""The command `doit harbor-init`, which needs no dodo.py."""
+"""This module adds the command `doit harbor-init`, which needs no dodo.py."""
 
 import os
 import sys
@@ -16,15 +16,15 @@ _SHARE = {
     "long": "share",
     "type": bool,
     "default": False,
-    "help": "also move the files that tasks have alike into one layer, shared/",
+    "help": "also move files that are the same in most tasks into shared/",
 }
 
 
 class Init(Command):  # type: ignore[misc]
     name = "harbor-init"
-    doc_purpose = "write a dodo.py for the Harbor tasks here, or start with one task"
+    doc_purpose = "write a dodo.py for the Harbor tasks here, or create a first task"
     doc_usage = "[--share] [FOLDER ...]"
-    doc_description = "Each FOLDER becomes a dataset. Without one, they are searched for."
+    doc_description = "Each FOLDER becomes a dataset. By default, harbor-init searches for them."
     cmd_options = (_SHARE,)
 
     def execute(self, options: dict[str, Any], arguments: list[str]) -> int:
@@ -36,7 +36,7 @@ class Init(Command):  # type: ignore[misc]
         share = options["share"] or "--share" in arguments
         folders = [argument for argument in arguments if argument != "--share"]
         try:
-            self._refuse_what_doit_took(root)
+            self._refuse_dodo_options(root)
             with stopping_cleanly():
                 lines = adopt(root, folders, share)
         except Refused as refusal:
@@ -45,9 +45,9 @@ class Init(Command):  # type: ignore[misc]
         print(*map(printable, lines), sep="\n")
         return 0
 
-    def _refuse_what_doit_took(self, root: str) -> None:
-        """doit keeps `-f`, `-d` and each word with a `=` for a dodo.py, and none is loaded."""
+    def _refuse_dodo_options(self, root: str) -> None:
+        """Refuse `-f`, `-d` and `name=value`, which doit would silently keep for a dodo.py."""
         if self.opt_vals or any("=" in word for word in sys.argv[1:]):
-            message = "harbor-init takes only --share and folders, and no word with a = in it"
-            cure = f"go to the folder that is to hold dodo.py: doit {self.name} {self.doc_usage}"
-            raise refused("init-failed", root, message, help=cure)
+            message = "harbor-init takes only --share and folders, with no = in their names"
+            advice = f"in the folder for dodo.py, run doit {self.name} {self.doc_usage}"
+            raise refused("init-failed", root, message, help=advice)
