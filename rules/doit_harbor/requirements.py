@@ -1,10 +1,13 @@
 """What more than one command demands of a dataset, given the others in dodo.py."""
 
+import os
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from harbor_publisher import pipeline
+from harbor_publisher.base.names import inside
 from harbor_publisher.base.problems import Problem, collecting, refused
+from harbor_publisher.model.layout import ROOT_FOLDERS
 from harbor_publisher.model.summary import Summary
 from harbor_publisher.pipeline import Source, TaskSource, is_misleading
 
@@ -42,6 +45,26 @@ def require_matches(build: Build, found: Found) -> None:
             if any(not problem.task for problem in found.whole.problems):
                 cure = "a fault in the source may hide it: `doit check` names that"
             raise refused("no-tasks", run.dodo, message, help=cure)
+
+
+def require_passes_apart(build: Build) -> None:
+    """The folder of `passes=` would be published with a task, or deleted with an output."""
+    if not (passes := build.run.variables.passes):
+        return
+    base = os.path.realpath(build.options.base)
+    folder = os.path.realpath(os.path.join(base, passes))
+    top = os.path.relpath(folder, base).partition("/")[0]
+    for one in build.all:
+        source = one.found.whole
+        tasks = {task.folder for task in (*source.tasks.values(), *source.unselected)}
+        layers = {layer.path for layer in one.options.shared}
+        for place in sorted({one.output.path, one.output.work, *tasks, *layers}):
+            # A repo that is one task has no other place for it than beside that task's files.
+            is_beside = place == base and place in tasks and top not in (".", "rows", *ROOT_FOLDERS)
+            if inside(folder, place) and not is_beside:
+                message = f"passes={passes} is inside {os.path.relpath(place, base)}"
+                hint = "name a folder outside every task, shared layer and output"
+                raise refused("bad-variable", build.run.dodo, message, help=hint)
 
 
 def namesakes(build: Build) -> Iterator[Problem]:

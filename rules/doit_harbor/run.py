@@ -86,6 +86,14 @@ class Run:
             self._verdicts[command] = VerdictStore(self.store, self._state_file, command, targets)
         return self._verdicts[command]
 
+    def forget(self, name: str | None) -> None:
+        """Drop the verdicts of the task that `doit forget` has named, or with None of all tasks."""
+        for command in ("check", "grade", "trial"):
+            if name in (None, command):
+                self.verdicts(command).forget(None)
+            elif name and name.startswith(f"{command}:"):
+                self.verdicts(command).forget(name)
+
     def known_checks(self) -> dict[str, Any]:
         """Return the findings of each check that has passed. `doit -a` trusts no earlier run's."""
         if self.forced:

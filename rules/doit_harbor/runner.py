@@ -109,6 +109,21 @@ def installed_hooks() -> Hooks | None:
     return getattr(Globals.dep_manager, "harbor_hooks", None)
 
 
+def on_forget(forget: Callable[[str | None], None]) -> None:
+    """Call `forget` with each task that doit removes from its state, or with None for all."""
+    manager = Globals.dep_manager
+
+    def remove(name: str) -> None:
+        forget(name)
+        manager.backend.remove(name)
+
+    def remove_all() -> None:
+        forget(None)
+        manager.backend.remove_all()
+
+    manager.remove, manager.remove_all = remove, remove_all
+
+
 def state() -> State:
     manager = Globals.dep_manager
     return State(manager.backend, state_file(manager.name.removesuffix(".harbor")))

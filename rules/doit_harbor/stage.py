@@ -17,7 +17,7 @@ from . import workers
 from .build import Build, once
 from .cache.records import Record, blaming_row, is_ignored, save_record
 from .cache.signature import Signature
-from .requirements import require_lint, require_matches
+from .requirements import require_lint, require_matches, require_passes_apart
 
 
 @once
@@ -36,6 +36,7 @@ def open_stage(build: Build) -> "Stage":
     build.outcome.source, build.outcome.tasks = part.folder, len(part.tasks)
     build.outcome.remarks += filter(None, [build.found.remark])
     require_matches(build, build.found)
+    require_passes_apart(build)
     return Stage(build)
 
 

@@ -35,6 +35,8 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[TaskDict]]:
         commands = available_commands()
         hooks = RunHooks(builds, commands)
         runner.install_runners(hooks)
+        if usage.command_line()[0] in ("forget", "clean"):
+            runner.on_forget(builds[0].run.forget)
 
         def optional_tasks(taken: set[str]) -> Iterator[TaskDict]:
             """doit calls this last, when the user's tasks are known and their code is loaded."""

@@ -8,12 +8,13 @@ from functools import cache
 
 from doit.exceptions import InvalidCommand
 
-from harbor_publisher.base.diagnostics import printable
+from harbor_publisher.base.diagnostics import causes, printable, render
 from harbor_publisher.base.names import inside
 from harbor_publisher.base.problems import Problem
 
 from .build import Build
 from .commands import COMMANDS, Command
+from .run import Run
 from .variables import OF_EVERY_COMMAND, OF_SOME_COMMANDS, VARIABLES, wrong_variables
 
 _DOITS_COMMANDS = ("clean", "forget", "help", "ignore", "info", "list", "reset-dep", "run")
@@ -54,6 +55,9 @@ def check_command_line(
     if doits_command == "help" and words and is_ours(words[-1]):
         _exit_with_help(words[-1])
     if doits_command != "run":
+        if faults := faults or list(_unused_by_doit(run, doits_command, words)):
+            lines = render(causes(faults), run.workdir)
+            raise InvalidCommand("\n".join([f"`doit {doits_command}` did nothing", *lines]))
         return
     for before, word, following in zip(words, words[1:], [*words[2:], ""], strict=False):
         if word in taken or is_ours(word) or not is_ours(before):
@@ -90,6 +94,21 @@ def misuses(build: Build) -> Iterator[Problem]:
         yield Problem("bad-variable", run.dodo, f"no command of this run takes {name}=", help=hint)
     for command in asked:
         yield from command.misuses(build)
+
+
+def _unused_by_doit(run: Run, doits_command: str, words: list[str]) -> Iterator[Problem]:
+    """`doit forget trial only=a` would forget every task, and `doit clean only=a` clean all."""
+    taken = {"source", "output"}
+    if doits_command == "list":
+        taken |= {"only", "shard"}
+    elif doits_command == "info":
+        named = [one for one in COMMANDS for word in words if word.partition(":")[0] == one.name]
+        taken |= {name for command in named for name in command.variables}
+    for name in sorted(run.variables.ours - taken):
+        message, hint = f"`doit {doits_command}` takes no {name}=", f"leave {name}= out"
+        if name in ("only", "shard") and doits_command in ("clean", "forget"):
+            hint = "it acts on whole datasets; to replay one task, use `doit -a trial only=<id>`"
+        yield Problem("bad-variable", run.dodo, message, help=hint)
 
 
 def _commands_of(build: Build) -> list[Command]:

@@ -33,7 +33,6 @@ class Backend:
         self.name = state_file(name)
         self._codec = codec
         self._changed: dict[str, dict[str, Any]] = {}
-        self._forgets_all = False
         self.reload()
 
     def reload(self) -> None:
@@ -71,7 +70,7 @@ class Backend:
             self._changed[task_id] = {}
 
     def remove_all(self) -> None:
-        self._changed, self._forgets_all = {task_id: {} for task_id in self._saved}, True
+        self._changed = {task_id: {} for task_id in self._saved}
 
     def dump(self) -> None:
         if not self._changed:
@@ -88,8 +87,6 @@ class Backend:
             "replace into tasks values (?, ?, ?)": rows,
             "delete from tasks where name = ?": gone,
         }
-        if self._forgets_all:
-            changes["delete from verdicts"] = [()]
         if _write(self.name, changes):
             self._changed, self._last = {}, (None, {})
 
@@ -107,8 +104,8 @@ def change_verdicts(
 ) -> None:
     gone = [(_encoded(target), data) for target, data in removed]
     changes: dict[str, list[Any]] = {
-        "replace into verdicts values (?, ?, ?)": [_row(*row) for row in added],
         "delete from verdicts where name = ? and data = ?": gone,
+        "replace into verdicts values (?, ?, ?)": [_row(*row) for row in added],
     }
     _write(file, changes)
 

@@ -1,8 +1,7 @@
 """The verdicts of one command, each a record of its own in the state's file.
 
-A record is held by the targets that use it, such as `trial:full`. Each of those has a mark in
-doit's own row, so a target with records and no mark is one that `doit forget` has named. Its passes
-are then dropped for every dataset, since they are passes of the content.
+A record is held by the targets that use it, such as `trial:full`. Forgetting a target drops its
+verdicts for every dataset, since they are verdicts of the content.
 """
 
 import json
@@ -10,13 +9,13 @@ import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from doit_harbor_state import Backend, change_verdicts, read_verdicts
-from harbor_publisher.proof.verdicts import FAILED, OLD_RUN, PASSED, Ledger, Verdict
+from doit_harbor_state import change_verdicts, read_verdicts
+from harbor_publisher.proof.verdicts import OLD_RUN, PASSED, Ledger, Verdict
 
-from .records import KEY, OLD_KEYS, Store, save
+from .records import OLD_KEYS, Store, save
 
 _SPARE_KEYS = 4000
-"""Keys kept at least beyond those in use, so that going back to another branch repeats little."""
+"""At least this many unused keys are kept, so that going back to a branch repeats little."""
 _SAVE_SECONDS = 1
 
 
@@ -25,7 +24,7 @@ class VerdictStore:
         self._store, self._file, self._command, self._targets = store, file, command, targets
         self.ledger = Ledger()
         self._held: dict[str, dict[str, list[Verdict]]] = {}
-        """By target and key, the oldest first."""
+        """The verdicts of each target by key, the oldest first."""
         self._added: list[tuple[str, Verdict]] = []
         self._removed: list[tuple[str, Verdict]] = []
         self._saved_at = time.monotonic()
@@ -40,10 +39,6 @@ class VerdictStore:
             for verdict in map(Verdict._make, json.loads(array)):
                 held.setdefault(verdict.key, []).append(verdict)
             self.ledger.merge(verdict for found in held.values() for verdict in found)
-        if self._unmarked() and isinstance(self._store, Backend):
-            self._store.reload()  # A run beside this one may have only just made the mark.
-        for target in self._unmarked():
-            self.ledger.drop(self._held[target])
         for target in self._targets:
             self.ledger.merge(old := list(self._old_passes(target)))
             self._hold(target, old)
@@ -55,14 +50,18 @@ class VerdictStore:
             self.save()
 
     def distrust_all(self) -> None:
-        """For `doit -a`: what fails now must not pass later on account of an older verdict."""
-        self.ledger.drop(
-            [key for key, known in self.ledger.by_key.items() if known[0].run != self.ledger.run]
-        )
+        """Drop every earlier run's, so that what fails under `doit -a` cannot pass later on one."""
+        by_key = self.ledger.by_key
+        self.ledger.drop([key for key, known in by_key.items() if known[0].run != self.ledger.run])
         self._let_go_of_dropped()
 
+    def forget(self, target: str | None) -> None:
+        """Drop the verdicts that a target holds, or with None all of the command's."""
+        self.ledger.drop(list(self._held.get(target, ()) if target else self.ledger.by_key))
+        self.save()
+
     def findings(self) -> dict[str, Any]:
-        """Of each pass, for a kind of judge whose failures are not kept."""
+        """Return the findings of each check that passed. A check's failure is never stored."""
         return {key: known[0].note for key, known in self.ledger.by_key.items()}
 
     def add_findings(self, target: str, findings: dict[str, Any]) -> None:
@@ -83,18 +82,19 @@ class VerdictStore:
             self._removed += [(target, verdict) for verdict in held.pop(key)]
 
     def save(self) -> None:
-        """A mark comes after what was forgotten is gone, and before any new verdict."""
         self._let_go_of_dropped()
-        if self._removed:
-            change_verdicts(self._file, [], _rows(self._removed))
+        added = [(t, one) for t, one in self._added if one in self._held[t].get(one.key, ())]
+        if added or self._removed:
+            change_verdicts(self._file, _rows(added), _rows(self._removed))
         for target in {target for target, _ in self._added}:
-            if not self._store.get(target, KEY):
-                save(self._store, target, True)
-                if isinstance(self._store, Backend):
-                    self._store.dump()
-        if added := [(t, one) for t, one in self._added if one in self._held[t].get(one.key, ())]:
-            change_verdicts(self._file, _rows(added), [])
+            save(self._store, target, True)  # This clears the passes that the row had held.
         self._added, self._removed, self._saved_at = [], [], time.monotonic()
+
+    def _let_go_of_dropped(self) -> None:
+        for key in self.ledger.dropped:
+            for target, held in self._held.items():
+                self._removed += [(target, verdict) for verdict in held.pop(key, ())]
+        self.ledger.dropped.clear()
 
     def _hold(self, target: str, verdicts: Iterable[Verdict]) -> None:
         for verdict in verdicts:
@@ -102,23 +102,6 @@ class VerdictStore:
             if verdict not in held:
                 held.append(verdict)
                 self._added.append((target, verdict))
-
-    def _let_go_of_dropped(self) -> None:
-        for key in self.ledger.dropped:
-            kept = self.ledger.by_key.get(key, [])
-            for target, held in self._held.items():
-                if found := held.pop(key, None):
-                    self._removed += [(target, verdict) for verdict in found if verdict not in kept]
-                    held[key] = [verdict for verdict in found if verdict in kept]
-        self.ledger.dropped.clear()
-
-    def _unmarked(self) -> list[str]:
-        return [
-            target
-            for target, held in self._held.items()
-            if not self._store.get(target, KEY)
-            and any(verdict.result != FAILED for found in held.values() for verdict in found)
-        ]
 
     def _old_passes(self, target: str) -> Iterable[Verdict]:
         """Earlier formats kept them in the target's row: as a dict, and before that as words."""
