@@ -8,7 +8,7 @@ import pytest
 
 from engines import ENGINES, IMAGE, REGISTRY
 from repo import finish, next_line, wait_for
-from support import task, write
+from support import MANIFEST, task, write
 
 pytestmark = pytest.mark.exhaustive
 COPIES = f"FROM {IMAGE}\nCOPY in.txt /in.txt\n"
@@ -196,3 +196,22 @@ def test_no_pass_is_kept_if_another_program_moves_the_base(repo, engine):
     (repo.path / "hold").unlink()
     assert finish(playing).codes == ["base-moved"]
     assert list((repo.path / "passes").iterdir()) == []
+
+
+@pytest.mark.parametrize("path", ["in.txt", "Dockerfile"])
+def test_the_tasks_that_are_warned_of_are_mixed_up_after_the_hubs_packer(repo, engine, path):
+    from harbor.publisher.publisher import Publisher
+
+    for id in "ab":
+        text = id if path == "in.txt" else f"FROM {IMAGE}\nRUN printf {id} >/in.txt\n"
+        repo.add({id: copying("same"), f"{id}/task.toml": f'[task]\nname = "org/{id}"\n'})
+        repo.add({f"{id}/environment/{path}": text, "dataset.toml": MANIFEST})
+    repo.declare("sync_digests=True")
+    assert repo.ok().codes == ["mixed-up-file"]
+    for id in "ab":
+        files = list((repo.out / id / "environment").iterdir())
+        Publisher._create_archive(repo.out / id, files, repo.path / "task.tar.gz")
+        shutil.unpack_archive(repo.path / "task.tar.gz", repo.path / "hub" / id, filter="data")
+    rig = engine("docker")
+    assert built_files(rig, "out", "ab") == ["a", "b"]
+    assert built_files(rig, "hub", "ab") == ["a", "a"]

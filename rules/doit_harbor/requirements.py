@@ -84,13 +84,20 @@ def unused_bases(build: Build, summaries: Mapping[str, Summary]) -> Iterator[Pro
     if any(map(_is_still_to_be_made, sharing)):
         return
     theirs = (summary for other in sharing for summary in _summaries_of(other))
+    overridden = set()
     for summary in chain(summaries.values(), theirs):
-        for name in summary.images.bases if summary.images else ():
-            unused.pop(name, None)
+        if summary.images:
+            overridden.update(summary.images.overridden)
+            for name in summary.images.bases:
+                unused.pop(name, None)
         if not unused:
             return
     for name, base in unused.items():
-        yield Problem("unused-base", base.dockerfile, f"no task uses the base {name}")
+        message, help = f"no task uses the base {name}", ""
+        if name in overridden:
+            message += ": the tasks that name it have a docker_image, which Harbor prefers"
+            help = "remove docker_image from their task.toml, or the base from Images(bases=...)"
+        yield Problem("unused-base", base.dockerfile, message, help=help)
 
 
 def _summaries_of(build: Build) -> Iterator[Summary]:

@@ -96,3 +96,12 @@ def test_files_of_passes_are_no_part_of_a_base(repo):
     assert changed(repo) == set()
     write(repo.path, {f"any/folder/{'0' * 20}.jsonl": '{"task": 1}\n'})
     assert changed(repo) == {"a"}
+
+
+def test_an_unused_base_names_docker_image_if_that_is_the_cause(repo):
+    repo.add({"a": on("FROM b"), "a/task.toml": "environment.docker_image = 'mine'"})
+    result = repo.ok()
+    assert "unused-base" in result.codes
+    assert "remove docker_image" in result.err and "name it in a FROM" not in result.err
+    repo.add({"a/environment/Dockerfile": "FROM x"})
+    assert "name it in a FROM" in repo.ok().err

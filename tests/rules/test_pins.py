@@ -390,6 +390,9 @@ def test_a_task_is_pinned_only_if_every_image_that_it_runs_is(repo, files, state
         filled = {path: text.replace("%s", digest) for path, text in files.items()}
         repo.add({id: on("FROM x\n", **filled)})
     assert repo.ok("images", "publish", "format=json").dataset["pins"] == {"pinned": 4, state: 1}
+    [note] = repo.ok("format=json").dataset["notes"]
+    assert "(db:1)" in note
+    assert ("Images(verifiers=True)" if "verifier" in state else "@sha256") in note
 
 
 def test_a_push_has_no_attestation_and_a_context_of_its_own_name(repo):
@@ -427,8 +430,19 @@ def test_a_base_whose_name_is_split_is_never_built_on_a_local_tag(repo):
         ("{image: db, hostname: lower} # lower", "NAME=lower", False),
     ],
 )
-def test_a_compose_file_that_names_a_base(repo, service, dotenv, is_local):
+def test_a_release_refuses_a_compose_file_that_names_a_base(repo, service, dotenv, is_local):
     declare(repo, dataset="lock='harbor.lock', silence=['private-file']")
     repo.add({f"c/{COMPOSE}": f"services:\n  db: {service}\n", "c/environment/.env": dotenv})
     pins = repo.ok("images", "publish", "format=json").dataset["pins"]
     assert ("a base that only this machine has" in pins) == is_local
+    result = repo.doit("release")
+    assert (result.status != 0, result.codes) == (is_local, ["local-base"] * is_local)
+
+
+def test_a_service_that_is_built_from_a_base_is_released_with_its_digest(repo):
+    declare(repo, dataset="lock='harbor.lock'")
+    repo.add({f"c/{COMPOSE}": "services: {db: {build: db}}"})
+    repo.add({"c/environment/db/Dockerfile": "FROM lower\n"})
+    repo.ok("images", "release")
+    published = (repo.out / "c/environment/db/Dockerfile").read_text()
+    assert published == f"FROM {locked(repo)['lower:latest']}\n"

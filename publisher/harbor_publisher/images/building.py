@@ -1,8 +1,7 @@
 """Build and push the images that the images' lock lacks."""
 
-import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +13,6 @@ from ..source.reader import Reader
 from .build_folders import Build
 from .catalogue import bases_of
 from .engine import Engine
-from .local_bases import LocalBases
 from .lock_file import Pushed, read_images_lock, record_push
 from .recipes import image_key
 from .references import base_named, references
@@ -56,18 +54,6 @@ def wanted_bases(reader: Reader, options: ImageOptions, names: Collection[str]) 
         for name, recipe in recipes.items()
         if name in names
     ]
-
-
-def build_bases(
-    engine: Engine,
-    reader: Reader,
-    options: ImageOptions,
-    names: Iterable[str],
-    say: Callable[[str], None] = lambda line: print(line, file=sys.stderr),
-) -> Pushes:
-    """Give the engine these bases under their own names, unless it has that content."""
-    with LocalBases(engine, reader, options, names).hold(say) as built:
-        return built
 
 
 class Pushing:

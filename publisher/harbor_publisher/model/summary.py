@@ -35,6 +35,8 @@ class Summary(NamedTuple):
     lock_line: str
     effect: str
     """Of what has changed since the last release."""
+    build_inputs: str
+    """The digest, size and path of each file that Harbor's builds of the task read."""
     images: ImageUse | None
     warnings: tuple[Problem, ...]
 

@@ -13,6 +13,7 @@ from ..base.reading import lookup
 from ..checks import CHECKS
 from ..checks.files import has_solution
 from ..harbor.loader import Installed
+from ..images.mix_ups import build_inputs
 from ..images.tags import image_tags
 from ..model.changes import Change
 from ..model.entries import Content, content_of, hashed
@@ -167,6 +168,7 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
         example_place=place_of(plan, examples[-1]) if examples else ("", 1),
         lock_line=plan.lock_line,
         effect=plan.effect,
+        build_inputs=build_inputs(plan, content),
         images=plan.images,
         warnings=tuple(plan.problems),
     )

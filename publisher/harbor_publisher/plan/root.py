@@ -11,6 +11,7 @@ from ..base.names import is_file_name, to_file_name, to_text
 from ..base.problems import Problem, collecting, raise_any, refused
 from ..base.reading import lookup
 from ..base.toml_edit import with_values
+from ..images.mix_ups import mixed_up_files
 from ..model import keys
 from ..model.entries import FILE, Entries, Entry, content_of, hashed
 from ..model.layout import MANIFEST, MARKER
@@ -74,6 +75,7 @@ def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> R
         for task in (source.tasks[id] for id, summary in built.items() if not summary.name):
             config = f"{task.folder}/{task.config}"
             warnings.append(Problem("unnamed-task", config, message, task=task.id))
+        warnings += (source.tasks[one.task].own(one) for one in mixed_up_files(built))
         files = {to_text(name): f"sha256:{entry.sha256}" for name, entry in entries.items()}
         text = manifest.synced(digests, files) if sync else manifest.synced({}, {})
         entries[MANIFEST] = Entry(FILE, manifest.path, text.encode())

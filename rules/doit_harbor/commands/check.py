@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Refused, collecting
+from harbor_publisher.images.floating import floating_notes
 from harbor_publisher.model import keys
 from harbor_publisher.model.entries import sha256_of
 from harbor_publisher.model.layout import MANIFEST
@@ -56,6 +57,7 @@ def check_dataset(build: Build) -> CheckedDataset:
         raise Refused(*problems)
 
     outcome.pins = Counter(task.images.state for task in summaries.values() if task.images)
+    outcome.notes += floating_notes(summaries.values())
     if root:
         outcome.manifest_note, outcome.root_files = root.note, set(root.entries)
         build.warn_or_fail([*root.warnings, *namesakes(build), *unused_bases(build, summaries)])

@@ -7,9 +7,12 @@ from functools import partial
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import some
 from harbor_publisher.base.problems import Problem, raise_any, refused
+from harbor_publisher.base.silence import setting_for
 from harbor_publisher.images import building
 from harbor_publisher.images.engine import Engine
-from harbor_publisher.model.images import NOT_LOCKED, Pushes, Recipe
+from harbor_publisher.images.local_bases import LocalBases
+from harbor_publisher.images.mix_ups import MIXED_UP
+from harbor_publisher.model.images import LOCAL_BASE, NOT_LOCKED, Pushes, Recipe
 from harbor_publisher.options import ImageOptions
 from harbor_publisher.pipeline import Checked
 
@@ -17,6 +20,11 @@ from ..build import Build
 from ..cache.inspection import Inspection
 from ..narrowing import matching
 from ..report import headlines
+
+_PIN_A_SERVICE = (
+    "give the service `build:` and a Dockerfile whose FROM names the base without a variable,"
+    " since only a Dockerfile gets the base's digest"
+)
 
 
 def images(build: Build) -> None:
@@ -37,7 +45,8 @@ def images(build: Build) -> None:
     bases = {name for use in uses.values() for name in use.bases}
     engine = Engine(options.engine, options.platform, run.dodo)
     if not options.repository:
-        _report(build, building.build_bases(engine, checked.reader, options, bases))
+        with LocalBases(engine, checked.reader, options, bases).hold(build.say) as built:
+            _report(build, built)
         return
     wanted = building.wanted_bases(checked.reader, options, bases)
     for id, use in uses.items():
@@ -84,15 +93,23 @@ def misuses(build: Build) -> Iterator[Problem]:
         yield Problem("bad-variable", run.dodo, message, help="write `images` first")
 
 
-def require_pins(tasks: Checked) -> None:
-    source, summaries = tasks.source, tasks.summaries
-    unlocked = [
-        id for id, task in summaries.items() if task.images and task.images.state == NOT_LOCKED
-    ]
-    problem = Problem(
-        "unpinned", "", "the task's image is not in the images' lock, so it could drift"
-    )
-    raise_any([source.tasks[id].own(problem) for id in unlocked])
+def require_pins(build: Build, tasks: Checked) -> None:
+    """Refuse a release whose images could be others, or missing, on another machine."""
+    problems = []
+    for id, summary in tasks.summaries.items():
+        if summary.images and summary.images.state == NOT_LOCKED:
+            message = "the task's image is not in the images' lock, so it could drift"
+            problems.append(tasks.source.tasks[id].own(Problem("unpinned", "", message)))
+        elif summary.images and summary.images.state == LOCAL_BASE:
+            names = ", ".join(summary.images.local)
+            message = f"the published task would name a base that only this machine has: {names}"
+            problem = Problem("local-base", "", message, help=_PIN_A_SERVICE)
+            problems.append(tasks.source.tasks[id].own(problem))
+    if mixed_up := [warning for warning in build.outcome.warnings if warning.code == MIXED_UP]:
+        message = f"a release needs pinned images for the tasks that get the warning {MIXED_UP}"
+        help = f"pin them; if the tasks never go to Harbor's hub, set {setting_for(mixed_up)}"
+        problems.append(Problem("unpinned", build.run.dodo, message, help=help))
+    raise_any(problems)
 
 
 def _recipe(checked: Checked, task_id: str, folder: str) -> tuple[Recipe, str]:

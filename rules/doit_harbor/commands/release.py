@@ -15,7 +15,7 @@ def release(build: Build) -> None:
     tasks, root = check_dataset(build)
     assert root
     build.require_success("grade", "trial", "publish")
-    require_pins(tasks)
+    require_pins(build, tasks)
     if build.trials_gate("release"):
         play(build)
     commit(build)

@@ -1,0 +1,88 @@
+"""Files that BuildKit would mix up after a download from the hub, which zeroes every mtime."""
+
+import pytest
+
+import stand_in_engine
+from support import MANIFEST, task
+
+COPIES = "FROM python\nCOPY in.txt /\n"
+SEPARATE = 'artifacts = ["/app"]\n[verifier]\nenvironment_mode = "separate"\n'
+SIDECAR = {"environment/docker-compose.yaml": "services: {db: {build: db}}"}
+
+
+def add_pair(repo, files, config=""):
+    """Add two tasks, each with its id in place of a `%`."""
+    for id in "ab":
+        toml = {"task.toml": f'{config}[task]\nname = "org/{id}"\n'}
+        repo.add({id: task({path: text.replace("%", id) for path, text in files.items()} | toml)})
+
+
+def with_input(dockerfile=COPIES, **more):
+    return {"environment/Dockerfile": dockerfile, "environment/in.txt": "%", **more}
+
+
+@pytest.fixture
+def repo(repo):
+    repo.declare("lock='harbor.lock'")
+    repo.add({"dataset.toml": MANIFEST})
+    return repo
+
+
+@pytest.mark.parametrize(
+    ("files", "config", "path"),
+    [
+        (with_input(), "", "environment/in.txt"),
+        (with_input("FROM python\nRUN --mount=target=/c true\n"), "", "environment/in.txt"),
+        ({"environment/Dockerfile": "FROM python\nENV A=%\n"}, "", "environment/Dockerfile"),
+        ({"tests/Dockerfile": "FROM x\nCOPY . /tests\n", "tests/a": "%"}, SEPARATE, "tests/a"),
+        (
+            SIDECAR | {"environment/db/Dockerfile": COPIES, "environment/db/in.txt": "%"},
+            "",
+            "db/in.txt",
+        ),
+    ],
+)
+def test_a_publish_warns_and_a_release_refuses(repo, files, config, path):
+    add_pair(repo, files, config)
+    [warning] = repo.ok("format=json").dataset["diagnostics"]
+    assert warning["code"] == "mixed-up-file" and path in warning["message"]
+    assert [place["task"] for place in warning["places"]] == ["a", "b"]
+    result = repo.fails("release")
+    assert result.codes == ["unpinned", "mixed-up-file"]
+    assert f'silence={{"mixed-up-file": ["a/{path}", "b/{path}"]}}' in result.err
+    assert not (repo.path / "harbor.lock").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "config"),
+    [
+        (with_input("FROM python\n"), ""),
+        (with_input("FROM python\nCOPY . /\n", **{"environment/.dockerignore": "in.txt"}), ""),
+        (with_input(f"{COPIES}FROM python\n"), ""),
+        (with_input(**{"environment/in.txt": "same"}), ""),
+        (with_input(), "environment.docker_image = 'mine'\n"),
+        ({"tests/Dockerfile": "FROM x\nCOPY . /tests\n", "tests/a": "%"}, ""),
+    ],
+)
+def test_a_file_that_no_build_reads_or_that_is_equal_is_safe(repo, files, config):
+    add_pair(repo, files, config)
+    assert repo.ok("release").codes == []
+
+
+def test_another_size_a_pin_silence_or_no_manifest_lets_a_release_go_on(repo):
+    add_pair(repo, with_input())
+    repo.add({"b/environment/in.txt": "longer"})
+    assert repo.ok("release").codes == []
+    add_pair(repo, with_input())
+    assert repo.ok().codes == ["mixed-up-file"]
+
+    repo.declare("lock='harbor.lock', silence={'mixed-up-file': ['*/environment/in.txt']}")
+    assert repo.ok("release").codes == []
+
+    stand_in_engine.install(repo)
+    repo.declare("lock='harbor.lock', images=Images('reg.test/b')")
+    assert repo.ok("images", "release").codes == []
+
+    repo.declare("lock='harbor.lock'")
+    (repo.src / "dataset.toml").unlink()
+    assert repo.ok("release").codes == []
