@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..base.problems import field_errors, first_line, one_line, refused
 from ..base.reading import lookup
+from ..model.containers import containers
 from ..model.plan import Plan
 from ..model.schema import steps_of
 from ..model.summary import Finding
@@ -39,7 +40,8 @@ def lint(plan: Plan, folder: str, of_dataset: LintTable) -> list[Finding]:
         found = lint_task(Path(folder), selected_rules=rules)
     except Exception as error:
         # Harbor says that a variable is missing, but not which.
-        if "environment variable" in str(error) and (unset := _unset_variables(plan.config)):
+        has_compose = any(one.compose for one in containers(plan.entries, plan.config))
+        if has_compose and (unset := _unset_variables(plan.config)):
             message = f"Harbor's lint cannot read the compose file without {', '.join(unset)}"
             cure = f"set it, to any value, or give it a default, as in ${{{unset[0]}:-none}}"
             raise refused("lint-unavailable", "", message, help=cure) from None

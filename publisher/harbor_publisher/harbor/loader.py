@@ -17,9 +17,10 @@ from ..base.codes import ERRORS
 from ..base.problems import Refused, field_errors, first_line, one_line, refused
 from ..base.reading import MAX_RENDERED, decode
 from ..base.toml_lines import KeyPath
-from ..model.entries import Entries, file_digest
+from ..model.entries import Entries, file_digest, is_file
 from ..model.layout import TRAJECTORY
 from ..model.plan import Plan
+from ..model.schema import steps_of
 from ..model.summary import Finding
 
 INSTALL_HINT = "install it with `pip install harbor` (Python 3.12 or newer)"
@@ -30,7 +31,9 @@ _HARBOR_DECODES = re.compile(r"(steps/[^/]+/)?(instruction\.md|trajectory\.json)
 class Complaint(NamedTuple):
     message: str
     key: KeyPath
-    """The first TOML key that it is about, if any."""
+    """This is the first TOML key that Harbor names, if any."""
+    kind: str
+    """This is the name of the exception's class, or pydantic's type of error."""
 
 
 class Harbor:
@@ -61,10 +64,10 @@ class Harbor:
         """Refuse the task, at its place in the source, unless `folder`, which holds it, loads."""
         if (complaint := self.check_task(folder)) is None:
             return
-        if "codec can't decode" in complaint.message:
+        if complaint.kind == "UnicodeDecodeError":
             _name_undecodable(plan.entries)
         if not complaint.key:
-            raise refused("harbor-refused", "", complaint.message, help=_cure(complaint.message))
+            raise refused("harbor-refused", "", complaint.message, help=_missing_file_help(plan))
         file, line = plan.where(*complaint.key)
         raise refused("harbor-refused", file, complaint.message, line)
 
@@ -76,7 +79,7 @@ class Harbor:
 
             data = Path(folder, path).read_bytes()
             complaint = _complaint(partial(Trajectory.model_validate_json, data))
-            if complaint and "Invalid JSON" not in complaint.message:  # Our own check says that.
+            if complaint and complaint.kind != "json_invalid":  # Our own check says that.
                 message = f"Harbor refuses the trajectory, so real agents fail: {complaint.message}"
                 findings.append(Finding("bad-trajectory", path, 1, message))
         return findings
@@ -150,9 +153,10 @@ def _complaint(load: Callable[[], Any]) -> Complaint | None:
         with _as_utf8(), warnings.catch_warnings(action="ignore"):
             load()
     except ValidationError as error:
-        return Complaint(one_line(field_errors(error.errors())), error.errors()[0]["loc"])
+        first = error.errors()[0]
+        return Complaint(one_line(field_errors(error.errors())), first["loc"], first["type"])
     except Exception as error:
-        return Complaint(first_line(error), ())
+        return Complaint(first_line(error), (), type(error).__name__)
     return None
 
 
@@ -184,12 +188,15 @@ def _name_undecodable(entries: Entries) -> None:
             raise refused("harbor-refused", fault.path, message, fault.line, cure) from None
 
 
-def _cure(message: str) -> str:
-    if "tests/test.sh" in message:
+def _missing_file_help(plan: Plan) -> str:
+    """Say which file to add. Harbor looks for the instruction first, and then for the tests."""
+    folders = [f"steps/{step.get('name')}/" for step in steps_of(plan.config)] or [""]
+    if not all(is_file(plan.entries, f"{folder}instruction.md") for folder in folders):
+        return "add instruction.md, or instruction.template.md in a template"
+    scripts = (f"{folder}tests/test.sh" for folder in folders)
+    if "tests/test.sh" not in plan.entries and not all(path in plan.entries for path in scripts):
         return (
             "add tests/test.sh or tests/verifier.py;"
             " a dataset's verifier.py is not used when tests/ exists"
         )
-    if "instruction.md" in message:
-        return "add instruction.md, or instruction.template.md in a template"
     return ""
