@@ -1,4 +1,4 @@
-"""The ledger of verdicts, and the files in which they travel."""
+"""The ledger of verdicts, and the files that carry them between machines."""
 
 import pytest
 from hypothesis import given
@@ -20,7 +20,7 @@ def verdicts(runs):
 
 
 @pytest.mark.parametrize(
-    ("runs", "standing", "history"),
+    ("runs", "valid", "history"),
     [
         ("p pp", 3, (3, 0)),
         ("p f", 0, (1, 1)),
@@ -37,9 +37,9 @@ def verdicts(runs):
     ],
 )
 @given(data=st.data())
-def test_what_counts_in_whatever_order_and_however_often_it_is_read(runs, standing, history, data):
+def test_what_counts_in_whatever_order_and_however_often_it_is_read(runs, valid, history, data):
     ledger = Ledger(data.draw(st.permutations(verdicts(runs) * 2)))
-    assert len(ledger.standing("key")) == standing
+    assert len(ledger.valid("key")) == valid
     assert ledger.history("key") == history
 
 
@@ -65,7 +65,7 @@ def test_an_input_that_is_not_known_now_is_taken_to_be_what_it_last_was():
 def test_a_failure_outweighs_the_pass_of_a_machine_whose_clock_is_ahead():
     ledger = Ledger([Verdict("key", "e" * 20, 1, PASSED)])
     ledger.add("key", FAILED)
-    assert ledger.standing("key") == []
+    assert ledger.valid("key") == []
 
 
 @pytest.fixture

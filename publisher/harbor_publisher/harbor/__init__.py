@@ -1,1 +1,1 @@
-"""All that talks to Harbor."""
+"""These modules are all that import or start Harbor."""

@@ -1,4 +1,4 @@
-"""One `harbor run`: an agent over a set of task folders."""
+"""A job is one `harbor run`, in which one agent plays a set of task folders."""
 
 import json
 import os
@@ -31,11 +31,11 @@ class Job:
         self._folder, self._agent, self._import_path = Path(folder), agent, import_path
         self.log, self._links = Path(f"{folder}.log"), Path(f"{folder}-tasks")
         self._tasks = {f"{number:07}".translate(_DIGITS): task for number, task in enumerate(tasks)}
-        """By the name of its link."""
+        """The keys are the names of the links that Harbor is given."""
         self._read: set[str] = set()
 
     def run(self, options: TrialOptions, tick: Callable[[], None]) -> bool:
-        """Returns whether Harbor ended well. `tick` is called all the while."""
+        """Run Harbor, and return whether it exited with 0. `tick` is called ten times a second."""
         with os_errors("write-failed", str(self._folder)):
             self._links.mkdir()
             for name, folder in self._tasks.items():
@@ -46,7 +46,7 @@ class Job:
         return self._launch(arguments, self.log, tick)
 
     def culprits(self, options: TrialOptions, tick: Callable[[], None]) -> dict[str, str]:
-        """Harbor's error for each task whose trial it cannot create. One ends the whole job."""
+        """Give Harbor's error for each task whose trial it cannot create, which cancels a job."""
         found = Path(f"{self._folder}-culprits.json")
         environment = json.dumps([options.environment, options.environment_args])
         arguments = ["probe", str(self._links), self._agent, environment, str(found)]
@@ -76,7 +76,7 @@ class Job:
                 yield task, trial
 
     def require_started(self, source: str) -> None:
-        """One refusal for a job that played nothing, as when Docker is stopped."""
+        """Raise one error for a job that played nothing, as when Docker is stopped."""
         if next(self._folder.glob("*/result.json"), None):
             return
         # Harbor draws boxes around its errors.
@@ -87,7 +87,7 @@ class Job:
         raise Refused(Problem("trials-unavailable", source, "Harbor ran no trial", detail=detail))
 
     def _launch(self, arguments: list[str], log: Path, tick: Callable[[], None]) -> bool:
-        """Harbor does not outlive this."""
+        """Run Harbor so that it cannot outlive this call."""
         command = [sys.executable, "-P", launcher.__file__, self._import_path, *arguments]
         env = {"HARBOR_TELEMETRY": "off", **os.environ, "PYTHONUTF8": "1", "COLUMNS": "300"}
         with os_errors("write-failed", str(log)), log.open("wb") as file:

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 GRACE_SECONDS = 180
-"""For Harbor to take its sandboxes down. Its Daytona environment alone may need 90."""
+"""Harbor gets this long to remove its sandboxes. Its Daytona environment alone may need 90."""
 
 
 def stop_at_end_of(descriptor: int) -> None:
@@ -32,7 +32,7 @@ async def probe(tasks: str, agent: str, environment: str, result: str) -> None:
     from harbor.trial.trial import Trial
     from harbor.utils.env import resolve_env_vars
 
-    load_dotenv(".env.local")  # As `harbor run` does.
+    load_dotenv(".env.local")  # `harbor run` loads it too.
     name, kwargs = json.loads(environment)
     place = EnvironmentConfig(**{"import_path" if ":" in name else "type": name}, kwargs=kwargs)
     # What fails here is no task's fault. Harbor 0.22 gives a preflight no arguments.
@@ -49,7 +49,7 @@ async def probe(tasks: str, agent: str, environment: str, result: str) -> None:
         )
         try:
             trial = await Trial.create(config)
-            trial._close_logger_handler()  # Or each would keep a file open.
+            trial._close_logger_handler()  # Otherwise each would keep a file open.
             task = trial.task.config
             for table in (task.environment, task.verifier):
                 resolve_env_vars(table.env)

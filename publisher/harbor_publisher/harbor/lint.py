@@ -1,4 +1,4 @@
-"""Harbor's own lint, with the rules that `harbor lint` would choose."""
+"""This module runs Harbor's lint, with the rules that `harbor lint` would choose."""
 
 import os
 import re
@@ -16,7 +16,7 @@ KEY = ("metadata", "harbor", "lint")
 
 
 class LintTable(NamedTuple):
-    """A [metadata.harbor.lint], and where it is written."""
+    """This is a [metadata.harbor.lint] table, with the place where it is written."""
 
     table: Any
     path: str = ""
@@ -43,11 +43,11 @@ def lint(plan: Plan, folder: str, of_dataset: LintTable) -> list[Finding]:
         has_compose = any(one.compose for one in containers(plan.entries, plan.config))
         if has_compose and (unset := _unset_variables(plan.config)):
             message = f"Harbor's lint cannot read the compose file without {', '.join(unset)}"
-            cure = f"set it, to any value, or give it a default, as in ${{{unset[0]}:-none}}"
-            raise refused("lint-unavailable", "", message, help=cure) from None
+            hint = f"set it, to any value, or give it a default, as in ${{{unset[0]}:-none}}"
+            raise refused("lint-unavailable", "", message, help=hint) from None
         message = f"Harbor's lint could not run: {first_line(error).replace(f'{folder}/', '')}"
-        cure = "install what it asks for, or ignore the rules that need that"
-        raise refused("lint-unavailable", "", message, help=cure) from None
+        hint = "install what it asks for, or ignore the rules that need that"
+        raise refused("lint-unavailable", "", message, help=hint) from None
     return [
         Finding(
             str(f.rule),
@@ -60,7 +60,7 @@ def lint(plan: Plan, folder: str, of_dataset: LintTable) -> list[Finding]:
 
 
 def _unset_variables(config: dict[str, Any]) -> list[str]:
-    """Those that the `env` of a container takes from this process, with no default."""
+    """List the variables that a container's `env` needs, and that this process lacks."""
     tables = [lookup(config, "environment", "env")]
     for owner in (config, *steps_of(config)):
         tables.append(lookup(owner, "verifier", "environment", "env"))

@@ -1,4 +1,4 @@
-"""Harbor's own loader, run on what is about to be published."""
+"""This module runs Harbor's loader on what is about to be published."""
 
 import importlib.util
 import locale
@@ -37,7 +37,7 @@ class Complaint(NamedTuple):
 
 
 class Harbor:
-    """The installed Harbor. Making one imports it, which takes longer than a whole no-op build."""
+    """Making one of these imports Harbor, which takes longer than a whole no-op build."""
 
     def __init__(self) -> None:
         os.environ.setdefault("HARBOR_TELEMETRY", "off")
@@ -72,7 +72,7 @@ class Harbor:
         raise refused("harbor-refused", file, complaint.message, line)
 
     def trajectory_findings(self, plan: Plan, folder: str) -> list[Finding]:
-        """The loader does not read these, but a trial with a real agent does."""
+        """Check each trajectory.json. The loader skips them, but a real agent reads them."""
         findings = []
         for path in filter(TRAJECTORY.fullmatch, plan.authored):
             from harbor.models.trajectories import Trajectory
@@ -89,7 +89,7 @@ class Harbor:
 
 
 def load_harbor() -> Harbor | None:
-    """Harbor, or None if it is not installed. One that is there but does not work is refused."""
+    """Import Harbor, or return None if it is not installed. A broken install is an error."""
     path = location()
     if path is None:
         return None
@@ -101,7 +101,7 @@ def load_harbor() -> Harbor | None:
 
 
 def location() -> str | None:
-    """What `import harbor` would load, found without importing it."""
+    """Find what `import harbor` would load, without importing it."""
     try:
         spec = importlib.util.find_spec("harbor")
     except ModuleNotFoundError:
@@ -119,12 +119,12 @@ def location() -> str | None:
 
 
 class Installed(NamedTuple):
-    """What can be known of Harbor without importing it."""
+    """These facts about Harbor are known without importing it."""
 
     version: str | None
-    """None if it is absent."""
+    """This is None if Harbor is not installed."""
     digest: str = ""
-    """Changes if something else takes its place."""
+    """This changes if another module takes Harbor's place."""
     knows_harborignore: bool = True
     has_lint: bool = False
 
@@ -178,14 +178,14 @@ def _as_utf8() -> Iterator[None]:
 
 
 def _name_undecodable(entries: Entries) -> None:
-    """Harbor's message names no file."""
+    """Raise an error at the file that is not UTF-8, since Harbor's message names none."""
     for path in filter(_HARBOR_DECODES.fullmatch, entries):
         try:
             decode(entries[path].read(MAX_RENDERED), entries[path].origin)
         except Refused as refusal:
             [fault] = refusal.problems
-            message, cure = f"{path}: {fault.message}", ERRORS[fault.code]
-            raise refused("harbor-refused", fault.path, message, fault.line, cure) from None
+            message, hint = f"{path}: {fault.message}", ERRORS[fault.code]
+            raise refused("harbor-refused", fault.path, message, fault.line, hint) from None
 
 
 def _missing_file_help(plan: Plan) -> str:

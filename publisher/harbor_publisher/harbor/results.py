@@ -1,4 +1,4 @@
-"""What a trial's folder says of its task."""
+"""This module reads the folder that Harbor writes for a trial."""
 
 import json
 import os
@@ -20,7 +20,7 @@ _NO_REWARD = {
 # Harbor goes on to the verifier after these, so the reward decides.
 _AGENTS_OWN = ("AgentTimeoutError", "NonZeroAgentExitCodeError")
 NEVER_RETRIED = frozenset([*_NO_REWARD, "AgentTimeoutError"])
-_CURES = {
+_HINTS = {
     "EnvironmentStartTimeoutError": "raise [environment].build_timeout_sec, or make the image"
     " quicker to build"
 }
@@ -44,20 +44,20 @@ class TrialResult(NamedTuple):
         return _rewards(self.data)
 
     def steps(self) -> dict[str, dict[str, Any]]:
-        """The rewards of each step that was begun."""
+        """Give the rewards of each step that was begun."""
         return {step["step_name"]: _rewards(step) for step in self.data.get("step_results") or []}
 
     def last_step(self) -> str:
         return next(reversed(self.steps()), "")
 
     def errors(self) -> Iterator[tuple[str, str, str]]:
-        """The step, type and message of each. A step's error is not repeated on the trial."""
+        """Yield each error's step, type and message. The trial does not repeat a step's error."""
         for part in (*(self.data.get("step_results") or []), self.data):
             if error := part.get("exception_info"):
                 yield part.get("step_name", ""), error["exception_type"], error["exception_message"]
 
     def faults(self, who: str, is_oracle: bool) -> Iterator[Problem]:
-        """The errors after which there is no reward to judge."""
+        """Yield the errors that leave the trial without a reward that means anything."""
         if self.is_broken:
             yield _BLANKED
         for step, kind, message in self.errors():
@@ -69,11 +69,11 @@ class TrialResult(NamedTuple):
             elif is_oracle and kind == "FileNotFoundError" and "olution" in message:
                 yield Problem("oracle-failed", "", f"the oracle has no solution{at}", detail=said)
             elif kind not in _AGENTS_OWN:
-                cause, cure = f"the environment failed{at}: {kind}", _CURES.get(kind, "")
-                yield Problem("environment-failed", "", cause, help=cure, detail=said)
+                cause, hint = f"the environment failed{at}: {kind}", _HINTS.get(kind, "")
+                yield Problem("environment-failed", "", cause, help=hint, detail=said)
 
     def unfinished_scripts(self) -> Iterator[tuple[str, str]]:
-        """Each step whose solve.sh did not end well, and how. Harbor grades it all the same."""
+        """Yield each step whose solve.sh failed, and how. Harbor grades it all the same."""
         for step, kind, _ in self.errors():
             if kind == "AgentTimeoutError":
                 yield step, "timed out"
@@ -83,7 +83,7 @@ class TrialResult(NamedTuple):
                 yield step, f"ended with status {status:.10}"
 
     def with_logs(self, problem: Problem, step: str, agents: bool = False) -> Problem:
-        """With the end of the verifier's log, and of the agent's if asked."""
+        """Add the end of the verifier's log to a problem, and that of the agent's if asked."""
         lines = problem.detail.splitlines()
         for log in ["agent/oracle.txt"] * agents + ["verifier/test-stdout.txt"]:
             name = _in_step(step, log)
@@ -106,16 +106,16 @@ def read_result(folder: Path, text: str) -> TrialResult:
 
 
 def uncreated(error: str, folder: str) -> Problem:
-    """For the task in `folder`, whose trial Harbor could not create."""
+    """Describe why Harbor could not create a trial for the task in `folder`."""
     error = re.sub(rf"/\S*/{re.escape(os.path.basename(folder))}/", "", " ".join(error.split()))
-    cure = "mend the task, choose another environment, or name the task in Trials(exclude=...)"
-    return Problem("environment-failed", "", f"Harbor cannot start the task: {error}", help=cure)
+    hint = "fix the task, choose another environment, or name the task in Trials(exclude=...)"
+    return Problem("environment-failed", "", f"Harbor cannot start the task: {error}", help=hint)
 
 
 def missing() -> Problem:
     message = "Harbor gave no result for the task: it skipped the folder, or stopped early"
-    cure = "give the task an environment/ folder; if it has one, read the job's log"
-    return Problem("environment-failed", "", message, help=cure)
+    hint = "give the task an environment/ folder; if it has one, read the job's log"
+    return Problem("environment-failed", "", message, help=hint)
 
 
 def _in_step(step: str, path: str) -> str:

@@ -1,4 +1,4 @@
-"""The example in a task's instruction, which a sound grader does not accept as an answer."""
+"""An instruction often shows an example, which a sound grader does not accept as the answer."""
 
 import re
 import shlex
@@ -32,10 +32,10 @@ exit 0
 
 
 class Example(NamedTuple):
-    """A fenced block, and the output files that it is pasted into."""
+    """An example is a fenced block, with the output files that it is pasted into."""
 
     folder: str
-    """The folder of its instruction: "" or steps/<name>/."""
+    """This is the folder of its instruction: "" or steps/<name>/."""
     text: str
     files: list[str]
     """Each is absolute, or relative to the agent's working directory."""

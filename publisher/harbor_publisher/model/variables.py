@@ -1,4 +1,4 @@
-"""The variables that a task asks for from the machine that plays it.
+"""A task can ask for variables of the machine that plays it.
 
 Harbor fills in `${NAME}` in the `env` tables of task.toml, and hands its whole environment to
 Docker Compose, which fills in a compose file.
@@ -31,7 +31,7 @@ _SET_BY_HARBOR = re.compile(
 class Variable(NamedTuple):
     name: str
     path: str
-    """The source file that asks for it."""
+    """This source file asks for it."""
     line: int
     is_secret: bool
     is_for_solution: bool
@@ -80,7 +80,7 @@ def _in_compose_files(plan: Plan) -> Iterator[Variable]:
 
 
 class _ComposeProject:
-    """Finds the variables in a compose file, and in the task's files that it reads."""
+    """This class finds the variables in a compose file, and in the files that it reads."""
 
     def __init__(self, entries: Entries, container: Container) -> None:
         self.mentions: list[tuple[str, str, int]] = []

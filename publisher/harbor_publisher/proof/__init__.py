@@ -1,5 +1,6 @@
-"""Proof that a task works: its solution passes, and doing nothing and wrong answers do not.
+"""These modules check that a task's solution passes, and that other attempts fail.
 
-`proving.py` has the rule and the tally, written once. `grading.py` runs the cases on this machine,
-and `trials.py` plays them in Harbor.
+`cases.py` lists the attempts and has the rule for rewards. `proving.py` knows which are still due.
+`grading.py` runs them on this machine, and `trials.py` plays them in Harbor. `verdicts.py` and
+`passes.py` keep the results.
 """

@@ -1,4 +1,4 @@
-"""The cases that a task must pass, which tasks are played, and the reward rule."""
+"""A case is one attempt at a task. This module lists the cases and checks their rewards."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ class Case(NamedTuple):
     role: str
     """The oracle must reach the passing reward. nop, example and wrong/<name> must not."""
     key: str
-    """Of all that its verdict rests on."""
+    """This is a digest of the settings and files that its verdict depends on."""
 
     @property
     def kind(self) -> str:
@@ -28,7 +28,7 @@ class Case(NamedTuple):
 
     @property
     def answer(self) -> str:
-        """The name of a wrong answer."""
+        """This is the name of a wrong answer."""
         return self.role.partition("/")[2]
 
 
@@ -51,7 +51,7 @@ def example_passes(checked: Checked, task_id: str) -> Problem:
 
 
 def choose(source: Source, trials: TrialOptions) -> tuple[list[str], Counter[str]]:
-    """The ids of the tasks to play, and the number of others by reason."""
+    """Return the ids of the tasks to play, and count the others by reason."""
     size = None if source.is_part else trials.sample
     chosen: list[str] = []
     left_out: Counter[str] = Counter()
@@ -64,7 +64,7 @@ def choose(source: Source, trials: TrialOptions) -> tuple[list[str], Counter[str
         else:
             chosen.append(task.id)
     for ids in rows.values():
-        # By a hash of the id, so that adding, removing or moving other rows hardly changes it.
+        # With a hash, adding, removing or moving other rows hardly changes the sample.
         ids.sort(key=lambda id: hashlib.sha256(os.fsencode(id)).digest())
         chosen += ids[:size]
         left_out["outside the sample"] += len(ids[size:])
@@ -79,7 +79,7 @@ def shard_of(source: Source, trials: TrialOptions, number: int, shards: int) -> 
 
 
 def reward_in(rewards: dict[str, Any], key: str | None) -> float | None:
-    """The one that counts: under `key`, else "reward" or the only one."""
+    """Pick the reward that counts: the one under `key`, or else "reward" or the only one."""
     value = rewards.get(key or (next(iter(rewards)) if len(rewards) == 1 else "reward"))
     return value if isinstance(value, int | float) and value == value else None
 
@@ -87,12 +87,12 @@ def reward_in(rewards: dict[str, Any], key: str | None) -> float | None:
 def judge_reward(
     case: Case, who: str, rewards: dict[str, Any], options: TrialOptions
 ) -> Problem | None:
-    """What is wrong, unless the oracle reached the passing reward, or another stayed below it."""
+    """Return a problem unless the oracle reached the passing reward, or another case did not."""
     passing, reward = options.reward, reward_in(rewards, options.reward_key)
     if reward is None and rewards:
         message = f"the verifier gave no reward named {options.reward_key or 'reward'!r} to {who}"
-        cure = "name the key with Trials(reward_key=...)"
-        return Problem("no-reward", "", message, help=cure, detail=f"rewards: {rewards}")
+        hint = "name the key with Trials(reward_key=...)"
+        return Problem("no-reward", "", message, help=hint, detail=f"rewards: {rewards}")
     if reward is None:
         return Problem("no-reward", "", f"the verifier gave no reward to {who}")
     if case.role == "oracle" and reward < passing:

@@ -1,4 +1,4 @@
-"""The runner that grades cases on this machine, with a task's Python verifier and no container."""
+"""`doit grade` runs cases on this machine, with a task's Python verifier and no container."""
 
 import os
 import posixpath
@@ -62,7 +62,7 @@ def grade_proof(
     proof = Proof(checked, cases, left_out, ledger, options._replace(repeat=1), silence, forced)
 
     def old_keys(case: Case, plan: Plan) -> Iterator[str]:
-        """Only for a task that is graded today just as it was then."""
+        """Give the key of 0.2, if the task is graded today just as it was then."""
         request = _request(plan, "")
         is_plain = not (request.hidden or request.cold or request.env or is_separate(plan.config))
         if is_plain and not _cannot_grade(case, plan):
@@ -73,7 +73,7 @@ def grade_proof(
 
 
 def grade(proof: Proof, options: TrialOptions, save: Save, show: Show) -> None:
-    """Run what is due of the proof."""
+    """Run the cases that are due."""
     due = proof.due_by_task()
 
     def grade_task(servers: Pool, id: str, plan: Plan) -> list[tuple[Case, Result, float | None]]:
@@ -98,12 +98,12 @@ def grade(proof: Proof, options: TrialOptions, save: Save, show: Show) -> None:
 
 
 def rewards_for(checked: Checked, workspace: str) -> dict[str, dict[str, Any]]:
-    """What each task's verifier gives for a copy of a folder of the author's."""
+    """Return the rewards that each task's verifier gives to a copy of `workspace`."""
 
     def rewards(servers: Pool, id: str, plan: Plan) -> dict[str, Any]:
         if not plan.verifier:
-            cure = "`doit trial` plays a task that has a test.sh of its own"
-            raise refused("no-reward", "", "the task has no Python verifier", help=cure)
+            hint = "`doit trial` plays a task that has a test.sh of its own"
+            raise refused("no-reward", "", "the task has no Python verifier", help=hint)
         reply = servers.run(_request(plan, checked.folder(id))._replace(workspace=workspace))
         if not reply.rewards:
             problem = Problem("no-reward", "", "the verifier gave no reward to the workspace")
@@ -139,7 +139,7 @@ def _each(
 
 
 def _cannot_grade(case: Case, plan: Plan) -> Skip | None:
-    """Where a trial would run something that is not run here."""
+    """Skip a case for which a trial would run something that is not run here."""
     for name, default in host_variables(plan.config).items():
         if default is None and name not in os.environ:
             return Skip(f"needs the variable {name}")
@@ -194,8 +194,8 @@ def _result(case: Case, plan: Plan, reply: Reply, options: TrialOptions) -> Resu
     if case.role == "example":
         return None  # A verifier may crash on it.
     if is_lost and problem.code == "oracle-failed":
-        cure = f'no entry of `artifacts` brings answer.md to the verifier: add "{plan.workspace}"'
-        return _with_log(problem._replace(help=cure), reply)
+        hint = f'no entry of `artifacts` brings answer.md to the verifier: add "{plan.workspace}"'
+        return _with_log(problem._replace(help=hint), reply)
     if "FileNotFoundError" in reply.log and (need := need_of(plan)):
         return Skip(need.reason)
     return _with_log(problem, reply)
@@ -206,7 +206,7 @@ def _solution(case: Case, plan: Plan) -> Entries:
 
 
 def _request(plan: Plan, folder: str) -> Request:
-    """A run on an empty workspace, with the files and variables that Harbor would give it."""
+    """Describe a run on an empty workspace, with the files and variables that Harbor would give it."""
     tests = [path.removeprefix("tests/") for path in plan.entries if path.startswith("tests/")]
     hidden = [path.removeprefix("tests/") for path in harbor_ignored(plan.entries)]
     if is_separate(plan.config):
@@ -225,7 +225,7 @@ def _request(plan: Plan, folder: str) -> Request:
 
 
 def _arrives(plan: Plan, file: str) -> bool | None:
-    """Tell whether a separate verifier gets this file of the workspace. None means not known."""
+    """Tell whether a separate verifier gets this workspace file. None means not known."""
     arrives: bool | None = False
     artifacts = plan.config.get("artifacts")
     for artifact in artifacts if isinstance(artifacts, list) else ():

@@ -1,4 +1,4 @@
-"""What a trial can see outside its task: variables, the environment's class and base images.
+"""A trial has inputs outside its task: variables, the environment's class and base images.
 
 A verdict records a digest of each, and counts only while they are the same. They are not in its
 key, since one machine may not know them all.
@@ -28,7 +28,7 @@ _DOTENV = ".env.local"
 
 
 class ImageDigests:
-    """Asks one engine what images' names stand for, once for each name."""
+    """This class asks one engine which image a tag names, once for each tag."""
 
     def __init__(self, program: str) -> None:
         self._program = program
@@ -54,7 +54,7 @@ class ImageDigests:
 
 
 class TrialInputs:
-    """Knows the inputs of one dataset's trials on this machine."""
+    """This class knows the inputs of one dataset's trials on this machine."""
 
     def __init__(self, checked: Checked, options: TrialOptions) -> None:
         self._checked, self._options = checked, options

@@ -1,4 +1,4 @@
-"""Where Harbor's jobs go. Of them, only each task's last failure is kept."""
+"""Harbor writes its jobs to these folders. Only each task's last failure is kept."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ class JobFolders:
         self._renewed: set[str] = set()
 
     def begin(self) -> str:
-        """Returns a new folder for this run's jobs."""
+        """Return a new folder for this run's jobs."""
         self.end()
         with os_errors("write-failed", self._top):
             os.makedirs(self._top, exist_ok=True)

@@ -1,4 +1,4 @@
-"""A folder of verdicts, in which trials travel between machines. Each run adds one file.
+"""The folder of `passes=` carries verdicts between machines. Each run adds one file.
 
 A file has its format in the first line, and then a verdict a line. Each line ends in a checksum of
 all lines up to it, so a file is whole after every verdict, and an edit anywhere in it is seen.
@@ -27,15 +27,15 @@ class PassesFolder:
         self._checksum = self._size = 0
 
     def read(self) -> tuple[list[Verdict], list[Problem]]:
-        """The verdicts of every file at any depth, and a warning for each that is damaged."""
+        """Read every file at any depth, and give a warning for each that is damaged."""
         if os.path.lexists(self._folder) and not os.path.isdir(self._folder):
-            cure = "name a folder; it is made if it is absent"
-            raise refused("bad-variable", self._folder, "passes= names a file", help=cure)
+            hint = "name a folder; it is made if it is absent"
+            raise refused("bad-variable", self._folder, "passes= names a file", help=hint)
         verdicts, warnings = [], []
 
         def unreadable(error: OSError) -> None:
             if os.path.lexists(error.filename):
-                message = f"the folder gives no pass: {error.strerror}"
+                message = f"the folder cannot be read: {error.strerror}"
                 warnings.append(Problem("bad-passes", error.filename, message))
 
         for folder, inner, names in os.walk(self._folder, onerror=unreadable):
@@ -45,19 +45,19 @@ class PassesFolder:
                     verdicts += _read_file(path)
                 except Refused as refusal:
                     [fault] = refusal.problems
-                    message = f"the file gives no pass: {fault.message}"
-                    cure = "" if path.endswith(".jsonl") else "give passes a folder of their own"
-                    warnings.append(Problem("bad-passes", path, message, fault.line, help=cure))
+                    message = f"the file's passes are ignored: {fault.message}"
+                    hint = "" if path.endswith(".jsonl") else "give passes a folder of their own"
+                    warnings.append(Problem("bad-passes", path, message, fault.line, help=hint))
         return verdicts, warnings
 
     def make(self) -> None:
-        """Before the first trial, so that none is paid for whose verdict cannot be written."""
+        """Make the folder before the first trial, so that no paid verdict is lost."""
         with os_errors("write-failed", self._folder):
             os.makedirs(self._folder, exist_ok=True)
             tempfile.TemporaryFile(dir=self._folder).close()
 
     def write(self, verdict: Verdict) -> None:
-        """In one system call, so that a run which is killed leaves no half of a line."""
+        """Append a line in one system call, so that a killed run leaves no half of one."""
         fields = {name: getattr(verdict, name) for name in (*_FIELDS, "note")}
         checksum = _chained(self._checksum, fields)
         text = json.dumps(fields | {"sum": checksum}) + "\n"

@@ -1,4 +1,4 @@
-"""A server on each core, and what a verifier's run comes to."""
+"""The pool runs Python verifiers, in one `server.py` process for each core."""
 
 import json
 import os
@@ -16,16 +16,16 @@ _SERVER = os.path.join(os.path.dirname(__file__), "server.py")
 
 
 class Request(NamedTuple):
-    """One run of a verifier, on a copy of `workspace` or an empty one."""
+    """A request asks for one run of a verifier, on a copy of `workspace` or an empty one."""
 
     tests: str
     hidden: list[str]
-    """The paths in `tests` that its container would not get."""
+    """The container would not get these paths of `tests`."""
     verifier: str
     timeout: float
     env: dict[str, str]
     cold: bool
-    """Whether it needs a Python that has imported nothing, as a file shadows a module."""
+    """The run needs a Python that has imported nothing, since a file shadows a module."""
     workspace: str = ""
     answer: bytes = b""
     answer_files: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class Reply(NamedTuple):
     rewards: dict[str, Any]
     log: str
     fault: str
-    """Why the run did not end by itself."""
+    """This says why the run did not end by itself."""
 
 
 class Pool:
@@ -56,7 +56,7 @@ class Pool:
             reply = json.loads(server.stdout.readline())
         except (OSError, ValueError):
             if not self._closed:
-                server = self._start()  # So that no other task fails for it.
+                server = self._start()  # Otherwise the next task would fail too.
             return Reply({}, "", "it ended the process that started it")
         finally:
             self._idle.put(server)

@@ -1,4 +1,4 @@
-"""One dataset's proof in one run: what is still due, what came of it, and the tally."""
+"""This module tracks which of a dataset's cases are due in a run, and how each task fared."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -23,34 +23,34 @@ Save = Callable[[Verdict], None]
 
 
 class Skip(NamedTuple):
-    """A runner's answer for a case that it cannot judge."""
+    """A runner returns this for a case that it cannot run."""
 
     reason: str
     lasts: bool = True
-    """Whether it holds for as long as the task is the same."""
+    """The reason holds for as long as the task is the same, so it may be stored."""
 
 
 Result = Problem | Skip | None
-"""Of one case. None is a pass."""
+"""A case ends in one of these. None is a pass."""
 
 
 class Tally(NamedTuple):
-    """How the tasks fared. Each is counted once, under `passed`, `failed` or `not_run`."""
+    """A tally counts each task once, under `passed`, `failed` or `not_run`."""
 
     run: list[str]
-    """The ids of those of which a case was run now."""
+    """These are the ids of the tasks that had a case run now."""
     passed: int
     earlier: int
-    """How many of `passed` were not run now."""
+    """This many of `passed` were not run now."""
     failed: int
     not_run: dict[str, int]
-    """By reason."""
+    """The keys are the reasons."""
     rewards: dict[str, dict[str, float | None]]
-    """By task and role. None means that the verifier gave none, or that 0.3 stored the pass."""
+    """The keys are tasks and roles. A reward is None if there was none, or if 0.3 stored it."""
 
 
 class Proof:
-    """A runner asks it what is `due`, and has it `take` each result."""
+    """A proof holds a dataset's cases. A runner plays what is `due`, and calls `take` for each."""
 
     def __init__(
         self,
@@ -81,10 +81,10 @@ class Proof:
         return self.findings()
 
     def due(self) -> dict[Case, int]:
-        """How many more times each case must pass."""
+        """Say how many more times each case must pass."""
         refused = {leak.task for leak in self._leaks}
         cases = (case for case in chain(*self.cases.values()) if case.task not in refused)
-        missing = ((case, self._repeat - len(self._standing(case))) for case in cases)
+        missing = ((case, self._repeat - len(self._valid(case))) for case in cases)
         return {case: times for case, times in missing if times > 0}
 
     def due_by_task(self) -> dict[str, list[Case]]:
@@ -102,8 +102,8 @@ class Proof:
         if result is None and not self.checked.is_intact(case.task):
             result = Problem("changed-while-read", "", "the built folder changed while it was run")
         if isinstance(result, Problem):
-            result = self._placed(case, result)
-        self._earlier.setdefault(case, len(self._standing(case)))
+            result = self._at_source(case, result)
+        self._earlier.setdefault(case, len(self._valid(case)))
         self._results.setdefault(case, []).append(result)
         if not isinstance(result, Skip):
             self._rewards.setdefault(case, []).append(reward)
@@ -120,7 +120,7 @@ class Proof:
         return None
 
     def problems(self) -> list[Problem]:
-        """One for each case that failed."""
+        """List one error for each case that failed, and each variable that a task may not get."""
         found = list(self._leaks)
         for case, results in self._results.items():
             failures = [result for result in results if isinstance(result, Problem)]
@@ -133,7 +133,9 @@ class Proof:
                 found.append(failures[0])
             elif self.ledger.has_failed_in_this_run(case.key):
                 code = "oracle-failed" if case.role == "oracle" else f"{case.kind}-passed"
-                message = f"{case.role} also failed in this run, elsewhere with this very content"
+                message = (
+                    f"{case.role} also failed in this run, for another task with the same content"
+                )
                 found.append(self._problem(code, case, message))
         return found
 
@@ -156,14 +158,16 @@ class Proof:
         errors = [*self.problems(), *filter(is_error, self.findings())]
         failed = {problem.task for problem in errors} & self.cases.keys()
         run = {case.task for case in self._results}
-        gaps = {id: self._gap(cases) for id, cases in self.cases.items() if id not in failed}
-        passed = {id for id, gap in gaps.items() if not gap}
-        not_run = self._left_out + Counter(filter(None, gaps.values()))
+        why_not = {
+            id: self._why_not_passed(cases) for id, cases in self.cases.items() if id not in failed
+        }
+        passed = {id for id, why in why_not.items() if not why}
+        not_run = self._left_out + Counter(filter(None, why_not.values()))
         counts = len(passed), len(passed - run), len(failed)
         return Tally(sorted(run), *counts, dict(not_run), self._all_rewards())
 
     def reasons(self) -> dict[str, str]:
-        """Why each task would be run, by id."""
+        """Say why each task would be run, by its id."""
         known = {verdict.task for found in self.ledger.by_key.values() for verdict in found}
         reasons = {}
         for id, cases in self.due_by_task().items():
@@ -174,11 +178,11 @@ class Proof:
         return reasons
 
     def _high_rewards(self) -> Iterator[Problem]:
-        """These cases count as passed, so that silencing their problem replays nothing."""
+        """Report a high reward of nop or the example. Both pass, so silencing replays nothing."""
         for case in chain(*self.cases.values(), self.unchosen):
             if case.role not in ("nop", "example"):
                 continue
-            reward = _worst(case, [verdict.reward for verdict in self._standing(case)])
+            reward = _worst(case, [verdict.reward for verdict in self._valid(case)])
             if reward is not None and case.role == "nop" and reward > 0:
                 yield self._problem("nop-scores", case, f"doing nothing scored {reward:g}")
             elif reward is not None and case.role == "example" and reward >= self._passing:
@@ -192,13 +196,13 @@ class Proof:
             passes, failures = self.ledger.history(case.key, self._inputs_of(case))
             if passes and failures:
                 counts = f"passed {count(passes, 'time')} and failed {count(failures, 'time')}"
-                message = f"with this very content, the {case.role} trial has {counts}"
+                message = f"with the same content, the {case.role} trial has {counts}"
                 yield self._problem("flaky", case, message)
 
     def _all_rewards(self) -> dict[str, dict[str, float | None]]:
         by_task: dict[str, dict[str, float | None]] = {}
         for case in chain(*self.cases.values()):
-            rewards = [v.reward for v in self._standing(case) if v.result == PASSED]
+            rewards = [v.reward for v in self._valid(case) if v.result == PASSED]
             if rewards := rewards + self._rewards.get(case, []):
                 by_task.setdefault(case.task, {})[case.role] = _worst(case, rewards)
         return by_task
@@ -207,7 +211,7 @@ class Proof:
         return self.checked.source.tasks[case.task].own(Problem(code, "", message))
 
     def _why(self, case: Case, was_run: bool) -> str:
-        if passes := len(self._standing(case)):
+        if passes := len(self._valid(case)):
             return f"it has {passes} of {self._repeat} passes"
         if known := self.ledger.by_key.get(case.key):
             last = max(known, key=lambda verdict: verdict.run)
@@ -221,26 +225,26 @@ class Proof:
             return "it was not reached"
         return "the solution changed" if case.role == "oracle" else "it is new, or changed"
 
-    def _gap(self, cases: list[Case]) -> str:
-        """Why a task that has not failed has not passed either."""
+    def _why_not_passed(self, cases: list[Case]) -> str:
+        """Say why a task that has not failed has not passed either, or "" if it has passed."""
         reasons = []
         for case in cases:
-            standing = self._standing(case)
+            valid = self._valid(case)
             reasons += [r.reason for r in self._results.get(case, ()) if isinstance(r, Skip)]
-            reasons += [verdict.note for verdict in standing if verdict.result == SKIPPED]
-            if len(standing) < self._repeat:
+            reasons += [verdict.note for verdict in valid if verdict.result == SKIPPED]
+            if len(valid) < self._repeat:
                 reasons.append("not reached")
         if cases[0].role != "oracle":
             reasons.append("no solution")
         return reasons[0] if reasons else ""
 
-    def _standing(self, case: Case) -> list[Verdict]:
-        return self.ledger.standing(case.key, self._inputs_of(case), this_run=self.forced)
+    def _valid(self, case: Case) -> list[Verdict]:
+        return self.ledger.valid(case.key, self._inputs_of(case), this_run=self.forced)
 
     def _inputs_of(self, case: Case) -> Inputs:
         return self.inputs.of(case) if self.inputs else {}
 
-    def _placed(self, case: Case, problem: Problem) -> Problem:
+    def _at_source(self, case: Case, problem: Problem) -> Problem:
         with collecting([]):  # If the source has changed since, the task itself is the place.
             plan, base = self.checked.plan(case.task), self.checked.reader.options.base
             problem = at_its_cause(at_wrong_answer(problem, plan, case.role), plan, "/tests", base)
@@ -248,6 +252,6 @@ class Proof:
 
 
 def _worst(case: Case, rewards: list[float | None]) -> float | None:
-    """Of repeated trials, give the oracle's lowest reward and any other case's highest."""
+    """Give the oracle's lowest reward in repeated trials, and any other case's highest."""
     known = [reward for reward in rewards if reward is not None]
     return (min if case.role == "oracle" else max)(known, default=None)

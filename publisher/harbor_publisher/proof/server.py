@@ -1,4 +1,4 @@
-"""Runs a published runner again and again, each time in a fork of this warm Python.
+"""This script runs tasks' run_verifier.py, each time in a fork, which saves Python's start.
 
 Each line of stdin is a request, and gets a line of stdout. It ends, with any run, when stdin does.
 It is started as a script, and imports nothing of ours that a verifier could find.
@@ -38,7 +38,7 @@ def serve(parent: str) -> None:
 
 
 def _grade(request: dict[str, Any], top: Path) -> dict[str, Any]:
-    """The run gets copies, so that it can change nothing that another sees."""
+    """Run a verifier on copies, so that it can change nothing that another sees."""
     hidden = {os.path.join(request["tests"], path) for path in request["hidden"]}
 
     def ignored(folder: str, names: list[str]) -> list[str]:
@@ -74,7 +74,7 @@ def _tail(path: Path) -> str:
 
 
 def _wait(child: int, ended: int, timeout: float) -> bool:
-    """Whether the run ended in time. Nothing that it started is left."""
+    """Return whether the run ended in time, and kill all that it started."""
     limit, in_time = time.monotonic() + timeout, False
     while not in_time and time.monotonic() < limit:
         if sys.stdin in select.select([ended, sys.stdin], [], [], 0.05)[0]:
@@ -100,7 +100,7 @@ def _run(request: dict[str, Any], top: Path) -> NoReturn:
         for name in os.environ.keys() - _INHERITED:
             del os.environ[name]
         os.environ.update(request["env"], TMPDIR=str(top / "tmp"))
-        os.environ["NG_PYTHONPATH"] = os.environ.pop("PYTHONPATH", "")  # As test.sh does.
+        os.environ["NG_PYTHONPATH"] = os.environ.pop("PYTHONPATH", "")  # test.sh does this too.
         tempfile.tempdir = None
         runner = str(top / "tests/.ng/run_verifier.py")
         sys.argv = [runner, request["verifier"], str(top / "workspace"), str(top / "logs")]

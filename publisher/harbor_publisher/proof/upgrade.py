@@ -1,4 +1,4 @@
-"""Passes in the states `harbor-1:` and `harbor-2:`, which rest on a digest of the whole task."""
+"""This module takes over the passes of 0.1 and 0.2, whose keys hash the whole task."""
 
 import hashlib
 import sys
@@ -24,7 +24,7 @@ OldKeys = Callable[[Case, Plan], Iterator[str]]
 
 
 def adopt_old_passes(proof: Proof, old_keys: OldKeys) -> None:
-    """Give each old pass that still holds its key of today."""
+    """Store each old pass that is still valid under today's key."""
     ledger = proof.ledger
     old = {key for key, found in ledger.by_key.items() if found[0].run == OLD_RUN}
     old = {key for key in old if not ledger.by_key[key][0].note}  # A note says "not graded".
@@ -35,7 +35,7 @@ def adopt_old_passes(proof: Proof, old_keys: OldKeys) -> None:
         with collecting([]):
             plan = plan_of(case.task)
             found = old.intersection(old_keys(case, plan))
-            spent |= found  # Taken over or not, it must not fit the task after some later change.
+            spent |= found  # An old pass is used once, or it could match after a later change.
             # An old pass does not say whether an empty folder, or a base image, was there.
             holds = not (proof.forced or plan.bases or empty_folders(plan.entries))
             if found and holds and case.key not in ledger.by_key:

@@ -1,7 +1,7 @@
-"""What judges have said, by a digest of the judge and of all that it could see.
+"""A verdict is the stored result of a check, a grade or a trial.
 
-A key holds no path, so it serves every clone, branch and dataset. A verdict is never changed, so
-two sets of them merge by union.
+Its key is a digest of the settings and of all the files that the run could see. A key holds no
+path, so it serves every clone, branch and dataset. Two sets of verdicts merge by union.
 """
 
 import os
@@ -14,13 +14,14 @@ PASSED, FAILED = "passed", "failed"
 BROKE = "broke"
 """The environment failed, which says nothing of the task."""
 SKIPPED = "skipped"
-"""This judge cannot tell. The note says why."""
+"""The case cannot be run here. The note says why."""
 OLD_RUN = "0"
-"""Of the passes in a state of doit-harbor 0.1 or 0.2, which kept only their keys."""
+"""This is the run of each pass that release 0.1 or 0.2 stored, since they kept only keys."""
 _CLEARING_PASSES = 5
+"""A run of `doit -a` with this many passes, and nothing else, ends a task's being flaky."""
 
 Inputs = Mapping[str, list[str]]
-"""The digests of what a trial saw outside its task, by name. An image has several."""
+"""These are the digests of what a trial saw outside its task, by name. An image has several."""
 _UNKNOWN: Inputs = {}
 
 
@@ -29,10 +30,10 @@ class Verdict(NamedTuple):
     run: str
     """Later runs sort higher."""
     serial: int
-    """Tells the verdicts of one run apart."""
+    """This number tells the verdicts of one run apart."""
     result: str
     forced: bool = False
-    """By `doit -a`, after which earlier passes no longer count."""
+    """The run was `doit -a`, after which earlier passes no longer count."""
     task: str = ""
     note: Any = None
     """A trial or a grade has a dict of "reward" and "inputs" here. Release 0.3 stored neither."""
@@ -56,12 +57,12 @@ def note_of(reward: float | None, inputs: Inputs) -> dict[str, Any]:
 
 
 class Ledger:
-    """The verdicts of one kind of judge."""
+    """A ledger holds the verdicts of one command, and says which of them still count."""
 
     def __init__(self, verdicts: Iterable[Verdict] = ()) -> None:
         self.by_key: dict[str, list[Verdict]] = {}
         self.dropped: set[str] = set()
-        """The keys whose passes a store must forget."""
+        """The state must delete the verdicts of these keys."""
         self.run = ""
         self._serial = 0
         self.merge(verdicts)
@@ -97,7 +98,7 @@ class Ledger:
             self.dropped.add(key)
             self.by_key.pop(key, None)
 
-    def standing(self, key: str, now: Inputs = _UNKNOWN, this_run: bool = False) -> list[Verdict]:
+    def valid(self, key: str, now: Inputs = _UNKNOWN, this_run: bool = False) -> list[Verdict]:
         """List the passes and skips that count, which are those of the runs since a failure."""
         known = self.by_key.get(key, [])
         if len(known) == 1 and known[0].result == PASSED and not this_run:  # The commonest case.
@@ -152,7 +153,7 @@ class Ledger:
         return [list(same) for _, same in groupby(reversed(found), lambda one: one.run)]
 
     def _next_run(self) -> str:
-        """The time, but after every known run, though that machine's clock was ahead."""
+        """Name a run by the time, but after every known run, since clocks differ."""
         runs = (verdict.run for known in self.by_key.values() for verdict in known)
         after = int(max(runs, default=OLD_RUN)[:12], 16) + 1
         return f"{max(time.time_ns() // 1_000_000, after):012x}{os.urandom(4).hex()}"
