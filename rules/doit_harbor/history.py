@@ -1,6 +1,7 @@
 """A dataset's earlier trials: those in the state, and those in the folder of `passes=`."""
 
 from harbor_publisher.base.problems import Problem
+from harbor_publisher.options import TrialOptions
 from harbor_publisher.pipeline import Checked
 from harbor_publisher.proof.proving import Proof
 from harbor_publisher.proof.trials import trial_proof
@@ -9,16 +10,17 @@ from .build import Build
 
 
 def open_trials(
-    build: Build, checked: Checked, forced: bool = False
+    build: Build, checked: Checked, options: TrialOptions, forced: bool = False
 ) -> tuple[Proof, list[Problem]]:
-    """With a warning for each damaged file. Nothing is stored before `use_trials`."""
+    """Return the trials, and a warning for each damaged file. Only `use_trials` stores any."""
     run = build.run
     ledger = run.verdicts("trial").ledger
     warnings: list[Problem] = []
     if run.passes:
         verdicts, warnings = run.once("passes", run.passes.read)
         ledger.merge(verdicts)
-    return trial_proof(checked, build.trials, run.installed.version, ledger, forced), warnings
+    proof = trial_proof(checked, options, run.installed.version, ledger, forced, build.silence)
+    return proof, warnings
 
 
 def use_trials(build: Build, proof: Proof) -> None:

@@ -56,8 +56,11 @@ class TrialResult(NamedTuple):
             if error := part.get("exception_info"):
                 yield part.get("step_name", ""), error["exception_type"], error["exception_message"]
 
-    def faults(self, who: str, is_oracle: bool) -> Iterator[Problem]:
-        """Yield the errors that leave the trial without a reward that means anything."""
+    def faults(self, who: str, solved: Path | None) -> Iterator[Problem]:
+        """Yield the errors that leave the trial without a reward that means anything.
+
+        `solved` is the task's folder, if the trial played the task's own solution.
+        """
         if self.is_broken:
             yield _BLANKED
         for step, kind, message in self.errors():
@@ -66,7 +69,7 @@ class TrialResult(NamedTuple):
             if kind in _NO_REWARD:
                 cause = f"the verifier gave no reward to {who}{at}: {_NO_REWARD[kind]}"
                 yield self.with_logs(Problem("no-reward", "", cause), step)
-            elif is_oracle and kind == "FileNotFoundError" and "olution" in message:
+            elif solved and kind == "FileNotFoundError" and not _has_solution(solved, step):
                 yield Problem("oracle-failed", "", f"the oracle has no solution{at}", detail=said)
             elif kind not in _AGENTS_OWN:
                 cause, hint = f"the environment failed{at}: {kind}", _HINTS.get(kind, "")
@@ -116,6 +119,12 @@ def missing() -> Problem:
     message = "Harbor gave no result for the task: it skipped the folder, or stopped early"
     hint = "give the task an environment/ folder; if it has one, read the job's log"
     return Problem("environment-failed", "", message, help=hint)
+
+
+def _has_solution(task: Path, step: str) -> bool:
+    """Harbor takes a step's own solution/ if there is one, and else the task's."""
+    own = task / _in_step(step, "solution")
+    return any((own if own.exists() else task / "solution").glob("solve.*"))
 
 
 def _in_step(step: str, path: str) -> str:

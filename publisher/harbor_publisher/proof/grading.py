@@ -44,9 +44,8 @@ def grade_proof(
     options: TrialOptions,
     ledger: Ledger,
     forced: bool,
-    silence: Silence | None = None,
+    silence: Silence,
 ) -> Proof:
-    silence = silence or Silence()
     cases = {}
     for id, summary in checked.summaries.items():
         if summary.shim:
@@ -206,7 +205,7 @@ def _solution(case: Case, plan: Plan) -> Entries:
 
 
 def _request(plan: Plan, folder: str) -> Request:
-    """Describe a run on an empty workspace, with the files and variables that Harbor would give it."""
+    """Describe a run on an empty workspace, with the files and variables of a trial."""
     tests = [path.removeprefix("tests/") for path in plan.entries if path.startswith("tests/")]
     hidden = [path.removeprefix("tests/") for path in harbor_ignored(plan.entries)]
     if is_separate(plan.config):
@@ -225,7 +224,7 @@ def _request(plan: Plan, folder: str) -> Request:
 
 
 def _arrives(plan: Plan, file: str) -> bool | None:
-    """Tell whether a separate verifier gets this workspace file. None means not known."""
+    """Tell whether a separate verifier gets this file of the workspace, if that is known."""
     arrives: bool | None = False
     artifacts = plan.config.get("artifacts")
     for artifact in artifacts if isinstance(artifacts, list) else ():

@@ -77,9 +77,6 @@ class Proof:
     def keys(self) -> set[str]:
         return {case.key for cases in self.cases.values() for case in cases}
 
-    def flaky(self) -> list[Problem]:
-        return self.findings()
-
     def due(self) -> dict[Case, int]:
         """Say how many more times each case must pass."""
         refused = {leak.task for leak in self._leaks}

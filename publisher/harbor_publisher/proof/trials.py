@@ -49,9 +49,8 @@ def trial_proof(
     harbor: str | None,
     ledger: Ledger,
     forced: bool,
-    silence: Silence | None = None,
+    silence: Silence,
 ) -> Proof:
-    silence = silence or Silence()
     chosen, left_out = choose(checked.source, options)
     conditions = keys.trial_conditions(
         options.environment, options.environment_args, options.reward, options.reward_key, harbor
@@ -159,10 +158,10 @@ class Trials:
         if case.kind in ("oracle", "nop"):
             return self._checked.folder(case.task)
         plan, folder = self._checked.plan(case.task), f"{scratch}-{case.task:.50}"
-        is_example = case.kind == "example"
-        write_folder(
-            with_examples(plan) if is_example else with_wrong_answer(plan, case.answer), folder
-        )
+        if case.kind == "example":
+            write_folder(with_examples(plan), folder)
+        else:
+            write_folder(with_wrong_answer(plan, case.answer), folder)
         return folder
 
     def _play(self, at: str, agent: str, cases: dict[str, Case], left: Counter[str]) -> None:
@@ -216,8 +215,7 @@ class Trials:
 
     def _judge(self, case: Case, trial: TrialResult) -> Problem | None:
         who = _WHO.get(case.role, case.role)
-        steps = self._checked.summaries[case.task].steps
-        faults = _faults(case, who, trial, steps)
+        faults = _faults(case, who, trial, self._checked)
         if case.kind == "example":  # A grader may crash on it. Its reward is looked at later.
             return next((fault for fault in faults if fault.code != "no-reward"), None)
         if fault := next(faults, None):
@@ -240,9 +238,10 @@ class Trials:
         return ""
 
 
-def _faults(case: Case, who: str, trial: TrialResult, steps: int) -> Iterator[Problem]:
+def _faults(case: Case, who: str, trial: TrialResult, checked: Checked) -> Iterator[Problem]:
     """What keeps the trial's reward from meaning anything."""
-    yield from trial.faults(who, is_oracle=case.role == "oracle")
+    yield from trial.faults(who, Path(checked.folder(case.task)) if case.role == "oracle" else None)
+    steps = checked.summaries[case.task].steps
     graded = sum(map(bool, trial.steps().values()))
     if case.role == "oracle" and graded < steps:  # Harbor averages only the graded steps.
         step = trial.last_step()

@@ -24,13 +24,14 @@ def grade(build: Build) -> None:
         outcome.headline = headlines.no_fault(outcome)
         return
     verdicts = run.verdicts("grade")
-    proof = grading.grade_proof(tasks, build.trials, verdicts.ledger, run.forced)
+    proof = grading.grade_proof(tasks, build.trials, verdicts.ledger, run.forced, build.silence)
     try:
         grading.grade(proof, build.trials, partial(verdicts.add, target), build.show)
     finally:
         verdicts.use(target, proof.keys(), whole=not tasks.source.is_part)
         outcome.grades = proof.tally()
         outcome.problems += proof.problems()
+    build.warn_or_fail(proof.findings())
     if proof.problems():
         raise Refused()
     outcome.headline = headlines.proven(outcome, outcome.grades, "graded")

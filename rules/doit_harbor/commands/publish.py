@@ -9,11 +9,10 @@ from harbor_publisher.base.diagnostics import relative
 from ..build import Build, once
 from ..cache.records import save_record
 from ..cache.twins import Twins
-from ..history import open_trials, use_trials
 from ..report import headlines
 from ..stage import open_stage
 from .check import check_dataset
-from .trial import play
+from .trial import play, require_no_known_failure
 
 
 def publish(build: Build) -> None:
@@ -30,8 +29,9 @@ def commit(build: Build) -> None:
     (tasks, root), stage = check_dataset(build), open_stage(build)
     assert root
     outcome, store = build.outcome, build.run.store
-    if not outcome.trials:
-        _report_earlier_trials(build)
+    if (trials := build.declared.trials) and not build.will_play:
+        outcome.remarks.append(f"trials were not played (on={trials.on!r})")
+    require_no_known_failure(build)
     staged = {id: task.change for id, task in stage.tasks.items() if task.change}
     swap = pipeline.Commit(build.output, tasks.summaries, staged, root.entries)
     twins = Twins(tasks, stage.signatures)
@@ -57,14 +57,3 @@ def commit(build: Build) -> None:
 def clean(build: Build, dry_run: bool) -> Iterator[str]:
     for message, path in pipeline.clean(build.options, dry_run):
         yield message.format(relative(path, os.getcwd()) if path.startswith("/") else path)
-
-
-def _report_earlier_trials(build: Build) -> None:
-    """This run has played nothing, but what it publishes may be known to be flaky."""
-    run = build.run
-    if (trials := build.declared.trials) and not build.will_play:
-        build.outcome.remarks.append(f"trials were not played (on={trials.on!r})")
-    if run.passes or run.verdicts("trial").ledger.has_failures():
-        proof, warnings = open_trials(build, check_dataset(build).tasks)
-        use_trials(build, proof)
-        build.warn_or_fail([*warnings, *proof.flaky()])

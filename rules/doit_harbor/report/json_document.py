@@ -24,6 +24,8 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
     of_commands = {
         "grades": outcome.grades and _tally(outcome.grades, "graded"),
         "played": outcome.trials and outcome.trials.run,
+        "grade_rewards": outcome.grades and outcome.grades.rewards,
+        "trial_rewards": outcome.trials and outcome.trials.rewards,
         "pins": {state: number for state, number in outcome.pins.items() if state} or None,
         "images": outcome.pushes
         and {"built": outcome.pushes.built, "up_to_date": outcome.pushes.kept},

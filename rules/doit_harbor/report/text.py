@@ -40,6 +40,7 @@ def summary(
     ):
         if proof and (lines or proof.run or not outcome.ok):
             lines.append(f"{label}: {_counts(proof, verb)}")
+            lines += _unearned_rewards(proof)
         elif proof and proof.passed:
             remarks.append(f"{label}: {_counts(proof, verb)}")
     if pins := _pins(outcome.pins):
@@ -98,6 +99,23 @@ def _counts(tally: Tally, verb: str) -> str:
         by_nop = why == "no solution"
         counts[f"played by nop alone ({why})" if by_nop else f"not {verb} ({why})"] = number
     return ", ".join(f"{number:,} {what}" for what, number in counts.items() if number) or "none"
+
+
+def _unearned_rewards(tally: Tally) -> Iterator[str]:
+    """Name the tasks where an attempt that must fail earned more than 0, the highest first."""
+    earned = {
+        task: {role: n for role, n in rewards.items() if role != "oracle" and n and n > 0}
+        for task, rewards in tally.rewards.items()
+    }
+    tasks = sorted(filter(earned.get, earned), key=lambda task: (-max(earned[task].values()), task))
+    named = [
+        f"{task} ({', '.join(f'{role} {n:g}' for role, n in earned[task].items())})"
+        for task in tasks[:_MOST_PLAYED]
+    ]
+    if len(tasks) > _MOST_PLAYED:
+        named.append(f"and {len(tasks) - _MOST_PLAYED:,} more; format=json lists them all")
+    if named:
+        yield f"earned more than 0: {', '.join(named)}"
 
 
 def _pending(outcome: Outcome, base: str) -> Iterator[str]:

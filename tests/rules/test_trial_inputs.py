@@ -1,0 +1,200 @@
+"""What a trial gets from outside its task: variables, the environment's class and base images."""
+
+import json
+
+import pytest
+
+from harbor_publisher.proof.passes import PassesFolder
+from support import write
+from trial_rig import PRETENCE, fate, faults, played, pretend, solved
+
+VALUE = "hunter2"
+COMPOSE = "environment/docker-compose.yaml"
+STEP = "[[steps]]\nname = 's'\n"
+
+
+def main(text):
+    return {COMPOSE: f"services:\n  main:\n    {text}\n"}
+
+
+def step(line):
+    return {"task.toml": STEP + line, "steps/s/instruction.md": "S.", "tests/test.sh": "true"}
+
+
+LEAKING = {
+    "solution": {"task.toml": "solution.env.X = '${MINE}'"},
+    "default": {"task.toml": "environment.env.X = '${MINE:-none}'"},
+    "verifier": {"task.toml": "verifier.env.X = '${MINE}'"},
+    "step": step("verifier.env.X = '${MINE}'"),
+    "steps-container": step("verifier.environment.env.X = '${MINE}'"),
+    "braces": main("command: echo ${MINE}"),
+    "dollar": main("command: echo $$$MINE"),
+    "nested": main("command: echo ${UNSET:-${MINE}}"),
+    "escaped": main('command: "\\x24MINE"'),
+    "list": main("environment: [MINE]"),
+    "map": main("environment: {MINE: }"),
+    "args": main("build: {args: [MINE]}"),
+    "anchor": {COMPOSE: "x-a: &a {MINE: }\nservices: {main: {environment: {<<: *a}}}"},
+    "secret": {COMPOSE: "secrets: {s: {environment: MINE}}"},
+    "env-file": main("env_file: [{path: vars}]") | {"environment/vars": "A=1\r\nMINE\r\n"},
+    "dot-env": main("command: echo $A") | {"environment/.env": "A=${MINE}\n"},
+    "include": {COMPOSE: "include: [a/b.yaml]", "environment/a/b.yaml": "name: $MINE"},
+    "extends": main("extends: {file: b.yaml}") | {"environment/b.yaml": "name: $MINE"},
+    "unparsed": {COMPOSE: "a: &x 1\nb: &x 2\nenvironment: [MINE]"},
+}
+SOUND = {
+    "literal": {"task.toml": "environment.env.MINE = 'a ${MINE}'"},
+    "unset": {"task.toml": "environment.env.X = '${UNSET:-none}'"},
+    "doubled": main("command: echo $$MINE # or ${MINE}"),
+    "given": main("environment: [MINE=1, 'A=${CONTEXT_DIR}', 'B=${CPUS}']"),
+    "own": main("environment: [MINE]") | {"task.toml": "environment.env.MINE = 'x'"},
+}
+
+
+def test_a_task_that_would_get_a_variable_is_not_played_and_the_others_are(repo):
+    pretend(repo, more="silence=['private-file']")
+    for id, files in (LEAKING | SOUND).items():
+        repo.add(solved(id, more=files))
+    result = repo.fails("trial", "format=json", env={"MINE": VALUE, "CPUS": "9"})
+    assert faults(result) == dict.fromkeys(LEAKING, "host-variable")
+    assert set(played(repo)) == SOUND.keys()
+    assert "the variable MINE from this machine" in result.out
+    assert f'"path": "src/list/{COMPOSE}", "line": 3' in json.dumps(result.dataset)
+    assert VALUE not in result.out + result.err
+
+
+def test_a_pass_does_not_excuse_a_variable_that_env_local_now_sets(repo):
+    pretend(repo)
+    repo.add(solved("a", more=LEAKING["default"]))
+    repo.ok()
+    write(repo.path, {".env.local": f"export MINE='{VALUE}'\r\n"})
+    result = repo.fails()
+    assert result.codes == ["host-variable"]
+    assert "MINE from .env.local" in result.err and 'add "MINE" to Trials(env=' in result.err
+    pretend(repo, "env=['MINE']")
+    repo.ok()
+    assert played(repo) == ["a"] * 4
+
+
+def test_a_value_in_the_setting_is_refused_and_not_shown(repo):
+    pretend(repo, f"env=['MINE={VALUE}']")
+    result = repo.fails()
+    assert "takes only names" in result.err
+    assert VALUE not in result.err
+
+
+def test_another_value_replays_the_trials_that_get_it_unless_it_is_a_secret(repo):
+    pretend(repo, "env=['LEVEL', 'HINT', 'HF_TOKEN', 'VENDOR']")
+    config = "environment.env = {A = '${LEVEL}', B = '${HF_TOKEN}', API_KEY = '${VENDOR}'}\n"
+    repo.add(solved("a", more={"task.toml": config + "solution.env.C = '${HINT}'"}) | solved("b"))
+    first = dict.fromkeys(["LEVEL", "HINT", "HF_TOKEN", "VENDOR"], VALUE)
+    repo.ok("passes=passes", env=first)
+    played(repo)
+    why = repo.doit("info", "trial:src", env=first | {"LEVEL": "2"}).out
+    assert "the variable LEVEL changed" in why
+    for name, trials in {"HF_TOKEN": 0, "VENDOR": 0, "HINT": 1, "LEVEL": 2}.items():
+        repo.ok("passes=passes", env=first | {name: "other"})
+        assert played(repo) == ["a"] * trials
+    repo.ok(env=first)
+    assert played(repo) == []
+    stored = [*repo.path.glob("passes/*"), *repo.path.glob(".doit.db*")]
+    assert not any(VALUE.encode() in file.read_bytes() for file in stored)
+
+
+def test_a_failure_under_another_value_makes_no_task_flaky(repo):
+    pretend(repo, "env=['MINE']")
+    repo.add(solved("a", more=LEAKING["default"]))
+    fate(repo, "a", "0")
+    repo.fails(env={"MINE": "bad"})
+    assert repo.ok(env={"MINE": "good"}).codes == []
+
+
+def test_a_pass_without_inputs_stays_valid_and_then_sees_a_change(repo):
+    pretend(repo, "env=['MINE']")
+    repo.add(solved("a", more=LEAKING["default"]))
+    repo.ok("passes=new")
+    old = PassesFolder(str(repo.path / "old"))
+    for verdict in PassesFolder(str(repo.path / "new")).read()[0]:
+        old.write(verdict._replace(note=None))
+    other = repo.clone(state=False)
+    for value, trials in [("1", 0), ("1", 0), ("2", 2)]:
+        other.ok(f"passes={repo.path}/old", env={"MINE": value})
+        assert played(other) == ["a"] * trials
+
+
+def test_an_edit_of_the_environments_class_or_of_what_it_imports_replays(repo):
+    pretend(repo)
+    modules = {
+        "noting.py": "import os\nfrom aids import one\n",
+        "aids/one.py": "def f():\n    from .two import x\n",
+        "aids/two.py": "x = 1\n",
+        "aids/unused.py": "",
+    }
+    write(repo.path, modules)
+    repo.add(solved("a"))
+    repo.ok()
+    played(repo)
+    for path, text in modules.items():
+        write(repo.path, {path: f"{text}# Edited.\n"})
+        repo.ok()
+        assert played(repo) == ([] if "unused" in path else ["a", "a"])
+
+
+# This engine notes each question. The files `local` and `registry` hold its answers.
+DOCKER = """#!/bin/sh
+echo "$1" >>asked
+case $1 in image) cat local ;; buildx) cat registry ;; esac
+"""
+
+
+@pytest.fixture
+def on_a_tag(repo):
+    (write(repo.path / "bin", {"docker": DOCKER}) / "docker").chmod(0o755)
+    repo.env["PATH"] = f"{repo.path}/bin:{repo.env['PATH']}"
+    repo.declare("trials=Trials(), lock='harbor.lock'", PRETENCE)
+    for id, image in {"a": "base:1", "b": "base:1", "pinned": f"base@sha256:{'0' * 64}"}.items():
+        files = {"environment/Dockerfile": f"FROM {image}\n", "task.toml": f"task.name = 'o/{id}'"}
+        repo.add(solved(id, more=files))
+    return repo
+
+
+def answer(repo, **digests):
+    for name, letters in digests.items():
+        write(repo.path, {name: " ".join(f"sha256:{letter * 64}" for letter in letters)})
+
+
+def asked(repo):
+    questions = (repo.path / "asked").read_text().split()
+    (repo.path / "asked").unlink()
+    return [question for question in questions if question != "info"]
+
+
+def test_a_tag_that_names_another_image_replays_its_tasks(on_a_tag):
+    repo = on_a_tag
+    answer(repo, local="a")
+    repo.ok()
+    played(repo)
+    repo.ok()
+    assert (played(repo), asked(repo)) == ([], ["image", "image"])
+    answer(repo, local="b")
+    assert "the image base:1 changed" in repo.doit("info", "trial:src").out
+    repo.ok()
+    assert played(repo) == ["a", "a", "b", "b"]
+
+
+def test_the_registry_is_asked_before_a_trial_and_by_a_release(on_a_tag):
+    repo = on_a_tag
+    answer(repo, registry="a")
+    repo.ok()
+    assert (len(played(repo)), asked(repo)) == (6, ["image", "buildx"])
+    answer(repo, local="fa")  # A pulled image has an id, and the registry's digest.
+    repo.ok()
+    (repo.path / "local").unlink()
+    answer(repo, registry="b")
+    repo.ok()
+    assert (played(repo), asked(repo)) == ([], ["image", "image"])
+    assert "cannot tell" not in repo.ok("release").out
+    assert played(repo) == ["a", "a", "b", "b"]
+    (repo.path / "registry").unlink()
+    assert "cannot tell which image these tags name now: base:1" in repo.ok("release").out
+    assert played(repo) == []
