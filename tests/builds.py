@@ -33,6 +33,7 @@ from support import (
 )
 
 MODEL = "import kinds, pydantic\nclass TaskData(pydantic.BaseModel):\n    answer: kinds.T = ''\n"
+EXAMPLE = "Write answer.md:\n```\n%s\n```\n"
 # The texts that `set_file` gives each path in the source. None removes it.
 TEXTS = {
     "verifier.py": [VERIFIER, VERIFIER.replace("42", "43"), "def verify(response): ...", None],
@@ -48,6 +49,7 @@ TEXTS = {
     "image/data": ["42", "24"],
     "image/below.Dockerfile": ["FROM python:42\n", "FROM python:24\n"],
     "lib/helper.py": ["n = 42", "n = 24", "n = 1", None],
+    "b/instruction.md": [EXAMPLE % 42, EXAMPLE % 24, "Do it.\n"],
     "b/solution/answer.md": ["42", "wrong"],
     "b/wrong/x/answer.md": ["wrong", "wrong too", "42"],
     "t/rows/r1/README.md": ["42", "24", None],
@@ -66,7 +68,7 @@ START = {
             "wrong/x/answer.md": "wrong",
         }
     ),
-    "x/c": task({"tests/test.sh": None}),
+    "x/c": task({"tests/test.sh": None, "task.toml": "environment.env.L = '${LEVEL:-1}'"}),
     "t": template({"tests/verifier.py": None}),
     "u": template({"tasks.jsonl": rows("q1"), "instruction.template.md": "Write {{ answer }}.\n"}),
     **{name: TEXTS[name][0] for name in ("verifier.py", "kinds.py", "dataset.toml")},
@@ -96,7 +98,12 @@ SETTINGS = {
     "sync_digests": [False, True],
     "extra_files": [[], ["kinds.py"]],
     "checks": [["sh src/rule/main.sh"], []],
-    "trials": [TRIALS % "", TRIALS % ", reward=2", TRIALS % ", on='request'"],
+    "trials": [
+        *(TRIALS % f", env=['LEVEL']{more}" for more in ("", ", reward=2", ", on='request'")),
+        TRIALS % "",
+    ],
+    # A clean publish knows of no earlier trial, so it would not refuse what failed one.
+    "silence": [["trial-failed"], ["trial-failed", "example-passes"]],
     "images": [IMAGES % "", PUSHED, None],
 }
 NEW_NAMES = ["new", "README.md", "test.sh", "verifier.py", "solve.sh", "x.pyc", "tests", ".env"]
@@ -129,6 +136,14 @@ class Ran(NamedTuple):
     report: dict
     judged: set
     """Each judge that was asked, with all that it saw."""
+
+    @property
+    def warnings(self):
+        """A run that plays nothing also repeats what earlier trials found."""
+        plays = self.report["trials"] or self.report.get("grades")
+        return [
+            one for one in self.report["diagnostics"] if plays or one["code"] != "example-passes"
+        ]
 
     @property
     def verdicts(self):
@@ -190,7 +205,7 @@ class Builds:
         self.repo = Repo(self.top / "repo")
         self.repo.add(START)
         self.declare({name: values[0] for name, values in SETTINGS.items()})
-        self.harbor, self.tool = "installed", "old"
+        self.harbor, self.tool, self.variables = "installed", "old", {}
         self.steps, self.runs, self.locks = [], 0, []
         self.passed_under, self.unpublished, self.judged = {}, set(), set()
         assert self.run("publish")
@@ -255,7 +270,7 @@ class Builds:
         agree("verdicts that were never reached", clean.judged - self.judged, set())
         built, context = set(ran.report["built"]), (self.harbor, self.tool)
         if clean.ok:
-            agree("the warnings", ran.report["diagnostics"], clean.report["diagnostics"])
+            agree("the warnings", ran.warnings, clean.warnings)
             ids = set(clean.report["built"])
             differing = {id for id in ids if folder_of(before, id) != folder_of(folders, id)}
             unproven = {id for id in ids if self.passed_under.get(id) != context}
@@ -263,7 +278,7 @@ class Builds:
             assert built >= unproven & self.passed_under.keys()
         if publishes:
             self.good, self.good_settings = tree(self.repo.src), self.settings
-            self.good_context = context
+            self.good_context, self.good_variables = context, self.variables
         self.passed_under |= dict.fromkeys(built, context)
         for id in ran.report["failed"]:
             self.passed_under.pop(id, None)
@@ -275,7 +290,7 @@ class Builds:
         given = {path.name: tree(path) for path in self.repo.path.glob("[!._]*")}
         given.pop("out", None)
         files = sorted((name, sorted(found.items())) for name, found in given.items())
-        key = hash(repr([command, self.harbor, self.tool, files]))
+        key = hash(repr([command, self.harbor, self.tool, self.variables, files]))
         if key not in _CLEAN:
             top = self.top / "clean"
             top.mkdir()
@@ -291,7 +306,8 @@ class Builds:
         setup += f"{INSTALL}quick_trials.remember_loads({str(self.folder.parent / 'loaded')!r})\n"
         setup += HARBORS[self.harbor]
         log = self.top / "judged"
-        result = self.repo.doit(*args, "format=json", before=setup, env={"JUDGED": str(log)})
+        env = self.variables | {"JUDGED": str(log)}
+        result = self.repo.doit(*args, "format=json", before=setup, env=env)
         seen = {(judge, sight) for judge, _, sight in judged(log)}
         return Ran(result.status == 0, result.dataset, seen)
 
@@ -363,6 +379,7 @@ class Builds:
         """Make the source what it was at the last publish, touching only what differs."""
         self.declare(self.good_settings)
         self.harbor, self.tool = self.good_context
+        self.variables = self.good_variables
         for path, item in tree(self.repo.src).items():
             if self.good.get(path) != item and os.path.lexists(self.repo.src / path):
                 remove(str(self.repo.src / path))
@@ -504,6 +521,10 @@ class Builds:
     @change(6, [*SETTINGS], lambda self, name: SETTINGS[name])
     def change_setting(self, name, value):
         self.declare(self.settings | {name: value})
+
+    @change(3, [None, "1", "2"])
+    def set_variable(self, value):
+        self.variables = {"LEVEL": value} if value else {}
 
     @change(2, ["installed", *HARBORS], ["old", "old", "new"])
     def upgrade(self, harbor, tool):

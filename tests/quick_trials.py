@@ -128,6 +128,8 @@ def _sight(folder, config, agent):
     settings = config | {"task": config.get("task", {}).get("name")}
     if files.get("environment/Dockerfile", (0, b""))[1].startswith(b"FROM base\n"):
         settings["images"] = ascii(sorted(_LOCAL_IMAGES.items()))
+    if "${LEVEL" in ascii(config.get("environment")):
+        settings["LEVEL"] = os.environ.get("LEVEL")
     if "environment/docker-compose.yaml" in files:
         return files, settings  # It can mount any part of the task.
     unseen = {"README.md", "metadata"} | ({"solution"} if agent == "nop" else set())

@@ -113,6 +113,12 @@ MUTANTS = {
     "a wrong answer": mutant(
         SUMMARY, "of_solution, answer)", "of_solution, [])",
         text("b/wrong/x/answer.md", 2)),
+    "a variable's value": mutant(
+        "harbor_publisher/proof/inputs.py", "(variable.name, value)", "(variable.name, '')",
+        ("set_variable", "2")),
+    "the example": mutant(
+        SUMMARY, "example_view(common, of_solution, examples)", "example_view('', [], [])",
+        text("b/instruction.md", 0), "publish", text("b/instruction.md", 1)),
     "the tests": mutant(SUMMARY, "(Viewer.AGENT, Viewer.VERIFIER)", "(Viewer.AGENT)", EDIT),
     "what a compose file can mount": mutant(
         PARTS, "usual), self.sees_all)", "usual), Viewer.NOBODY)",
