@@ -43,6 +43,16 @@ def test_a_subset_with_its_own_lock_continues_the_versions(repo):
     assert repo.ok("diff").out.count("no change") == 2
 
 
+def test_a_reuse_that_was_declared_in_one_dataset_is_declared_in_the_others(repo):
+    declare(repo, FULL, LITE)
+    repo.add({"a": task(name="org/a")})
+    repo.ok("release")
+    repo.add({"a/instruction.md": "Reworded."})
+    repo.ok("release:full", "reuse=a")
+    line = "a 1.0.0 -> 1.0.1: instruction.md (the author declared it a reuse)"
+    assert line in repo.ok("release:lite").out
+
+
 def test_one_name_under_two_ids_settles_on_one_version(repo):
     declare(repo, FULL, "Dataset('other', 'out2', lock='other.lock')")
     for text in ("First.", "Second."):

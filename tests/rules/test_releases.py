@@ -7,6 +7,8 @@ import tomllib
 import pytest
 from harbor.publisher.packager import Packager
 
+from doit_harbor.report import notes
+from harbor_publisher.model.changes import Diff, Difference
 from support import (
     MANIFEST,
     PROJECT,
@@ -171,7 +173,9 @@ def test_only_old_results_are_warned_about(repo):
     repo.declare("lock='harbor.lock'")
     result = repo.ok("diff", "against=out")
     assert ("its hub digest changes" in result.out, result.codes) == (True, [])
-    assert "rerun" not in repo.ok("release", "format=markdown").out
+    said = repo.ok("release", "format=markdown").out
+    assert "rerun" not in said
+    assert "--diff" not in said
 
 
 def test_a_lock_keeps_the_manifests_digests_right(repo):
@@ -291,16 +295,32 @@ def test_against_names_each_file_and_key(repo):
     assert repo.fails("diff", "against=absent").codes == ["no-tasks"]
 
 
-def test_notes_are_short_and_names_stay_text(repo):
+def test_notes_sum_up_only_thousands_of_rows():
+    def lines(number):
+        tasks = [Difference(f"r{n}", "rerun", "1.0.0", "2.0.0", ["tests/"]) for n in range(number)]
+        found = notes.markdown("src", Diff(tasks, "1.0.0", "2.0.0"))
+        return [line for line in found if line.startswith("- ")]
+
+    assert len(lines(999)) == 999
+    assert lines(1320) == [
+        "- 1,320 tasks (`r0`, `r1`, `r2`, `r3`, `r4`, ...) `1.0.0` -> `2.0.0`: `tests/`"
+    ]
+
+
+def test_notes_name_each_task_and_names_stay_text(repo):
     repo.declare("lock='harbor.lock'")
-    repo.add({"t": template({"tasks.jsonl": rows(*(f"r{n:02}" for n in range(12)))})})
+    repo.add({"t": template({"tasks.jsonl": rows(*(f"r{n}" for n in range(8)))})})
+    repo.add({"dataset.toml": MANIFEST})
     repo.ok("release")
     repo.add({"t/tests/x": "", "`<b>` @x": named("x")})
+    assert "8 tasks (r0, r1, r2, r3, r4, r5, r6, r7) 1.0.0 -> 2.0.0" in repo.ok("diff").out
     notes = repo.ok("diff", "format=markdown").out
+    assert notes.startswith("## `org/set` `2.0.0`\n")
     assert [line for line in notes.splitlines() if line.startswith("- ")] == [
-        "- 12 tasks (`r00`, `r01`, `r02`, `r03`, `r04`, ...): `tests/`",
+        *(f"- `r{n}` `1.0.0` -> `2.0.0`: `tests/`" for n in range(8)),
         "- `` `<b>` @x `` `1.0.0`",
     ]
+    assert "--diff jobs/FIRST --diff jobs/SECOND" in notes
     summary = write(repo.path, {"summary": "Before\n"}) / "summary"
     repo.ok("diff", "format=github", env={"GITHUB_STEP_SUMMARY": str(summary)})
     assert summary.read_text() == f"Before\n{notes}"

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sysconfig
+import venv
 
 import pytest
 
@@ -44,7 +46,7 @@ def test_only_what_the_pull_request_changes_is_shown(main):
     before = [identities(main.path / folder) for folder in (".git", "src", "out")]
     result = main.ok("diff", "against=main")
     assert result.err == ""
-    assert result.out.splitlines()[-4:] == [
+    assert result.out.splitlines()[-5:-1] == [
         "  2.0.0: 1 reuse, 1 added, 1 removed",
         "  reuse   a 2.0.0: README.md",
         "  added   new 1.0.0",
@@ -145,7 +147,7 @@ def test_one_cause_is_one_line(main):
     write(main.path, {"shared/environment/canary": "new"})
     main.add({"c/README.md": ""})
     assert main.ok("diff").out.splitlines()[-2:] == [
-        "  rerun   3 tasks (a, b1, b2): environment/",
+        "  rerun   3 tasks (a, b1, b2) 1.0.0 -> 2.0.0: environment/",
         "  rerun   c 1.0.0 -> 2.0.0: README.md, environment/",
     ]
 
@@ -160,10 +162,114 @@ def test_the_author_declares_a_reuse(main):
     assert main.fails("publish", "reuse=a").codes == ["bad-variable"]
 
     notes = main.ok("release", "reuse=a,b*", "format=markdown").out
-    assert "- 2 tasks (`a`, `b1`): `environment/` (the author declared it a reuse)" in notes
+    assert "- `b1` `1.0.0` -> `1.0.1`: `environment/` (the author declared it a reuse)" in notes
     assert '"1.0.1"' in (main.out / "a/task.toml").read_text()
     assert not main.ok("format=json").dataset["published"]
     clone = main.clone("shared", "harbor.lock", state=False)
     clone.ok()
     assert tree(clone.out) == tree(main.out)
     assert effects(clone) == effects(clone, "reuse=a") == {}
+
+
+ADAPTER = """import pathlib
+def make():
+    text = (pathlib.Path(__file__).parent / "text.md").read_text()
+    pathlib.Path("src/a/instruction.md").write_text(text)
+"""
+IMPORT_HOOK = """import importlib.util, sys
+class Finder:
+    def find_spec(name, path=None, target=None):
+        if name == "adapter":
+            return importlib.util.spec_from_file_location(name, %r)
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize("install", ["a path", "an import hook"])
+@pytest.mark.parametrize("action", ["adapter.make", "[sys.executable, '-c', MAKE]"])
+def test_an_editable_install_is_taken_from_the_revision(repo, install, action):
+    """`pip install -e` writes a .pth file with one of these into an environment in the repo."""
+    module = repo.path / "lib/adapter/__init__.py"
+    write(repo.path, {"lib/adapter": {"__init__.py": ADAPTER, "text.md": "Old."}})
+    repo.add({"a": task(name="org/a")})
+    make = "import adapter; adapter.make()"
+    generator = (
+        f"import adapter, sys\nMAKE = {make!r}\ntask_make = lambda: dict(actions=[{action}])"
+    )
+    repo.declare("after=['make']", generator)
+    commit(repo)
+
+    venv.create(repo.path / ".venv")
+    [packages] = repo.path.glob(".venv/lib/*/site-packages")
+    ours = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n"
+    editable = str(repo.path / "lib") if install == "a path" else "import hook"
+    write(packages, {"all.pth": ours + editable, "hook.py": IMPORT_HOOK % str(module)})
+    repo.python = str(repo.path / ".venv/bin/python")
+    write(repo.path, {"lib/adapter/text.md": "New."})
+    assert effects(repo, "against=main") == {"a": "rerun"}
+
+
+@pytest.mark.parametrize(
+    ("source", "action"),
+    [
+        ("{top}/src", "'true'"),
+        ("src", "'cp {top}/text.md src/a/instruction.md'"),
+        ("src", "'cp $REPO/text.md src/a/instruction.md'"),
+        ("src", "lambda: shutil.rmtree('{top}/src/a/tests/old', ignore_errors=True)"),
+    ],
+)
+def test_a_revision_that_uses_the_work_tree_is_refused(repo, source, action):
+    dodo = f"""import shutil
+task_make = lambda: dict(actions=[{action}])
+task_publish = harbor_rules(Dataset('{source}', 'out', after=['make']))"""
+    repo.dodo(dodo.format(top=repo.path))
+    repo.add({"a": task(name="org/a"), "../text.md": "Old."})
+    commit(repo)
+    repo.declare()
+    repo.add({"a/instruction.md": "New.", "a/tests/old/mine": "", "../text.md": "New."})
+    before = tree(repo.src)
+    result = repo.fails("diff", "against=main")
+    assert result.codes == ["bad-revision"]
+    assert "uses this path of the work tree" in result.err
+    assert tree(repo.src) == before
+
+
+def test_a_branch_is_not_charged_with_mains_later_changes(main):
+    base = main.git("rev-parse", "HEAD")[:12]
+    main.add({"c/instruction.md": "New on main."})
+    commit(main)
+    main.git("checkout", "-b", "work", base)
+    main.add({"a/README.md": ""})
+    main.git("add", "src")
+    main.git("commit", "-m", "Work")
+    report = main.ok("diff", "against=main", "format=json").dataset
+    assert [one["task"] for one in report["diff"]] == ["a"]
+    assert report["against"].startswith(base)
+    for form in ("text", "markdown"):
+        said = main.ok("diff", "against=main", f"format={form}").out
+        assert f"{base} (the merge base with main)" in said
+    main.git("merge", "--no-commit", "main")
+    assert effects(main, "against=main") == {"a": "reuse"}
+
+
+def test_a_hook_of_a_linked_worktree_with_dodo_in_a_subfolder(repo):
+    inner = Repo(repo.path / "evals")
+    (repo.path / "dodo.py").unlink()
+    inner.add({"a": task(name="org/a"), "b": task(name="org/b")})
+    commit(repo)
+    linked, report = repo.path.parent / "linked", repo.path.parent / "report"
+    repo.git("worktree", "add", linked)
+    hook = f"#!/bin/sh\ncd evals && {repo.python} -m doit diff against=main format=json >{report}"
+    write(repo.path, {".git/hooks/pre-commit": hook})
+    (repo.path / ".git/hooks/pre-commit").chmod(0o755)
+    write(linked, {"evals/src/a/instruction.md": "New."})
+    repo.git("-C", linked, "commit", "-am", "Edit")
+    [dataset] = json.loads(report.read_text())["datasets"]
+    assert [(one["task"], one["effect"]) for one in dataset["diff"]] == [("a", "rerun")]
+
+
+def test_gits_refusal_of_a_repository_is_shown_in_its_words(main):
+    env = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1", "GIT_CONFIG_GLOBAL": "/dev/null"}
+    said = main.fails("diff", "against=main", env=env).err
+    assert "safe.directory" in said
+    assert "git revision" not in said

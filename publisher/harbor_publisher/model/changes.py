@@ -36,3 +36,9 @@ class Diff(NamedTuple):
     old: str | None
     new: str | None
     note: str = ""
+    title: str | None = None
+    """The dataset's name on Harbor's hub is the title of the release notes."""
+    commit: str = ""
+    """This describes the commit that `against=` was compared with."""
+    not_played: tuple[int, int] | None = None
+    """A release says how many of its tasks were not played in trials, and how many it has."""

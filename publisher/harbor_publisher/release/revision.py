@@ -1,35 +1,108 @@
-"""The files of a git revision, written elsewhere. The work tree and the index stay as they are."""
+"""A copy of a git revision's files. The work tree and the index stay as they are."""
 
+import json
 import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
-from ..base.git import GitError, git, items, work_tree
+from ..base.git import GitError, environment_without_git, git, items, work_tree
 from ..base.problems import Problem, Refused, refused
+from ..base.processes import run_tied
 
-_SUBMODULE = "160000"
-"""Its mode in an index."""
+_SUBMODULE_MODE = "160000"
+_UNSHALLOW = (
+    "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`;"
+    " on GitHub, give actions/checkout `fetch-depth: 0`"
+)
 
 
-def check_out(revision: str, folder: str, into: str) -> str:
-    """Write the repository that holds `folder` below `into`. Returns where `folder` is there."""
+class Checkout(NamedTuple):
+    """The files of one commit, in a scratch folder."""
+
+    commit: str
+    description: str
+    """The commit as a report names it."""
+    work_tree: str
+    scratch: str
+
+    @property
+    def top(self) -> str:
+        return f"{self.scratch}/{os.path.basename(self.work_tree)}"
+
+    def path_of(self, folder: str) -> str:
+        """Return where a folder of the work tree is in this copy."""
+        relative = os.path.relpath(os.path.realpath(folder), self.work_tree)
+        return os.path.normpath(os.path.join(self.top, relative))
+
+    def run(
+        self, command: Sequence[str], cwd: str, env: Mapping[str, str], rules: str
+    ) -> tuple[int, str]:
+        """Run the commit's code, and return its status and output. It may not use the work tree.
+
+        `rules` is the folder of the installed rules, which may lie in the work tree.
+        """
+        here, record = Path(__file__).resolve().parent, Path(self.scratch, ".reached")
+        ours = [os.path.realpath(path) for path in (rules, here.parent, self.scratch)]
+        search = [str(here / "startup"), *filter(None, [os.environ.get("PYTHONPATH")])]
+        ours_env = {
+            "PWD": cwd,
+            "PYTHONPATH": os.pathsep.join(search),
+            "DOIT_HARBOR_REVISION": json.dumps([self.work_tree, self.top, str(record), ours]),
+        }
+        record.unlink(missing_ok=True)
+        result = run_tied(command, cwd=cwd, env={**environment_without_git(), **env, **ours_env})
+        if record.exists():
+            message = (
+                f"the dodo.py of commit {self.commit:.12} uses this path of the work tree,"
+                " so the diff would miss changes to it"
+            )
+            help = "use a path relative to dodo.py, or compare with a folder that you have built"
+            raise refused("bad-revision", os.fsdecode(record.read_bytes()), message, help=help)
+        return result
+
+
+def check_out(revision: str, folder: str, scratch: str) -> Checkout:
+    """Copy the repository that holds `folder`, as it was when this branch left `revision`."""
     top = work_tree(folder)
     if top is None:
-        raise _unknown(revision, folder, is_shallow=False)
+        raise _unknown(revision, folder)
     try:
-        name = f"{revision}^{{commit}}"
-        commit = git(top, "rev-parse", "-q", "--verify", "--end-of-options", name, ok=(0, 1))
-        if not commit:
-            is_shallow = git(top, "rev-parse", "--is-shallow-repository").strip() == "true"
-            raise _unknown(revision, folder, is_shallow)
+        commit, description = _merge_base(revision, top)
     except GitError as error:
-        message = f"git cannot look up {revision}"
-        raise Refused(Problem("bad-revision", top, message, detail=str(error))) from None
-    tree = f"{into}/{os.path.basename(top)}"
-    _write(top, commit.strip(), tree, f"{into}/.index")
-    return os.path.join(tree, os.path.relpath(os.path.realpath(folder), top))
+        message, help = f"git cannot look up {revision}", "do as git says"
+        raise Refused(Problem("bad-revision", top, message, help=help, detail=str(error))) from None
+    checkout = Checkout(commit, description, top, scratch)
+    _write(top, commit, checkout.top, f"{scratch}/.index")
+    return checkout
+
+
+def _merge_base(revision: str, top: str) -> tuple[str, str]:
+    """Return the commit to compare with, and its description. Later commits are not our change."""
+    is_shallow = git(top, "rev-parse", "--is-shallow-repository").strip() == "true"
+    if not (tip := _commit_of(revision, top)):
+        if not is_shallow:
+            raise _unknown(revision, top)
+        message = f"{revision} is no folder, and this shallow clone has no such revision"
+        raise refused("bad-revision", top, message, help=_UNSHALLOW)
+    # During a merge, the work tree holds the changes of both parents.
+    heads = [head for name in ("HEAD", "MERGE_HEAD") if (head := _commit_of(name, top))]
+    base = git(top, "merge-base", tip, *heads, ok=(0, 1)).strip() if heads else tip
+    if not base and is_shallow:
+        message = f"this shallow clone lacks the commit at which the branch left {revision}"
+        raise refused("bad-revision", top, message, help=_UNSHALLOW)
+    if base in ("", tip):  # A revision with a history of its own is compared as it is.
+        return tip, f"{tip:.12} ({revision})"
+    return base, f"{base:.12} (the merge base with {revision})"
+
+
+def _commit_of(revision: str, top: str) -> str:
+    name = f"{revision}^{{commit}}"
+    return git(top, "rev-parse", "-q", "--verify", "--end-of-options", name, ok=(0, 1)).strip()
 
 
 def _write(repository: str, commit: str, tree: str, index: str) -> None:
-    """Through an index of its own; `git archive` would leave out what is marked export-ignore."""
+    """Write a commit's files through a new index. `git archive` would obey export-ignore."""
 
     def indexed(*arguments: str) -> str:
         env = {"GIT_INDEX_FILE": index}
@@ -46,18 +119,11 @@ def _write(repository: str, commit: str, tree: str, index: str) -> None:
     for line in items(indexed("ls-files", "--stage", "-z")):
         entry, _, path = line.partition("\t")
         # A submodule that is not checked out is an empty folder on both sides.
-        if entry.startswith(_SUBMODULE) and os.path.lexists(f"{repository}/{path}/.git"):
+        if entry.startswith(_SUBMODULE_MODE) and os.path.lexists(f"{repository}/{path}/.git"):
             _write(f"{repository}/{path}", entry.split()[1], f"{tree}/{path}", index)
 
 
-def _unknown(revision: str, folder: str, is_shallow: bool) -> Refused:
-    if is_shallow:
-        message = f"{revision} is no folder, and this shallow clone has no such revision"
-        cure = (
-            "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`;"
-            " on GitHub, give actions/checkout `fetch-depth: 0`"
-        )
-        return refused("bad-revision", folder, message, help=cure)
+def _unknown(revision: str, folder: str) -> Refused:
     message = f"against={revision} is neither a folder nor a git revision"
-    cure = "name a folder of tasks, from dodo.py's, or a revision that `git fetch` has brought"
-    return refused("no-tasks", folder, message, help=cure)
+    help = "name a folder of tasks, from dodo.py's, or a revision that `git fetch` has brought"
+    return refused("no-tasks", folder, message, help=help)

@@ -11,54 +11,73 @@ from pathlib import Path
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import count
 from harbor_publisher.base.problems import Problem, Refused, os_errors
-from harbor_publisher.base.processes import ending, run_tied
+from harbor_publisher.base.processes import ending
 from harbor_publisher.base.reading import lookup
 from harbor_publisher.model.changes import Diff
+from harbor_publisher.pipeline import Checked, Root
 from harbor_publisher.release import against
 from harbor_publisher.release.against import Side, Snapshot
-from harbor_publisher.release.revision import check_out
+from harbor_publisher.release.revision import Checkout, check_out
 
 from ..build import Build
 from ..narrowing import matching
 from .check import check_dataset
 
 SNAPSHOT_FILE = "DOIT_HARBOR_SNAPSHOT"
-"""The environment variable that tells `_snapshot` where to write."""
+"""This environment variable tells `_snapshot` where to write."""
 
 
 def diff(build: Build) -> None:
-    checked, root = check_dataset(build)
+    tasks, root = check_dataset(build)
     assert root
-    build.outcome.headline = f"{count(len(checked.summaries), 'task')} compared"
-    other = build.run.variables.against
-    if not other:
-        if root.release:
-            build.outcome.diff = root.release.diff
-        else:
-            build.outcome.notes.append("it has no lock, so it was not compared")
-        return
-    folder = os.path.join(build.options.base, other)
-    is_folder = os.path.isdir(folder)
-    theirs = against.read_side(folder) if is_folder else _built_at(build, other)
+    outcome, other = build.outcome, build.run.variables.against
+    outcome.headline = f"{count(len(tasks.summaries), 'task')} compared"
+    if other and os.path.isdir(folder := os.path.join(build.options.base, other)):
+        _diff_with_folder(build, tasks, root, folder)
+    elif other:
+        _diff_with_revision(build, tasks, root, other)
+    elif root.release:
+        outcome.diff = root.release.diff._replace(title=build.hub_name)
+    else:
+        outcome.notes.append("it has no lock, so it was not compared")
 
-    def snapshot(id: str) -> Snapshot:
-        # A folder does not show which base images its tasks were played on.
-        return (
-            against.read_snapshot(checked.folder(id))
-            if is_folder
-            else against.snapshot_of(checked.plan(id))
-        )
 
-    ours = {id: snapshot(id) for id in checked.summaries}
-    declared = set(matching(checked.source, build.run.variables.reuse))
-    tasks = list(against.compare(theirs, ours, declared))
-    note = against.note_of(tasks)
+def _diff_with_folder(build: Build, tasks: Checked, root: Root, folder: str) -> None:
+    theirs = against.read_side(folder)
+    # The folder does not show which base images its tasks use, so ours are read from disk too.
+    ours = {
+        id: against.with_next_version(against.read_snapshot(tasks.folder(id)), summary.lock_line)
+        for id, summary in tasks.summaries.items()
+    }
+    declared = set(matching(tasks.source, build.run.variables.reuse))
+    build.outcome.diff = _compare(build, root, theirs, ours, declared)
+    # Only a folder can have been given out, so only its versions can be in someone's results.
+    misleading = against.misleading_versions(theirs, ours, declared)
+    build.warn_or_fail(tasks.source.tasks[problem.task].own(problem) for problem in misleading)
+
+
+def _diff_with_revision(build: Build, tasks: Checked, root: Root, revision: str) -> None:
+    def files() -> Checkout:
+        scratch = tempfile.TemporaryDirectory(prefix="doit-harbor-", ignore_cleanup_errors=True)
+        return check_out(revision, build.options.base, build.run.held.enter_context(scratch))
+
+    with os_errors("write-failed", build.options.base):
+        checkout = build.run.once("revision", files)
+        theirs = _built_in(checkout, build)
+    ours = {id: against.snapshot_of(tasks.plan(id)) for id in tasks.summaries}
+    declared = set(matching(tasks.source, build.run.variables.reuse))
+    found = _compare(build, root, theirs, ours, declared)._replace(commit=checkout.description)
     if not theirs.tasks:
-        note = f"{other} does not build this dataset; to compare with its tasks, name their folder"
-    build.outcome.diff = Diff(tasks, theirs.version, _version_of(root), note)
-    if is_folder:  # What a revision builds was never released, so no result has its versions.
-        found = against.misleading_versions(theirs, ours, declared)
-        build.warn_or_fail(checked.source.tasks[problem.task].own(problem) for problem in found)
+        advice = "to compare with its tasks, name their folder"
+        found = found._replace(note=f"{revision} does not build this dataset; {advice}")
+    build.outcome.diff = found
+
+
+def _compare(
+    build: Build, root: Root, theirs: Side, ours: dict[str, Snapshot], declared: set[str]
+) -> Diff:
+    tasks = list(against.compare(theirs, ours, declared))
+    return Diff(tasks, theirs.version, _version_of(root), against.note_of(tasks), build.hub_name)
 
 
 def misuses(build: Build) -> Iterator[Problem]:
@@ -87,39 +106,33 @@ def write_snapshot(build: Build) -> None:
     Path(os.environ.get(SNAPSHOT_FILE, os.devnull)).write_bytes(pickle.dumps(side))
 
 
-def _built_at(build: Build, revision: str) -> Side:
-    """What the revision's own dodo.py builds; nothing if it lacks that, or the dataset."""
+def _built_in(checkout: Checkout, build: Build) -> Side:
+    """Return what the commit's own dodo.py builds, which is nothing if it lacks the dataset."""
     run, base = build.run, build.options.base
-
-    def files() -> tuple[str, str]:
-        scratch = tempfile.TemporaryDirectory(prefix="doit-harbor-", ignore_cleanup_errors=True)
-        top = run.held.enter_context(scratch)
-        return top, check_out(revision, base, top)
-
-    with os_errors("write-failed", base):
-        top, folder = run.once("revision", files)
-        dodo, snapshot = os.path.join(folder, os.path.basename(run.dodo)), Path(top, ".snapshot")
-        snapshot.unlink(missing_ok=True)
-        if not os.path.isfile(dodo):
-            return Side({}, None)
-        given, source = run.variables.given, run.variables.source
-        variables = [f"{name}={given[name]}" for name in given.keys() - run.variables.ours]
-        if source:  # A path from the root would lead back to the work tree.
-            variables.append(f"source={os.path.relpath(os.path.join(base, source), base)}")
-        # As a pattern, it selects nothing in a dodo.py that has no such dataset.
-        target = f"*{glob.escape(build.target('_snapshot'))}"
-        command = [sys.executable, "-B", "-P", "-m", "doit", "-f", dodo, "run"]
-        command += ["--db-file", f"{top}/.doit.db", target, *variables]
-        status, log = run_tied(command, cwd=folder, env=os.environ | {SNAPSHOT_FILE: str(snapshot)})
+    folder, snapshot = checkout.path_of(base), Path(checkout.scratch, ".snapshot")
+    dodo = os.path.join(folder, os.path.basename(run.dodo))
+    if not os.path.isfile(dodo):
+        return Side({}, None)
+    given, source = run.variables.given, run.variables.source
+    variables = [f"{name}={given[name]}" for name in given.keys() - run.variables.ours]
+    if source:  # An absolute path would lead back to the work tree.
+        variables.append(f"source={os.path.relpath(os.path.join(base, source), base)}")
+    # As a pattern, the target selects nothing in a dodo.py that has no such dataset.
+    target = f"*{glob.escape(build.target('_snapshot'))}"
+    command = [sys.executable, "-B", "-P", "-m", "doit", "-f", dodo, "run"]
+    command += ["--db-file", f"{checkout.scratch}/.doit.db", target, *variables]
+    snapshot.unlink(missing_ok=True)
+    rules = str(Path(__file__).parents[1])
+    status, log = checkout.run(command, folder, {SNAPSHOT_FILE: str(snapshot)}, rules)
     if status:
         detail = ending(log.replace(f"{folder}/", ""), 15)
-        message = f"the dodo.py of {revision} cannot build the dataset"
+        message = f"the dodo.py of commit {checkout.description} cannot build the dataset"
         raise Refused(Problem("bad-revision", run.dodo, message, detail=detail))
     side: Side = pickle.loads(snapshot.read_bytes()) if snapshot.exists() else Side({}, None)
     return side
 
 
-def _version_of(root: pipeline.Root) -> str | None:
+def _version_of(root: Root) -> str | None:
     if root.release:
         return root.release.version
     version = lookup(root.manifest.data, "dataset", "version") if root.manifest else None

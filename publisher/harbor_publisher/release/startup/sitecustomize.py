@@ -1,0 +1,95 @@
+"""Keep the Python code of a git revision away from the work tree.
+
+`doit diff against=<revision>` puts this folder on PYTHONPATH, so every Python that the revision's
+dodo.py starts runs this file first. A module from the work tree, as after `pip install -e`, is
+imported from the revision's copy instead. Any other use of the work tree is stopped and recorded,
+because it would compare the work tree with itself. This catches mistakes; it is no sandbox.
+
+A generator may run in another Python, so this file imports nothing of ours and suits Python 3.8.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import re
+import site
+import sys
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+WORK_TREE, COPY, RECORD, OUR_FOLDERS = json.loads(os.environ["DOIT_HARBOR_REVISION"])
+
+_FILE_EVENTS = {"open", "os.chdir", "os.remove", "os.rename", "shutil.rmtree"}
+_LISTING_EVENTS = {"os.listdir", "os.scandir"}
+_COMMAND_EVENTS = {"os.system", "subprocess.Popen"}
+_PATH_IN_COMMAND = re.compile(rf"(?<![\w./-]){re.escape(WORK_TREE)}(?:/[^\s'\"]*)?(?![\w.-])")
+
+
+def _inside(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+_INSTALLED = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
+_ALLOWED = [
+    folder
+    for folder in map(os.path.realpath, _INSTALLED + OUR_FOLDERS)
+    if not _inside(WORK_TREE, folder)
+]
+"""A virtual environment often lies in the work tree, and is no part of any revision."""
+
+
+def _in_work_tree(path: str) -> bool:
+    path = os.path.realpath(path)
+    return _inside(path, WORK_TREE) and not any(_inside(path, folder) for folder in _ALLOWED)
+
+
+def _in_copy(path: str) -> str:
+    return os.path.join(COPY, os.path.relpath(os.path.realpath(path), WORK_TREE))
+
+
+class _RevisionFinder:
+    """An editable install may use an import hook, which no change to sys.path redirects."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        for finder in sys.meta_path:
+            if finder is not self and (spec := finder.find_spec(name, path, target)):
+                if spec.has_location and spec.origin and _in_work_tree(spec.origin):
+                    return importlib.util.spec_from_file_location(name, _in_copy(spec.origin))
+                return spec
+        return None
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _COMMAND_EVENTS:
+        command = " ".join(_texts(arguments[:3]))
+        paths = _PATH_IN_COMMAND.findall(os.path.expandvars(command))
+    elif event in _FILE_EVENTS:
+        paths = _texts(arguments[: 2 if event == "os.rename" else 1])
+    elif event in _LISTING_EVENTS:
+        paths = [path for path in _texts(arguments) if path not in sys.path]
+    else:
+        return
+    for path in filter(_in_work_tree, paths):
+        # The revision's code may catch the error, so the record is what fails the diff.
+        with open(RECORD, "wb") as record:
+            record.write(os.fsencode(os.path.realpath(path)))
+        raise PermissionError(f"a revision may not use the work tree: {path}")
+
+
+def _texts(values: Any) -> list[str]:
+    if isinstance(values, (list, tuple)):
+        return [text for value in values for text in _texts(value)]
+    return [os.fsdecode(values)] if isinstance(values, (str, bytes, os.PathLike)) else []
+
+
+def _redirected(entry: str) -> str:
+    """Return what takes the place of an entry of sys.path. The installed rules stay in use."""
+    has_rules = os.path.realpath(entry) in map(os.path.dirname, OUR_FOLDERS)
+    return _in_copy(entry) if _in_work_tree(entry) and not has_rules else entry
+
+
+sys.path[:] = map(_redirected, sys.path)
+sys.meta_path.insert(0, _RevisionFinder())
+sys.addaudithook(_audit)
