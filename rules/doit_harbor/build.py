@@ -127,10 +127,13 @@ class Build:
     def find_after_generators(self) -> Found:
         return self.find() if self.declared.after else self.found
 
-    def look_anew(self, source: Source) -> Freshness:
-        """Start a look at the source that rests on nothing that this run has read before."""
+    def look_anew(self, source: Source, releasing: bool = False) -> Freshness:
+        """Start a look at the source that rests on nothing that this run has read before.
+
+        Only with `releasing` do changed tasks get their next versions.
+        """
         declared = matching(source, self.run.variables.reuse)
-        reader = pipeline.open_reader(source, self.options, declared)
+        reader = pipeline.open_reader(source, self.options, declared, releasing)
         judges = pipeline.Judges(source, self.options, self.run.installed)
         return Freshness(reader, judges, self.run.tools)
 

@@ -111,8 +111,31 @@ def version_clashes(
 ) -> Iterator[Problem]:
     """Harbor knows a task by its name, so a name and a version must be one content everywhere."""
     others = [other for other in build.others() if build.options.lock or other.options.lock]
+    for names, id, theirs in _tasks_of_one_name(build, others, source, summaries):
+        if is_misleading(summaries[id], theirs):
+            message = f"{names} would give one name and version to two contents"
+            yield source.tasks[id].own(Problem("version-clash", "", message))
+
+
+def name_clashes(
+    build: Build, source: Source, summaries: Mapping[str, Summary]
+) -> Iterator[Problem]:
+    """Warn where two datasets without a lock publish two contents as one task."""
+    others = [other for other in build.others() if not (build.options.lock or other.options.lock)]
+    for names, id, theirs in _tasks_of_one_name(build, others, source, summaries):
+        ours = summaries[id]
+        are_two_versions = ours.version and theirs.version and ours.version != theirs.version
+        if ours.hub_digest != theirs.hub_digest and not are_two_versions:
+            message = f"{names} publish two different tasks under one [task].name"
+            yield source.tasks[id].own(Problem("same-task-name", "", message, detail=ours.name))
+
+
+def _tasks_of_one_name(
+    build: Build, others: list[Build], source: Source, summaries: Mapping[str, Summary]
+) -> Iterator[tuple[str, str, Summary]]:
+    """Yield the two datasets' names, our task's id, and their task that has the same name."""
     ids = {summary.name: id for id, summary in summaries.items() if summary.name and others}
-    for other in others:
+    for other in others if ids else ():
         if _is_still_to_be_made(other):
             continue  # It asks in its turn.
         for theirs in other.found.whole.tasks.values():
@@ -127,10 +150,8 @@ def version_clashes(
                 if name not in ids:
                     continue
                 summary = other.inspection.summary(theirs)
-                if summary.name == name and is_misleading(summaries[ids[name]], summary):
-                    names = " and ".join(sorted([build.name, other.name]))
-                    message = f"{names} would give one name and version to two contents"
-                    yield source.tasks[ids[name]].own(Problem("version-clash", "", message))
+                if summary.name == name:
+                    yield " and ".join(sorted([build.name, other.name])), ids[name], summary
 
 
 def _is_still_to_be_made(other: Build) -> bool:
@@ -138,6 +159,6 @@ def _is_still_to_be_made(other: Build) -> bool:
 
 
 def _is_made_alike(one: Build, task: TaskSource, other: Build, theirs: TaskSource) -> bool:
-    """As for a subset: both have a lock, and build the task from the same files in the same way."""
-    has_locks = bool(one.options.lock and other.options.lock)
-    return has_locks and task == theirs and one.options.shaping == other.options.shaping
+    """Tell whether both build the task from the same files in the same way, as a subset does."""
+    same_versions = bool(one.options.lock) == bool(other.options.lock)
+    return same_versions and task == theirs and one.options.shaping == other.options.shaping

@@ -85,7 +85,11 @@ class Stage:
 
     def __init__(self, build: Build) -> None:
         self._build, self._source = build, build.found.part
-        self.freshness = build.look_anew(build.found.whole)
+        releasing = build.is_asked("release") and bool(build.options.lock)
+        self.freshness = build.look_anew(build.found.whole, releasing)
+        # A house rule may read files that no key covers, so a release trusts no earlier pass.
+        self._rules_afresh = build.is_asked("release") and bool(build.options.checks)
+        self.freshness.judges.rules_afresh = self._rules_afresh
         self.validation = pipeline.Validation(build.found.whole, build.options, build.run.held)
         self.tasks: dict[str, BuiltTask] = {}
         """The tasks that have passed their own checks."""
@@ -107,7 +111,8 @@ class Stage:
             task, record = self._source.tasks.get(task_id), self._build.recall(task_id)
             # `check_dataset` waits for the TaskData model, which meanwhile runs beside these stats.
             must_validate = self.validation.needed and not self._will_check
-            if task and record and not must_validate and not self._build.run.forced:
+            must_build = must_validate or self._build.run.forced or self._rules_afresh
+            if task and record and not must_build:
                 folder = self._build.output.newest_build(task_id)
                 if not self.freshness.why(task, record, folder):
                     self._fresh[task_id] = self._keep(task, record, self._earlier_change(task))
@@ -136,6 +141,8 @@ class Stage:
         for task, result in workers.build_all(self.freshness, chain([first], stale), run.workers):
             if isinstance(result, Refused):
                 self._fail(task, result.problems)
+                if self._rules_afresh:
+                    self._distrust_earlier_passes(task)
             else:
                 self._receive(task, result)
             yield task
@@ -155,8 +162,14 @@ class Stage:
                 # If the task fails now, a later run must not pass it on its old record.
                 build.run.store.remove(build.target("stage", task_id))
                 yield task
-            elif not self._renew(task):
+            elif self._rules_afresh or not self._renew(task):
                 yield task
+
+    def _distrust_earlier_passes(self, task: TaskSource) -> None:
+        """What has failed in a release must not pass the next publish on an older result."""
+        run = self._build.run
+        run.store.remove(self._build.target("stage", task.id))
+        run.once("distrust", run.verdicts("check").distrust_all)
 
     def _renew(self, task: TaskSource) -> bool:
         """Keep a task in which only the times of folders have changed. Returns whether it was."""

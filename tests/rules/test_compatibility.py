@@ -155,14 +155,16 @@ def test_passes_and_a_lock_hold_and_then_outlast_a_readme_edit(repo, release, as
     assert (report["played"], report["trials"]["passed"]) == ([], 5)
     grades = repo.ok("grade", "format=json").dataset["grades"]
     assert (grades["graded"], grades["passed"]) == (0, 3)
-    assert asked() == set()
+    # A release runs the house rules afresh.
+    by_rule = {("rule", id) for id in ("a", "r1", "r2", "steps", "compose")}
+    assert asked() == by_rule
     assert (tree(repo.out), identities(repo.out), lock.read_bytes()) == before
 
     repo.add({"a/README.md": "New."})
     report = repo.ok("release", "format=json").dataset
     assert [(item["task"], item["to"]) for item in report["diff"]] == [("a", "1.0.1")]
     assert repo.ok("grade", "format=json").dataset["grades"]["graded"] == 0
-    assert asked() == {("harbor", "a"), ("rule", "a")}
+    assert asked() == {("harbor", "a"), *by_rule}
 
     repo.add({"gone": task(name="org/gone")})
     [back] = repo.ok("diff", "format=json").dataset["diff"]
@@ -176,7 +178,7 @@ def test_a_pass_that_may_rest_on_an_empty_folder_is_reached_again(repo, release,
     asked()
     before = tree(repo.out), (repo.path / "harbor.lock").read_bytes()
     assert repo.ok("release", "grade", "format=json").dataset["grades"]["graded"] == 1
-    assert asked() == {("oracle", "b"), ("nop", "b")}
+    assert asked() == {("oracle", "b"), ("nop", "b"), ("rule", "a"), ("rule", "b")}
     assert (tree(repo.out), (repo.path / "harbor.lock").read_bytes()) == before
     (repo.src / "b/tests/scratch").rmdir()
     repo.ok("release", "grade")

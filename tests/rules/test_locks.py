@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from support import MANIFEST, task, write
+from support import MANIFEST, task, template, write
 
 FULL = "Dataset('src', 'out', 'full', lock='full.lock')"
 LITE = "Dataset('src', 'lite', 'lite', select=['a'], lock='lite.lock')"
@@ -75,12 +75,24 @@ def test_two_contents_of_one_name_and_version_are_refused(repo):
             assert repo.fails(target).codes == ["version-clash"]
         assert not [*repo.path.glob("*.lock"), *repo.path.glob("easy")]
     declare(repo, "Dataset('src', 'out')", hinted.format(""))
-    repo.ok()
+    assert repo.ok().codes == ["same-task-name"]
 
     declare(repo, FULL, "Dataset('src', 'plain', 'plain')")
+    repo.ok()
     repo.ok("release")
     repo.add({"a/instruction.md": "New, and still 1.0.0 where there is no lock."})
     assert repo.fails().codes == ["version-clash"]
+
+
+def test_rows_of_one_name_in_two_datasets_are_named_without_a_lock(repo):
+    declare(repo, "Dataset('src', 'out')", "Dataset('other', 'out2')")
+    write(repo.path, {"src/t": template(), "other/t": template()})
+    assert repo.ok().codes == []
+    write(repo.path, {"other/t/instruction.template.md": "Write {{ answer }}."})
+    for command in ("publish", "status"):
+        result = repo.ok(command)
+        assert set(result.codes) == {"same-task-name"}
+        assert "org/r1" in result.err
 
 
 @pytest.fixture

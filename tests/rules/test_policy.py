@@ -89,6 +89,18 @@ sys.exit(STATUS)
     assert repo.fails().codes == ["check-failed"]
 
 
+def test_a_release_runs_house_rules_afresh(repo):
+    write(repo.path, {"ci/rule.sh": 'basename "$1" >>asked; test ! -e policy/banned'})
+    repo.declare("lock='harbor.lock', checks=['sh ci/rule.sh']")
+    repo.add({"a": task(name="org/a")})
+    repo.ok("release")
+    asked(repo)
+    assert (repo.built("release"), asked(repo)) == ([], ["a"])
+    assert (repo.built(), asked(repo)) == ([], [])
+    write(repo.path, {"policy/banned": ""})
+    assert repo.fails("release").codes == repo.fails().codes == ["check-failed"]
+
+
 def test_a_house_rule_can_check_where_a_task_lives(repo):
     where = '#!/bin/sh\ncase %s in src/maths/*) ;; *) echo "%s is not under src/"; exit 1;; esac'
     house(repo, where % ("$1", "$1"))

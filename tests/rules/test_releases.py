@@ -51,12 +51,11 @@ def released(repo):
     return repo
 
 
-def test_a_release_changes_nothing_that_was_just_published(repo):
+def test_a_release_changes_no_source_and_a_clone_agrees_with_it(repo):
     repo.declare("lock='harbor.lock', sync_digests=True")
     repo.add({"a": named("a"), "dataset.toml": MANIFEST})
     source = tree(repo.src)
-    repo.ok()
-    assert not (repo.path / "harbor.lock").exists()
+    repo.ok("release")
     before = identities(repo.out)
     assert not repo.ok("release", "format=json").dataset["published"]
     assert repo.built() == diff(repo) == []

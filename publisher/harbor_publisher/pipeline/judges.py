@@ -32,6 +32,8 @@ class Judges:
         self.installed = installed
         self.known: dict[str, Any] = {}
         """The findings of each pass. A failure is never remembered."""
+        self.rules_afresh = False
+        """If this is set, the house rules run even for content that has passed them."""
         self._rules = [HouseRule(command, options) for command in options.checks]
         self._base = options.base
         self._lint = lint.LintTable(None) if options.lint else None
@@ -46,7 +48,7 @@ class Judges:
     def may_write(self, task: TaskSource, content: Callable[[], Content]) -> bool:
         """Whether a house rule will run, which must never be given the published folder."""
         needed = self._rules_keys(task, content()) if self._rules else []
-        return any(key not in self.known for key in needed)
+        return any(self.rules_afresh or key not in self.known for key in needed)
 
     def judge(
         self, task: TaskSource, plan: Plan, content: Content, folder: str
@@ -68,6 +70,8 @@ class Judges:
                 ask(key, partial(lint.lint, plan, folder, self._lint))
         for rule, key in zip(self._rules, self._rules_keys(task, content), strict=True):
             if not any(problem.code == "check-wrote" for problem in problems):
+                if self.rules_afresh:
+                    self.known.pop(key, None)
                 with collecting(problems):
                     ask(key, partial(rule.require, plan, content, folder, task.folder))
         raise_any(problems)

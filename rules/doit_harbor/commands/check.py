@@ -12,7 +12,7 @@ from harbor_publisher.model.layout import MANIFEST
 from harbor_publisher.pipeline import Checked, Root
 
 from ..build import Build, once
-from ..requirements import namesakes, unused_bases, version_clashes
+from ..requirements import name_clashes, namesakes, unused_bases, version_clashes
 from ..stage import Stage, open_stage
 
 _MANIFESTS = "harbor-manifests:"
@@ -60,7 +60,8 @@ def check_dataset(build: Build) -> CheckedDataset:
     outcome.notes += floating_notes(summaries.values())
     if root:
         outcome.manifest_note, outcome.root_files = root.note, set(root.entries)
-        build.warn_or_fail([*root.warnings, *namesakes(build), *unused_bases(build, summaries)])
+        clashes = [*namesakes(build), *name_clashes(build, source, summaries)]
+        build.warn_or_fail([*root.warnings, *clashes, *unused_bases(build, summaries)])
     if outcome.strict and outcome.warnings:
         raise Refused()
 

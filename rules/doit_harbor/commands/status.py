@@ -8,7 +8,7 @@ from harbor_publisher.pipeline import Compared, Judged, TaskSource
 from ..build import Build
 from ..cache.inspection import Inspection
 from ..report import headlines
-from ..requirements import namesakes, unused_bases, version_clashes
+from ..requirements import name_clashes, namesakes, unused_bases, version_clashes
 
 
 def status(build: Build) -> None:
@@ -36,6 +36,7 @@ def status(build: Build) -> None:
                 outcome.notes.append(note)
     outcome.problems += problems
     of_datasets = [*namesakes(build), *unused_bases(build, judged.summaries)]
+    of_datasets += name_clashes(build, build.found.whole, judged.summaries)
     build.warn_or_fail([*judged.warnings, *judged.root.warnings, *of_datasets])
     raise_any(problems)
 

@@ -29,9 +29,9 @@ harbor run -p DATASET -a AGENT -m MODEL --diff jobs/FIRST --diff jobs/SECOND
 Show = Callable[[str], str]
 
 
-def text(diff: Diff, released: bool) -> Iterator[str]:
+def text(diff: Diff, short: bool) -> Iterator[str]:
     """Yield one line for all tasks that have the same cause and the same versions."""
-    yield f"{'released ' if released else ''}{_headline(diff, str)}"
+    yield f"{'released ' if short else ''}{_headline(diff, str)}"
     for effect in _TITLES:
         yield from (f"{effect:7} {_line(same, str)}" for same in _groups(diff, effect))
     if diff.commit:

@@ -39,9 +39,9 @@ def write_report(
         # A fault of the whole run, such as a bad variable, is every dataset's.
         news.append([cause for cause in all_causes if cause not in said[:_MOST_COMPARED]])
         said += news[-1]
-    release_notes = [
-        line for o in outcomes if o.diff and o.ok for line in notes.markdown(o.name, o.diff)
-    ]
+    # Once its lock is written, a release has its notes, even if the output then cannot be changed.
+    diffs = [(o.name, o.diff) for o in outcomes if o.diff and (o.ok or o.released)]
+    release_notes = [line for name, diff in diffs for line in notes.markdown(name, diff)]
     if prints:
         folders = [folder for outcome in outcomes for folder in outcome.folders or ()]
         out.reconfigure(errors="surrogateescape")
