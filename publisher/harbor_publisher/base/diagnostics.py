@@ -63,9 +63,9 @@ def render(found: list[Cause], base: str) -> Iterator[str]:
             more = f" and {len(others):,} more" if others else ""
             task = f" (task {first.task}{more})" if first.task else ""
             yield printable(f"  --> {place(first.path, first.line, base)}{task}")
-            if (detail := first.detail.partition("job folder: ")[0]) not in details:
-                yield from (printable(f"      | {line}") for line in first.detail.splitlines())
-            details.add(detail)
+            if first.detail not in details:
+                yield from (printable(f"      | {line}") for line in first.full_detail.splitlines())
+            details.add(first.detail)
         if len(shown) < len(places):
             yield f"      and {len(places) - len(shown):,} more: {len(cause.problems):,} in all"
         yield printable(f"  help: {cause.help}")

@@ -19,6 +19,13 @@ class Problem(NamedTuple):
     detail: str = ""
     entry: str = ""
     """The path in the task that `silence=` patterns are matched with, if there is one."""
+    job_folder: str = ""
+    """A failed trial's files are kept here."""
+
+    @property
+    def full_detail(self) -> str:
+        folder = f"job folder: {self.job_folder}" if self.job_folder else ""
+        return "\n".join(filter(None, [self.detail, folder]))
 
 
 class PublishError(ValueError):

@@ -7,7 +7,7 @@ from typing import Any
 from ..base.reading import lookup
 from ..base.toml_lines import KeyPath
 
-_VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
+VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
 _NETWORK = "network_mode allowed_hosts"
 _TABLES = {
     "root": "schema_version version task metadata verifier agent environment solution source"
@@ -56,17 +56,6 @@ def separate_verifiers(config: dict[str, Any]) -> list[bool]:
     return [is_separate(step, is_separate(config)) for step in steps_of(config) or [{}]]
 
 
-def host_variables(config: dict[str, Any]) -> dict[str, str | None]:
-    """The default of each variable that the task takes from this machine; None if it needs it."""
-    tables = [config.get(name) for name in ("environment", "verifier", "solution")]
-    tables.append(lookup(config, "verifier", "environment"))
-    variables: dict[str, str | None] = {}
-    for value in (value for table in tables for value in _env_of(table).values()):
-        if (found := _VARIABLE.fullmatch(value)) and variables.get(found[1], "") is not None:
-            variables[found[1]] = found[2]
-    return variables
-
-
 def verifiers_environment(config: dict[str, Any], host: Mapping[str, str]) -> dict[str, str]:
     """A [verifier.environment] replaces [environment], and inherits nothing of it."""
     own = lookup(config, "verifier", "environment")
@@ -74,7 +63,7 @@ def verifiers_environment(config: dict[str, Any], host: Mapping[str, str]) -> di
         config.get("verifier")
     )
     for name, value in env.items():
-        if found := _VARIABLE.fullmatch(value):
+        if found := VARIABLE.fullmatch(value):
             env[name] = host.get(found[1], found[2] or "")
     return env
 

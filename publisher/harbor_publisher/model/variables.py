@@ -14,9 +14,8 @@ from ..base.toml_lines import KeyPath
 from .containers import Container, containers
 from .entries import Entries, is_file
 from .plan import Plan
-from .schema import steps_of
+from .schema import VARIABLE, steps_of
 
-_IN_TOML = re.compile(r"\$\{([^}:]+)(?::-.*)?\}")
 _IN_COMPOSE = re.compile(r"\$\$|\$\{?(\w+)")
 _ALONE_ON_A_LINE = re.compile(r"\s*(?:export\s+)?([\w.-]+)\s*(?:#.*)?")
 _SECRET = re.compile(r"KEY|SECRET|TOKEN(?!S)|PASSWORD|CREDENTIAL|AUTH", re.IGNORECASE)
@@ -36,6 +35,8 @@ class Variable(NamedTuple):
     is_secret: bool
     is_for_solution: bool
     """Only the oracle agent gets it, so `nop` does not."""
+    is_required: bool
+    """It has no default, so Harbor cannot start the task without it."""
 
 
 def variables_of(plan: Plan) -> list[Variable]:
@@ -46,6 +47,7 @@ def variables_of(plan: Plan) -> list[Variable]:
         found[variable.name] = first._replace(
             is_secret=first.is_secret or variable.is_secret,
             is_for_solution=first.is_for_solution and variable.is_for_solution,
+            is_required=first.is_required or variable.is_required,
         )
     return list(found.values())
 
@@ -53,10 +55,11 @@ def variables_of(plan: Plan) -> list[Variable]:
 def _in_task_toml(plan: Plan) -> Iterator[Variable]:
     for table, env in _env_tables(plan.config):
         for key, value in env.items() if isinstance(env, dict) else ():
-            if found := _IN_TOML.fullmatch(str(value)):
+            if found := VARIABLE.fullmatch(str(value)):
                 path, line = plan.where(*table, "env", key)
                 is_secret = bool(_SECRET.search(key) or _SECRET.search(found[1]))
-                yield Variable(found[1], path, line, is_secret, table == ("solution",))
+                is_for_solution, is_required = table == ("solution",), found[2] is None
+                yield Variable(found[1], path, line, is_secret, is_for_solution, is_required)
 
 
 def _env_tables(config: dict[str, Any]) -> Iterator[tuple[KeyPath, Any]]:
@@ -75,8 +78,10 @@ def _in_compose_files(plan: Plan) -> Iterator[Variable]:
         own = container.settings.get("env")  # Harbor lays these over the host's.
         for name, path, line in _ComposeProject(plan.entries, container).mentions:
             if not _SET_BY_HARBOR.fullmatch(name) and lookup(own, name) is None:
-                origin = plan.entries[path].origin
-                yield Variable(name, origin, line, bool(_SECRET.search(name)), False)
+                origin, is_secret = plan.entries[path].origin, bool(_SECRET.search(name))
+                yield Variable(
+                    name, origin, line, is_secret, is_for_solution=False, is_required=False
+                )
 
 
 class _ComposeProject:

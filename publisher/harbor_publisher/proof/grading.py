@@ -19,8 +19,8 @@ from ..model.entries import Entries, is_file
 from ..model.example import examples_of
 from ..model.places import at_its_cause
 from ..model.plan import Plan
-from ..model.schema import host_variables, is_separate, verifiers_environment
-from ..model.variables import Variable
+from ..model.schema import is_separate, verifiers_environment
+from ..model.variables import Variable, variables_of
 from ..options import TrialOptions
 from ..pipeline import Checked, owned_by
 from ..plan.packaging import harbor_ignored
@@ -139,9 +139,9 @@ def _each(
 
 def _cannot_grade(case: Case, plan: Plan) -> Skip | None:
     """Skip a case for which a trial would run something that is not run here."""
-    for name, default in host_variables(plan.config).items():
-        if default is None and name not in os.environ:
-            return Skip(f"needs the variable {name}")
+    for variable in variables_of(plan):
+        if variable.is_required and variable.name not in os.environ:
+            return Skip(f"needs the variable {variable.name}")
     if case.role == "oracle" and not is_file(plan.entries, "solution/answer.md"):
         return Skip("no answer.md")
     if case.role == "oracle" and "solution/solve.sh" not in plan.generated:

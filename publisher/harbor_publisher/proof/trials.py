@@ -207,8 +207,7 @@ class Trials:
         if self._bases:
             self._bases.require_unmoved()
         if problem and evidence:
-            kept = self._folders.keep(case.task, evidence)
-            problem = problem._replace(detail=f"{problem.detail}\njob folder: {kept}".lstrip())
+            problem = problem._replace(job_folder=self._folders.keep(case.task, evidence))
         if problem := self._proof.take(case, problem, reward, self._save):
             self._failures.setdefault(case.task, set()).add(problem.code)
             self._watcher.say(f"{case.task} failed: {problem.message}")

@@ -22,7 +22,7 @@ def annotations(found: list[Cause], pending: list[Change], dodo_folder: str) -> 
     for cause in found:
         first, *others = cause.problems
         lines = [f"task {first.task}: {cause.message}" if first.task else cause.message]
-        lines += first.detail.splitlines()
+        lines += first.full_detail.splitlines()
         lines += [f"and {len(others):,} more like it"] if others else []
         lines.append(f"help: {cause.help}")
         file = relative(first.path, top)

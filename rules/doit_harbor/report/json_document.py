@@ -77,7 +77,12 @@ def _tally(tally: Tally, verb: str) -> dict[str, Any]:
 
 def _diagnostic(cause: Cause, base: str) -> dict[str, Any]:
     places = [
-        {"path": relative(p.path, base), "line": p.line, "task": p.task or None, "detail": p.detail}
+        {
+            "path": relative(p.path, base),
+            "line": p.line,
+            "task": p.task or None,
+            "detail": p.full_detail,
+        }
         for p in cause.problems
     ]
     return {
