@@ -308,7 +308,7 @@ class Builds:
         log = self.top / "judged"
         env = self.variables | {"JUDGED": str(log)}
         result = self.repo.doit(*args, "format=json", before=setup, env=env)
-        seen = {(judge, sight) for judge, _, sight in judged(log)}
+        seen = {(judge, digest) for judge, _, digest in judged(log)}
         return Ran(result.status == 0, result.dataset, seen)
 
     def copy_of_tool(self, mutant):

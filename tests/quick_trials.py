@@ -102,7 +102,7 @@ def _launch(job, arguments, log, tick):
         folder = link.resolve()
         config = tomllib.loads((folder / "task.toml").read_text())
         steps = [step["name"] for step in config.get("steps", [])]
-        files, settings = _sight(folder, config, agent)
+        files, settings = _visible(folder, config, agent)
         seen = json.dumps([harbor, sorted(map(ascii, files.items())), settings], sort_keys=True)
         with open(os.environ["JUDGED"], "a") as file:
             print(agent, folder.name, hashlib.sha256(seen.encode()).hexdigest(), file=file)
@@ -118,7 +118,7 @@ def _launch(job, arguments, log, tick):
     return True
 
 
-def _sight(folder, config, agent):
+def _visible(folder, config, agent):
     """The mode and bytes of each path that the trial can see, and the settings that it can."""
     files = {
         path: (mode & ~(S_IWGRP | S_ISGID if S_ISDIR(mode) else S_IWGRP), data)

@@ -45,9 +45,9 @@ class Job:
         arguments += ["--jobs-dir", str(self._folder.parent), "--job-name", self._folder.name]
         return self._launch(arguments, self.log, tick)
 
-    def culprits(self, options: TrialOptions, tick: Callable[[], None]) -> dict[str, str]:
+    def start_errors(self, options: TrialOptions, tick: Callable[[], None]) -> dict[str, str]:
         """Give Harbor's error for each task whose trial it cannot create, which cancels a job."""
-        found = Path(f"{self._folder}-culprits.json")
+        found = Path(f"{self._folder}-errors.json")
         environment = json.dumps([options.environment, options.environment_args])
         arguments = ["probe", str(self._links), self._agent, environment, str(found)]
         if not self._launch(arguments, Path(f"{self._folder}-probe.log"), tick):

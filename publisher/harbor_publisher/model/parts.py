@@ -1,7 +1,7 @@
-"""The parts of a published task, and who can see each.
+"""This module divides a published task into parts, and says which role can read each.
 
-Versions and the keys of verdicts both follow from this. When in doubt, the agent sees it: a
-change that is wrongly taken for unseen would corrupt a leaderboard.
+Versions and the keys of verdicts both follow from this. A part in doubt counts as the agent's,
+since reusing a result after a change that the agent could see would corrupt a leaderboard.
 """
 
 import json
@@ -15,7 +15,7 @@ from ..base.toml_lines import KeyPath
 from .schema import separate_verifiers, steps_of, unknown_keys
 
 VERSION = ("task", "version")
-"""The one key that is in no part: it follows from the others."""
+"""This key is in no part, since its value follows from the parts."""
 SOLUTION = "solution/"
 LAYOUT, METADATA = "task.toml (comments or layout)", "task.toml (metadata)"
 SOLUTION_KEYS, VERIFIER_KEYS = "task.toml (solution)", "task.toml (verifier)"
@@ -27,7 +27,7 @@ _VERIFIERS_COMPOSE = re.compile(r"(steps/[^/]+/)?tests/docker-compose\.yaml")
 
 
 class Viewer(IntEnum):
-    """Whoever sees a part last in this order decides what a change of it costs."""
+    """A change to a part costs more the higher the role that can read it."""
 
     NOBODY = 0
     ORACLE = 1
@@ -46,18 +46,18 @@ _VIEWERS = {
 }
 
 
-class Sight(NamedTuple):
-    """What is particular to one task."""
+class Visibility(NamedTuple):
+    """This says which role can read which part of one task."""
 
     sees_all: Viewer
     """A compose file can mount any part, in ways that only Compose itself can work out."""
     separate: bool
-    """Whether every verifier runs in a container of its own."""
-    has_gate: bool
-    """Whether a step's reward decides if the agent gets to play the next."""
+    """Every verifier runs in a container of its own."""
+    has_min_reward: bool
+    """A step's reward decides whether the agent gets to play the next step."""
 
     @classmethod
-    def of(cls, paths: Iterable[str], config: dict[str, Any]) -> "Sight":
+    def of(cls, paths: Iterable[str], config: dict[str, Any]) -> "Visibility":
         steps = steps_of(config)
         separate = separate_verifiers(config)
         composed = [path for path in paths if path.endswith("/docker-compose.yaml")]
@@ -74,6 +74,7 @@ class Sight(NamedTuple):
 
 
 def part_of_path(path: str, mode: int) -> str:
+    """Name a path's part. A step's instruction, tests and solution count as the task's."""
     names = (f"{path}/" if S_ISDIR(mode) else path).split("/")
     if names[0] == "steps" and names[2:] == ["instruction.md"]:
         return "instruction.md"
@@ -83,7 +84,7 @@ def part_of_path(path: str, mode: int) -> str:
 
 
 def keys_of(config: dict[str, Any]) -> Iterator[tuple[str, KeyPath, str]]:
-    """The part, the path and the value's text of each key of a task.toml."""
+    """Yield the part, the path and the value's text of each key of a task.toml."""
     unknown = {path for _, path, _ in unknown_keys(config)}
     for key, value in _leaves(config, ()):
         if key != VERSION:
@@ -91,7 +92,7 @@ def keys_of(config: dict[str, Any]) -> Iterator[tuple[str, KeyPath, str]]:
 
 
 def mode_in_any_clone(mode: int) -> int:
-    """Without the bits that the two usual umasks, or a group's shared folder, decide."""
+    """Clear the bits that the two usual umasks, or a group's shared folder, decide."""
     return mode & ~(S_IWGRP | S_ISGID if S_ISDIR(mode) else S_IWGRP)
 
 

@@ -7,7 +7,15 @@ from . import keys
 from .entries import Content, content_of, sha256_of
 from .example import Example
 from .images import ImageUse
-from .parts import LAYOUT, SOLUTION_KEYS, Sight, Viewer, keys_of, mode_in_any_clone, part_of_path
+from .parts import (
+    LAYOUT,
+    SOLUTION_KEYS,
+    Viewer,
+    Visibility,
+    keys_of,
+    mode_in_any_clone,
+    part_of_path,
+)
 from .plan import Plan
 from .variables import Variable
 
@@ -55,7 +63,7 @@ def views_of(
     plan: Plan, content: Content, solvable: bool, examples: list[Example]
 ) -> dict[str, str]:
     """Empty folders and modes count, since a container gets them."""
-    sight = Sight.of(content, plan.config)
+    visibility = Visibility.of(content, plan.config)
     parts = _seen(content)
     del parts["task.toml"]
     parts[LAYOUT] = [keys.seen_digest(sha256_of(plan.before_version or plan.entries["task.toml"]))]
@@ -66,7 +74,9 @@ def views_of(
         parts[part] = [keys.seen_digest(digest)]
 
     def view(*viewers: Viewer) -> str:
-        return keys.view({part: parts[part] for part in parts if sight.viewer(part) in viewers})
+        return keys.view(
+            {part: parts[part] for part in parts if visibility.viewer(part) in viewers}
+        )
 
     common = view(Viewer.AGENT, Viewer.VERIFIER)
     views = {"oracle": keys.oracle_view(common, view(Viewer.ORACLE))} if solvable else {}

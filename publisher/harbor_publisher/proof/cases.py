@@ -84,7 +84,7 @@ def reward_in(rewards: dict[str, Any], key: str | None) -> float | None:
     return value if isinstance(value, int | float) and value == value else None
 
 
-def judge_reward(
+def check_reward(
     case: Case, who: str, rewards: dict[str, Any], options: TrialOptions
 ) -> Problem | None:
     """Return a problem unless the oracle reached the passing reward, or another case did not."""

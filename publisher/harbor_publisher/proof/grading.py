@@ -24,7 +24,7 @@ from ..model.variables import Variable, variables_of
 from ..options import TrialOptions
 from ..pipeline import Checked, owned_by
 from ..plan.packaging import harbor_ignored
-from .cases import Case, cases_of, judge_reward, reward_in
+from .cases import Case, cases_of, check_reward, reward_in
 from .needs import need_of
 from .pool import Pool, Reply, Request, pool
 from .proving import Proof, Result, Save, Skip
@@ -184,7 +184,7 @@ def _example_files(plan: Plan) -> list[str]:
 
 def _result(case: Case, plan: Plan, reply: Reply, options: TrialOptions) -> Result:
     is_lost = is_separate(plan.config) and not _arrives(plan, "answer.md")
-    problem = judge_reward(case, _WHO.get(case.role, case.role), reply.rewards, options)
+    problem = check_reward(case, _WHO.get(case.role, case.role), reply.rewards, options)
     if problem is None or problem.code.endswith("-passed"):
         return None if case.role == "example" else problem
     left_behind = any(found.code == "missing-module" for found in plan.problems)

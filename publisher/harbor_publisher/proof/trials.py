@@ -1,4 +1,4 @@
-"""The runner that plays cases in Harbor."""
+"""This module plays cases in Harbor, with one job for each kind of attempt."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +11,7 @@ from ..base.problems import Problem, Refused, collecting, refused
 from ..base.silence import Silence
 from ..harbor.job import Job
 from ..harbor.loader import INSTALL_HINT, load_harbor
-from ..harbor.results import TrialResult, missing, uncreated
+from ..harbor.results import TrialResult, cannot_start, no_result
 from ..images.engine import Engine
 from ..images.local_bases import LocalBases
 from ..model import keys
@@ -22,7 +22,7 @@ from ..options import TrialOptions
 from ..output.place import Output
 from ..pipeline import Checked
 from ..plan.answer import with_wrong_answer
-from .cases import Case, cases_of, choose, judge_reward, reward_in
+from .cases import Case, cases_of, check_reward, choose, reward_in
 from .inputs import ImageDigests, TrialInputs
 from .job_folders import JobFolders
 from .proving import Proof, Save
@@ -38,7 +38,7 @@ _NO_ARTIFACTS = (
 )
 
 
-class Watcher(Protocol):
+class Progress(Protocol):
     def show(self, doing: str, done: int, total: int, failed: int) -> None: ...
     def say(self, line: str) -> None: ...
 
@@ -83,18 +83,18 @@ def look_up_images(proof: Proof, engines: dict[str, ImageDigests], release: bool
 
 
 class Trials:
-    """Plays what is due of one proof."""
+    """This class plays the cases of a proof that are due."""
 
-    def __init__(self, proof: Proof, options: TrialOptions, save: Save, watcher: Watcher) -> None:
-        self._proof, self._options, self._save, self._watcher = proof, options, save, watcher
+    def __init__(self, proof: Proof, options: TrialOptions, save: Save, progress: Progress) -> None:
+        self._proof, self._options, self._save, self._progress = proof, options, save, progress
         self._checked = checked = proof.checked
         self._folders = JobFolders(
             Output(checked.reader.options.output).jobs(checked.source.folder)
         )
         self._failures: dict[str, set[str]] = {}
-        """The codes so far, by task."""
+        """These are the codes of this run's errors, by task."""
         self._bases: LocalBases | None = None
-        """The local bases of the job that is playing."""
+        """These are the local bases of the job that is playing."""
 
     def play(self) -> None:
         self._proof.record_inputs()
@@ -146,7 +146,7 @@ class Trials:
         engine = Engine(program, images.platform, reader.options.dodo)
         needed = {name for names in local.values() for name in names}
         self._bases = LocalBases(engine, reader, images, needed)
-        with self._bases.hold(self._watcher.say):
+        with self._bases.hold(self._progress.say):
             yield
 
     def _is_playable(self, case: Case) -> bool:
@@ -165,7 +165,7 @@ class Trials:
         return folder
 
     def _play(self, at: str, agent: str, cases: dict[str, Case], left: Counter[str]) -> None:
-        """One job, which plays each folder as often as `left` says.
+        """Run one job, which plays each folder as often as `left` says.
 
         A trial that cannot be created cancels the job, and then another plays the rest.
         """
@@ -178,24 +178,24 @@ class Trials:
             for folder, trial in job.new_results(has_ended, bool(self._options.retries)):
                 left[folder] -= 1
                 case, reward = cases[folder], reward_in(trial.rewards(), self._options.reward_key)
-                self._take(case, self._judge(case, trial), trial.folder, reward)
-            self._watcher.show(doing, total - left.total(), total, len(self._failures))
+                self._take(case, self._problem_of(case, trial), trial.folder, reward)
+            self._progress.show(doing, total - left.total(), total, len(self._failures))
 
         try:
             ended_well = job.run(self._options, collect)
         finally:
             collect(has_ended=True)
-        errors = job.culprits(self._options, collect) if left.total() and not ended_well else {}
+        errors = job.start_errors(self._options, collect) if left.total() and not ended_well else {}
         unplayed = [folder for folder, times in left.items() if times > 0]
-        if culprits := errors.keys() & unplayed:
-            for folder in sorted(culprits):
+        if unstartable := errors.keys() & unplayed:
+            for folder in sorted(unstartable):
                 del left[folder]
-                self._take(cases[folder], uncreated(errors[folder], folder), None)
+                self._take(cases[folder], cannot_start(errors[folder], folder), None)
             self._play(f"{at}-again", agent, cases, left)
             return
         job.require_started(self._checked.source.folder)
         for folder in unplayed:
-            self._take(cases[folder], missing(), job.log)
+            self._take(cases[folder], no_result(), job.log)
 
     def _take(
         self,
@@ -210,25 +210,25 @@ class Trials:
             problem = problem._replace(job_folder=self._folders.keep(case.task, evidence))
         if problem := self._proof.take(case, problem, reward, self._save):
             self._failures.setdefault(case.task, set()).add(problem.code)
-            self._watcher.say(f"{case.task} failed: {problem.message}")
+            self._progress.say(f"{case.task} failed: {problem.message}")
 
-    def _judge(self, case: Case, trial: TrialResult) -> Problem | None:
+    def _problem_of(self, case: Case, trial: TrialResult) -> Problem | None:
         who = _WHO.get(case.role, case.role)
         faults = _faults(case, who, trial, self._checked)
         if case.kind == "example":  # A grader may crash on it. Its reward is looked at later.
             return next((fault for fault in faults if fault.code != "no-reward"), None)
         if fault := next(faults, None):
             return fault
-        if not (problem := judge_reward(case, who, trial.rewards(), self._options)):
+        if not (problem := check_reward(case, who, trial.rewards(), self._options)):
             return _unplayed(who, trial) if case.kind == "wrong" else None
         if problem.code != "oracle-failed":
             return trial.with_logs(problem, trial.last_step())
         key, passing = self._options.reward_key, self._options.reward
         scores = {step: reward_in(rewards, key) or 0 for step, rewards in trial.steps().items()}
         step = next((step for step, score in scores.items() if score < passing), "")
-        return trial.with_logs(problem._replace(help=self._cure(case)), step, agents=True)
+        return trial.with_logs(problem._replace(help=self._oracle_help(case)), step, agents=True)
 
-    def _cure(self, case: Case) -> str:
+    def _oracle_help(self, case: Case) -> str:
         with collecting([]):
             config = self._checked.plan(case.task).config
             has_artifacts = any(table.get("artifacts") for table in (config, *steps_of(config)))
@@ -238,18 +238,21 @@ class Trials:
 
 
 def _faults(case: Case, who: str, trial: TrialResult, checked: Checked) -> Iterator[Problem]:
-    """What keeps the trial's reward from meaning anything."""
+    """Yield the problems that keep the trial's reward from meaning anything."""
     yield from trial.faults(who, Path(checked.folder(case.task)) if case.role == "oracle" else None)
     steps = checked.summaries[case.task].steps
     graded = sum(map(bool, trial.steps().values()))
     if case.role == "oracle" and graded < steps:  # Harbor averages only the graded steps.
         step = trial.last_step()
         message = f"the oracle was graded in {graded} of {steps} steps: it stopped in {step}"
-        said = "\n".join(f"{kind}: {message}" for _, kind, message in trial.errors())
-        yield trial.with_logs(Problem("oracle-failed", "", message, detail=said), step, agents=True)
+        errors = "\n".join(f"{kind}: {message}" for _, kind, message in trial.errors())
+        yield trial.with_logs(
+            Problem("oracle-failed", "", message, detail=errors), step, agents=True
+        )
 
 
 def _unplayed(who: str, trial: TrialResult) -> Problem | None:
+    """Refuse a wrong answer whose script did not run to its end."""
     for step, how in trial.unfinished_scripts():
         message = f"the script of {who} {how}, so its low reward proves nothing"
         return trial.with_logs(Problem("wrong-unplayed", "", message), step, agents=True)

@@ -9,7 +9,7 @@ from ..base.reading import MAX_DATA, decode, lookup, parse_toml, read_bytes
 from ..model.changes import Difference
 from ..model.entries import Entries, copies, require_plain
 from ..model.layout import MANIFEST, ROOT_FILES, ROOT_FOLDERS
-from ..model.parts import VERSION, Sight
+from ..model.parts import VERSION, Visibility
 from ..model.plan import Plan
 from ..options import Options
 from ..source.covered import covered
@@ -38,13 +38,13 @@ class Snapshot(NamedTuple):
     name: str
     version: str | None
     items: Items
-    sight: Sight
+    visibility: Visibility
 
     @classmethod
     def of(cls, entries: Entries, config: dict[str, Any], bases: Mapping[str, str]) -> "Snapshot":
         name, version = lookup(config, "task", "name") or "", lookup(config, *VERSION)
-        items, sight = items_of(entries, config, bases), Sight.of(entries, config)
-        return cls(str(name), None if version is None else str(version), items, sight)
+        items, visibility = items_of(entries, config, bases), Visibility.of(entries, config)
+        return cls(str(name), None if version is None else str(version), items, visibility)
 
 
 class Side(NamedTuple):
@@ -133,7 +133,7 @@ def _why_misleading(effect: str, old: Snapshot, new: Snapshot) -> str:
         return "a version is not three numbers, so `harbor run --diff` aborts the whole job"
     if old.version and old.version == new.version:
         return "two contents have one version, so `harbor run --diff` aborts the whole job"
-    if action == "regrade" and not new.sight.separate:
+    if action == "regrade" and not new.visibility.separate:
         action = "rerun"
     if action == effect:
         return ""
@@ -150,8 +150,8 @@ def _compare(id: str, old: Snapshot, new: Snapshot, declared: bool) -> Differenc
         return None
     effect = effect_of(
         {part for part, _ in changed},
-        new.sight,
-        was_separate=old.sight.separate,
+        new.visibility,
+        was_separate=old.visibility.separate,
         same_task=bool(new.name and old.name == new.name),
         declared=declared,
     )

@@ -16,8 +16,8 @@ from ..model.parts import (
     METADATA,
     SOLUTION_KEYS,
     VERSION,
-    Sight,
     Viewer,
+    Visibility,
     keys_of,
     part_of_path,
 )
@@ -64,14 +64,19 @@ def parts_of(items: Items) -> dict[str, str]:
 
 
 def effect_of(
-    changed: Iterable[str], sight: Sight, *, was_separate: bool, same_task: bool, declared: bool
+    changed: Iterable[str],
+    visibility: Visibility,
+    *,
+    was_separate: bool,
+    same_task: bool,
+    declared: bool,
 ) -> str:
     """Return the effect of a change to these parts, or "" if there are none.
 
     `same_task` says that Harbor, which goes by name, finds the old results. `declared` says that
     the author calls the change a reuse.
     """
-    viewer = max(map(sight.viewer, changed), default=None)
+    viewer = max(map(visibility.viewer, changed), default=None)
     if viewer is None:
         return ""
     if not same_task:
@@ -82,7 +87,7 @@ def effect_of(
         return DECLARED
     # Only a verifier in a container of its own can grade work that was kept. Harbor's regrade
     # ignores `min_reward`, so behind one it would score steps that a fresh run never reaches.
-    can_regrade = was_separate and sight.separate and not sight.has_gate
+    can_regrade = was_separate and visibility.separate and not visibility.has_min_reward
     return "regrade" if viewer == Viewer.VERIFIER and can_regrade else "rerun"
 
 

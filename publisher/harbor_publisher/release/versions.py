@@ -14,7 +14,7 @@ from ..base.problems import Problem
 from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import with_values
 from ..model.entries import Entry, empty_folders, hashed
-from ..model.parts import VERSION, Sight, Viewer, part_of_path
+from ..model.parts import VERSION, Viewer, Visibility, part_of_path
 from ..model.plan import Plan
 from ..source.reader import Reader, Reads
 from .effects import DECLARED, effect_of, items_of, parts_of
@@ -64,20 +64,20 @@ def add_version(plan: Plan, reads: Reads) -> None:
     if not reads.options.lock:
         return
     plan.entries = hashed(plan.entries)
-    sight = Sight.of(plan.entries, plan.config)
+    visibility = Visibility.of(plan.entries, plan.config)
     parts = parts_of(items_of(plan.entries, plan.config, plan.bases))
-    new = LockedTask(to_text(reads.task.id), None, plan.name, sight.separate, parts, {})
-    plan.problems += _empty_folders(plan, sight)
+    new = LockedTask(to_text(reads.task.id), None, plan.name, visibility.separate, parts, {})
+    plan.problems += _empty_folders(plan, visibility)
     old = None
     if line := reads.fact(f"task:{reads.task.id}"):
         old = LockedTask.from_line(line)
         new = new._replace(was=old.was if old.name == new.name else old.versions_by_name)
-        plan.effect = _effect(old, new, sight, reads)
+        plan.effect = _effect(old, new, visibility, reads)
     new = new._replace(image=track_image(plan, old, new))
     if plan.name:
         elsewhere = map(LockedTask.from_line, reads.fact(f"elsewhere:{new.name}").splitlines())
         released = [line for line in (old, *elsewhere) if line and line.name == new.name]
-        least = _least_versions(plan, reads, old, released, new, sight)
+        least = _least_versions(plan, reads, old, released, new, visibility)
         new = new._replace(version=text_of(max(least)))
         version = next((line.version for line in released if line.parts == new.parts), None)
         # A task that is the same either way does not read the fact, and so is not built again.
@@ -101,11 +101,11 @@ def _write_version(plan: Plan, version: str | None) -> None:
     plan.config = plan.config | {"task": task | {"version": version} if version else task}
 
 
-def _empty_folders(plan: Plan, sight: Sight) -> Iterator[Problem]:
+def _empty_folders(plan: Plan, visibility: Visibility) -> Iterator[Problem]:
     """Warn of empty folders. A trial sees them, but a clone lacks them, so the lock cannot."""
     for path in empty_folders(plan.entries):
         entry = plan.entries[path]
-        if "/" in path and sight.viewer(part_of_path(path, entry.mode)) >= Viewer.VERIFIER:
+        if "/" in path and visibility.viewer(part_of_path(path, entry.mode)) >= Viewer.VERIFIER:
             message = "git does not keep this empty folder, and no version would show its loss"
             yield Problem("empty-folder", entry.origin, message)
 
@@ -116,7 +116,7 @@ def _least_versions(
     old: LockedTask | None,
     released: list[LockedTask],
     new: LockedTask,
-    sight: Sight,
+    visibility: Visibility,
 ) -> Iterator[Version]:
     """Yield lower bounds of the next version. `released` has each lock's line for the name."""
     yield least_version(lookup(plan.config, *VERSION), *plan.where(*VERSION))
@@ -126,15 +126,15 @@ def _least_versions(
         return
     latest = [line for line in released if line.parts and line.version == highest]
     for line in latest:
-        yield bumped(highest, _effect(line, new, sight, reads))
+        yield bumped(highest, _effect(line, new, visibility, reads))
     if not latest:  # It was removed, or another id has had the name.
         yield bumped(highest, "rerun")
 
 
-def _effect(old: LockedTask, new: LockedTask, sight: Sight, reads: Reads) -> str:
+def _effect(old: LockedTask, new: LockedTask, visibility: Visibility, reads: Reads) -> str:
     return effect_of(
         old.changed_parts(new),
-        sight,
+        visibility,
         was_separate=old.separate,
         same_task=bool(old.parts and new.name and old.name == new.name),
         declared=bool(reads.fact(f"reuse:{reads.task.id}")),

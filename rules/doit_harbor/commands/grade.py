@@ -18,8 +18,8 @@ def grade(build: Build) -> None:
         folder = os.path.join(build.options.base, run.variables.workspace)
         if not (run.variables.only and os.path.isdir(folder)):
             message = "workspace= needs only=, and must name a folder"
-            cure = "write `doit grade only=<id> workspace=DIR`; DIR is relative to dodo.py"
-            raise refused("bad-variable", run.dodo, message, help=cure)
+            hint = "write `doit grade only=<id> workspace=DIR`; DIR is relative to dodo.py"
+            raise refused("bad-variable", run.dodo, message, help=hint)
         outcome.rewards = grading.rewards_for(tasks, folder)
         outcome.headline = headlines.no_fault(outcome)
         return
