@@ -10,6 +10,7 @@ import random
 import shutil
 import tempfile
 import time
+import tomllib
 from pathlib import Path
 from stat import S_IMODE, S_ISDIR
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from support import (
     MARKER,
     PROJECT,
     VERIFIER,
+    digests,
     edit_unseen,
     gym_task,
     rows,
@@ -206,7 +208,7 @@ class Builds:
         self.repo.add(START)
         self.declare({name: values[0] for name, values in SETTINGS.items()})
         self.harbor, self.tool, self.variables = "installed", "old", {}
-        self.steps, self.runs, self.locks = [], 0, []
+        self.steps, self.runs, self.locks, self.released = [], 0, [], {}
         self.passed_under, self.unpublished, self.judged = {}, set(), set()
         assert self.run("publish")
 
@@ -260,13 +262,15 @@ class Builds:
         before = tree(self.repo.out)
         self.runs += 1
         workers = "2" if self.runs % 5 == 0 else "0"
+        clean, folders, lock = self.from_nothing(command)
         ran = self.doit("-n", workers, command, mutant=self.mutant)
-        clean, folders = self.from_nothing("publish" if command == "release" else command)
         publishes = clean.ok and command in ("publish", "release")
         self.last, self.judged = ran, self.judged | ran.judged
 
         agree("the verdicts", ran.verdicts, clean.verdicts)
         agree("the output", tree(self.repo.out), folders if publishes else before)
+        agree("the lock", self.lock(), lock)
+        self.require_true_versions(is_release=command == "release" and clean.ok)
         agree("verdicts that were never reached", clean.judged - self.judged, set())
         built, context = set(ran.report["built"]), (self.harbor, self.tool)
         if clean.ok:
@@ -285,18 +289,37 @@ class Builds:
         self.unpublished = set() if publishes else self.unpublished | built
         return clean.ok
 
+    def lock(self):
+        path = self.repo.path / "harbor.lock"
+        return path.read_bytes() if path.exists() else None
+
+    def require_true_versions(self, is_release):
+        """Each version in the output is one that a release gave to just that content."""
+        for folder in self.repo.out.glob("*/") if self.last.report["published"] else ():
+            task = tomllib.loads((folder / "task.toml").read_text()).get("task", {})
+            # The releases "from elsewhere" are made up, and start at 7.
+            if "version" in task and int(task["version"].split(".")[0]) < 7:
+                key = task["name"], task["version"]
+                if is_release:
+                    self.released.setdefault(key, digests(folder))
+                assert self.released.get(key) == digests(folder), f"{key} was not released so"
+
     def from_nothing(self, command):
-        """The run of the real code with no state and no output, and the folders that it built."""
+        """Run the real code with no state and no output. Returns also its folders and its lock."""
         given = {path.name: tree(path) for path in self.repo.path.glob("[!._]*")}
         given.pop("out", None)
         files = sorted((name, sorted(found.items())) for name, found in given.items())
-        key = hash(repr([command, self.harbor, self.tool, self.variables, files]))
+        key = hash(repr([command, self.harbor, self.tool, self.variables, files, self.locks]))
         if key not in _CLEAN:
             top = self.top / "clean"
             top.mkdir()
+            lock = self.lock()
             ran = self.doit("--db-file", f"{top}/db", "-n", "0", command, f"output={top}/out")
-            _CLEAN[key] = ran, tree(top / "out") or tree(top / ".out.publish/stage")
+            _CLEAN[key] = ran, tree(top / "out") or tree(top / ".out.publish/stage"), self.lock()
             remove(str(top))
+            if self.lock() != lock:
+                remove(str(self.repo.path / "harbor.lock"))
+                write(self.repo.path, {"harbor.lock": lock})
         return _CLEAN[key]
 
     def doit(self, *args, mutant=None):
@@ -492,12 +515,21 @@ class Builds:
             self.doit("-n", "0", "images")
         if self.settings["lock"] and self.run("release"):
             self.locks.append(lock.read_bytes())
+            self.commit_lock()
             if where == "elsewhere":
                 edit_unseen(lock, lock.read_bytes().replace(b'"1.', b'"7.'))
 
-    @change(1, lambda self: range(len(self.locks)))
-    def check_out_lock(self, release):
+    @change(3, lambda self: range(len(self.locks)), [False, True])
+    def check_out_lock(self, release, commit):
+        """With a commit, this reverts the later releases."""
         edit_unseen(self.repo.path / "harbor.lock", self.locks[release])
+        if commit:
+            self.commit_lock()
+
+    def commit_lock(self):
+        self.repo.git("init")
+        self.repo.git("add", "--force", "harbor.lock")
+        self.repo.git("commit", "--allow-empty", "-m", "Release", "harbor.lock")
 
     @change(4, [None, "base", "below", "a"])
     def push_images(self, refresh):

@@ -79,7 +79,7 @@ def test_harbor_reuses_regrades_and_reruns_what_the_diff_named(repo, podman):
     )
     diff = repo.ok("diff", "format=json").dataset["diff"]
     assert {d["task"]: d["effect"] for d in diff} == {n: n for n in ("reuse", "regrade", "rerun")}
-    repo.ok()
+    repo.ok("release")
     second = play("second", "--diff", "jobs/first")
     sources = {name: trial["config"].get("source_trial") or {} for name, trial in second.items()}
     actions = {name: source.get("action", "rerun") for name, source in sources.items()}

@@ -72,6 +72,9 @@ MUTANTS = {
     "whether a row has a folder": mutant(
         DISCOVER, "\\0{self.has_row_folder:d}", "", text("t/rows/r2/task.toml", 0)),
     "the lock": mutant(READER, "self.facts.add(name)", "pass", ("release", "elsewhere")),
+    "whether the run releases": mutant(
+        READER, "self.facts.add(name)", "name == 'releasing' or self.facts.add(name)",
+        ("change_setting", "checks", []), "publish", then=("release", "here")),
     "the spare": mutant(
         "doit_harbor/cache/twins.py", "signature) in signature.folders", "signature) != hash(())",
         ("damage_built_folder", ".out.publish/spare/b", "add file"), ("remove_task", "src/a")),

@@ -14,6 +14,17 @@ def test_an_incremental_build_equals_a_clean_one(tmp_path, seed):
     Builds(tmp_path).walk(seed, length=10)
 
 
+@pytest.mark.exhaustive
+def test_so_it_does_for_drafts_and_reverted_releases(tmp_path):
+    builds, release = Builds(tmp_path), ("release", "here")
+    edit = "edit_file", "src/a/instruction.md", "append"
+    builds.play([release, edit, "publish", edit, release, "publish"])
+    builds.play([("check_out_lock", 0, True), "publish", edit, "check", release])
+    assert [one["code"] for one in builds.last.report["diagnostics"]].count("reused-version") == 2
+    builds.play(["publish", ("check_out_lock", 1, False), release, "publish"])
+    assert ("org/a", "3.0.0") in builds.released
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("half", [0, 1])
 def test_so_it_does_in_many_longer_walks(tmp_path, half):

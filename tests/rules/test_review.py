@@ -244,6 +244,7 @@ def test_a_branch_is_not_charged_with_mains_later_changes(main):
     main.git("commit", "-m", "Work")
     report = main.ok("diff", "against=main", "format=json").dataset
     assert [one["task"] for one in report["diff"]] == ["a"]
+    assert report["against"].startswith(base)
     for form in ("text", "markdown"):
         said = main.ok("diff", "against=main", f"format={form}").out
         assert f"{base} (the merge base with main)" in said

@@ -105,7 +105,7 @@ COMMANDS = [
     Command(
         "release",
         release.release,
-        "publish, then record the versions in the lock",
+        "record the next versions in the lock, and publish them",
         variables=["reuse", *_OF_TRIALS],
         optional=True,
         misuses=release.misuses,

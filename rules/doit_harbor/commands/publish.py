@@ -12,6 +12,7 @@ from ..cache.twins import Twins
 from ..report import headlines
 from ..stage import open_stage
 from .check import check_dataset
+from .record import record_release
 from .trial import play, require_no_known_failure
 
 
@@ -20,6 +21,8 @@ def publish(build: Build) -> None:
     build.require_success("grade", "trial", "release")
     if build.trials_gate("publish"):
         play(build)
+    if build.is_asked("release") and build.options.lock:
+        record_release(build)
     commit(build)
 
 
@@ -37,6 +40,7 @@ def commit(build: Build) -> None:
     twins = Twins(tasks, stage.signatures)
     relinked = swap.move(twins)
     outcome.changes, outcome.published = swap.changes, bool(swap.changes)
+    outcome.headline_of_failure = ""
     outcome.headline = headlines.output_is_current(outcome, build.run.workdir)
 
     for id, signature in twins.sign_anew(relinked):

@@ -1,4 +1,4 @@
-"""`doit release`."""
+"""`doit release` records the next versions in the lock, and publishes them."""
 
 from collections.abc import Iterator
 
@@ -6,24 +6,15 @@ from harbor_publisher.base.problems import Problem
 
 from ..build import Build
 from .check import check_dataset
-from .images import require_pins
 from .publish import commit
-from .trial import play
+from .record import record_release
 
 
 def release(build: Build) -> None:
-    tasks, root = check_dataset(build)
-    assert root
+    check_dataset(build)
     build.require_success("grade", "trial", "publish")
-    require_pins(build, tasks)
-    if build.trials_gate("release"):
-        play(build)
+    record_release(build)
     commit(build)
-    if root.release:
-        root.release.record(build.options.lock)
-        build.outcome.diff, build.outcome.released = root.release.diff, True
-    else:
-        build.outcome.notes.append("it has no lock, so it was only published")
 
 
 def misuses(build: Build) -> Iterator[Problem]:
@@ -32,5 +23,12 @@ def misuses(build: Build) -> Iterator[Problem]:
         yield Problem("no-lock", run.dodo, "`doit release` needs a lock")
     elif run.variables.source:
         message = "with source=, a release would record in the lock that all other tasks are gone"
-        cure = "use `doit publish source=...`, or declare a Dataset with a lock of its own"
-        yield Problem("bad-variable", run.dodo, message, help=cure)
+        help = "use `doit publish source=...`, or declare a Dataset with a lock of its own"
+        yield Problem("bad-variable", run.dodo, message, help=help)
+    elif "publish" in build.asked:
+        # That publish writes the lock, so a failure of these could no longer stop the release.
+        between = build.asked[build.asked.index("publish") : build.asked.index("release")]
+        if {"grade", "trial"}.intersection(between):
+            message = "`publish` would give out the release before `grade` or `trial` has passed"
+            help = "leave out `publish`, since `release` publishes too"
+            yield Problem("bad-variable", run.dodo, message, help=help)

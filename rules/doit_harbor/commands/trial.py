@@ -53,6 +53,7 @@ def play(build: Build) -> Proof:
     return proof
 
 
+@once
 def require_no_known_failure(build: Build) -> None:
     """Keep what earlier trials found from being published, even if this run plays nothing."""
     run = build.run

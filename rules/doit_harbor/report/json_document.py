@@ -32,6 +32,7 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
         "folders": outcome.folders,
         "rewards": outcome.rewards,
         "diff": outcome.diff and list(map(_difference, outcome.diff.tasks)),
+        "against": (outcome.diff and outcome.diff.commit) or None,
         "versions": outcome.diff and {"from": outcome.diff.old, "to": outcome.diff.new},
     }
     return {

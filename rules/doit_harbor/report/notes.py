@@ -29,9 +29,9 @@ harbor run -p DATASET -a AGENT -m MODEL --diff jobs/FIRST --diff jobs/SECOND
 Show = Callable[[str], str]
 
 
-def text(diff: Diff, short: bool) -> Iterator[str]:
+def text(diff: Diff, released: bool) -> Iterator[str]:
     """Yield one line for all tasks that have the same cause and the same versions."""
-    yield f"{'released ' if short else ''}{_headline(diff, str)}"
+    yield f"{'released ' if released else ''}{_headline(diff, str)}"
     for effect in _TITLES:
         yield from (f"{effect:7} {_line(same, str)}" for same in _groups(diff, effect))
     if diff.commit:
@@ -51,7 +51,7 @@ def markdown(name: str, diff: Diff) -> Iterator[str]:
         yield from (f"Note: {diff.note}.", "")
     if diff.not_played:
         not_played, total = diff.not_played
-        yield from (f"Not played in trials: {not_played:,} of {count(total, 'task')}.", "")
+        yield from (f"Tasks whose solution no trial has played: {not_played:,} of {total:,}.", "")
     for effect, heading in _TITLES.items():
         if groups := _groups(diff, effect):
             yield from (f"### {heading}", "")

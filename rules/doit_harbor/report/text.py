@@ -51,8 +51,8 @@ def summary(
         lines.append(f"played {some(outcome.trials.run, _MOST_PLAYED)}")
     for task, rewards in (outcome.rewards or {}).items():
         lines.append(f"{task}: {', '.join(f'{key} {value}' for key, value in rewards.items())}")
-    if outcome.diff and not outcome.problems and not cut_short:
-        lines += notes.text(outcome.diff, short=outcome.released)
+    if outcome.diff and (outcome.released or not (outcome.problems or cut_short)):
+        lines += notes.text(outcome.diff, outcome.released)
     if not outcome.published:
         lines += _pending(outcome, base)
     yield printable("; ".join([f"{outcome.name}: {headline}", *remarks]))
