@@ -136,7 +136,7 @@ def test_a_release_whose_output_cannot_be_changed_still_gives_its_notes(released
     damage = before_commit("open('.out.publish/stage/a/instruction.md', 'w').close()")
     result = released.fails("release", "format=markdown", before=damage)
     assert "- `a` `1.0.0` -> `2.0.0`" in result.out
-    assert "the lock has the release 2.0.0, but the output does not" in result.err
+    assert "the lock has the release 2.0.0, but publishing it failed" in result.err
     released.ok()
     assert versions(released) == ("2.0.0", "1.0.0", "2.0.0")
 

@@ -148,7 +148,8 @@ def test_every_operation_of_a_release_may_fail(repo, die):
         if "injected" not in result.out:
             break
         ages = age(tree(repo.out), old, new), age(lock.read_bytes(), old_lock, new_lock)
-        assert ages in [("old", "old"), ("new", "old"), ("new", "new")], (nth, result)
+        # The lock comes first, so that the output never has a version that the lock lacks.
+        assert ages in [("old", "old"), ("old", "new"), ("new", "new")], (nth, result)
         outcomes.add(ages)
         if not die:
             assert result.codes == (["write-failed"] if result.status else []), (nth, result)

@@ -33,6 +33,6 @@ def record_release(build: Build) -> None:
     outcome.diff = root.release.diff._replace(title=build.hub_name, not_played=not_played)
     outcome.released = True
     outcome.headline_of_failure = (
-        f"the lock has the release {root.release.version}, but the output does not;"
+        f"the lock has the release {root.release.version}, but publishing it failed;"
         " run `doit publish`"
     )
