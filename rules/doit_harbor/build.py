@@ -1,4 +1,4 @@
-"""One dataset in one run: its settings, its source, what was asked of it, and what came of it."""
+"""A build is one dataset in one run: its settings, its source, what is asked, and the outcome."""
 
 import os
 import re

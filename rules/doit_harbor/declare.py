@@ -1,4 +1,4 @@
-"""What a dodo.py declares, checked where it is written."""
+"""A dodo.py declares datasets with these classes, which check their settings at once."""
 
 import inspect
 import json
@@ -24,14 +24,14 @@ _OCCASIONS = ("publish", "release", "request")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` is a likely slip for."""
+    """Return the known word that `word` is probably a typo of."""
     from difflib import get_close_matches
 
     return next(iter(get_close_matches(word.lower(), list(known), 1, 0.75)), None)
 
 
 def caller() -> tuple[str, int]:
-    """The line of the user's code that is being run."""
+    """Return the file and line of the user's code that is being run."""
     frames = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
     found = (at for at in frames if not at[0].startswith((_PACKAGE, "<")))
     file, line = next(found, ("dodo.py", 1))
@@ -65,7 +65,7 @@ class _Declaration:
             reject(f"{type(self).__name__}'s {name} must be {what}, not {value!r}")
 
     def _items(self, name: str, kind: type) -> None:
-        """A list of one kind of declaration. One alone stands for a list of it."""
+        """Require a list of one kind of declaration. One alone stands for a list of it."""
         if isinstance(value := getattr(self, name), kind):
             object.__setattr__(self, name, [value])
         elif not isinstance(value, list | tuple) or not all(isinstance(i, kind) for i in value):
@@ -84,7 +84,7 @@ class _Declaration:
 
 @dataclass(frozen=True)
 class Trials(_Declaration):
-    """How to play tasks in Harbor before they are published."""
+    """This says how to play tasks in Harbor before they are published."""
 
     environment: str = "docker"
     """What `harbor run --env` takes: one of its names, or an import path."""
@@ -105,7 +105,7 @@ class Trials(_Declaration):
     repeat: int = 1
     """Play each case this many times. All must agree."""
     on: str = "publish"
-    """What waits for them: each "publish", only a "release", or nothing, for "request"."""
+    """Each "publish" waits for the trials, or only a "release" does, or on "request" none."""
 
     def __post_init__(self) -> None:
         self._require("environment", _is_text, "a name or an import path")
@@ -125,10 +125,10 @@ class Trials(_Declaration):
 
 @dataclass(frozen=True)
 class Shared(_Declaration):
-    """Files that many tasks take. A task's own file of the same path wins."""
+    """A layer holds files that many tasks take. A task's own file of the same path wins."""
 
     path: str | os.PathLike[str]
-    """Relative to dodo.py. Without `into`, a folder shaped like a task's."""
+    """The path is relative to dodo.py. Without `into`, it is a folder shaped like a task."""
     _: KW_ONLY
     into: str | None = None
     """Where in each task the file or folder goes."""
@@ -148,13 +148,13 @@ class Shared(_Declaration):
 
 @dataclass(frozen=True)
 class Base(_Declaration):
-    """An image of your own that tasks are built from. Paths are relative to dodo.py."""
+    """A base is your own image that tasks are built from. Paths are relative to dodo.py."""
 
     name: str
-    """As tasks write it. Without a tag, it is :latest."""
+    """This is the name that tasks write in `FROM`. Without a tag, it means :latest."""
     dockerfile: str | os.PathLike[str]
     context: str | os.PathLike[str] | None = None
-    """By default, the Dockerfile's folder."""
+    """The build context is by default the Dockerfile's folder."""
 
     def __post_init__(self) -> None:
         self._require(
@@ -166,7 +166,7 @@ class Base(_Declaration):
 
 @dataclass(frozen=True)
 class Images(_Declaration):
-    """The images that are part of the build. Datasets may share one."""
+    """This says which images are built and pushed. Datasets may share one `Images`."""
 
     repository: str | None = None
     """Where `doit images` pushes. Without one, bases are built on this machine only."""
@@ -191,12 +191,12 @@ class Images(_Declaration):
 
 @dataclass(frozen=True)
 class Dataset(_Declaration):
-    """A source and the folder that it is published to. Paths are relative to dodo.py."""
+    """A dataset is a source and the folder it is published to. Paths are relative to dodo.py."""
 
     source: str | os.PathLike[str]
     output: str | os.PathLike[str]
     name: str | None = None
-    """In target names. By default the last part of `source`, and "dataset" for "."."""
+    """Targets have this name. It is by default the last part of `source`, or "dataset"."""
     _: KW_ONLY
     exclude: Sequence[str] = ()
     """gitignore-style patterns for folders not to search for tasks."""

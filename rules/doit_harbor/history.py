@@ -1,4 +1,4 @@
-"""A dataset's earlier trials: those in the state, and those in the folder of `passes=`."""
+"""A dataset's earlier trials are in the state, and in the folder of `passes=`."""
 
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.options import TrialOptions

@@ -1,4 +1,4 @@
-"""The start and the end of a run: what was asked of each dataset, and the report."""
+"""The hooks work out what a run asks of each dataset, and write the report at its end."""
 
 import gc
 import sys

@@ -1,4 +1,4 @@
-"""The part of a dataset that a run is about: `only=` and `shard=`."""
+"""`only=` and `shard=` narrow a run to a part of a dataset."""
 
 import glob
 import os
@@ -27,7 +27,7 @@ class Found(NamedTuple):
 def find(
     options: Options, trials: TrialOptions, variables: Variables, prefix: str, workdir: str
 ) -> Found:
-    """`prefix` is what the names of the dataset's stages start with."""
+    """Discover the tasks. The names of the dataset's stage targets start with `prefix`."""
     whole = pipeline.discover(options)
     found = Found(whole, whole, [])
     if variables.only:
@@ -49,7 +49,7 @@ def matching(source: Source, patterns: Sequence[str]) -> list[str]:
 
 
 def _synonyms(source: Source, options: Options, prefix: str, workdir: str, word: str) -> list[str]:
-    """The patterns for what `doit list` prints, and for a path as a shell completes it."""
+    """Turn a target's name, or a path as a shell completes it, into patterns."""
     if word.startswith(prefix):
         return [glob.escape(unquote(word.removeprefix(prefix), errors="surrogateescape"))]
     if "/" not in word and word not in (".", ".."):

@@ -1,4 +1,4 @@
-"""doit's console reporter, but silent about our targets, which have a report of their own."""
+"""This is doit's console reporter, but silent about our targets, which have their own report."""
 
 from typing import Any
 

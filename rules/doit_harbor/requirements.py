@@ -1,4 +1,4 @@
-"""What more than one command demands of a dataset, given the others in dodo.py."""
+"""These are the demands that several commands make of a dataset, given the others."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -41,10 +41,10 @@ def require_matches(build: Build, found: Found) -> None:
     for name, unmatched in (("only", only), ("reuse", reuse)):
         if unmatched:
             message = f"{name}= matches no task: {', '.join(sorted(unmatched))}"
-            cure = "`doit list --all stage` shows the ids"
+            hint = "`doit list --all stage` shows the ids"
             if any(not problem.task for problem in found.whole.problems):
-                cure = "a fault in the source may hide it: `doit check` names that"
-            raise refused("no-tasks", run.dodo, message, help=cure)
+                hint = "a fault in the source may hide it: `doit check` names that"
+            raise refused("no-tasks", run.dodo, message, help=hint)
 
 
 def require_passes_apart(build: Build) -> None:
@@ -76,7 +76,7 @@ def namesakes(build: Build) -> Iterator[Problem]:
 
 
 def unused_bases(build: Build, summaries: Mapping[str, Summary]) -> Iterator[Problem]:
-    """Those that no task uses, of any dataset that has the same Images."""
+    """Warn of each base that no task uses, in any dataset that has the same Images."""
     if not (images := build.options.images):
         return
     unused = {base.name: base for base in images.bases}

@@ -1,4 +1,4 @@
-"""What the datasets of one doit run have in common."""
+"""A run holds what all datasets of one doit command have in common."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""From what dodo.py and the command line say to the options that the publisher takes."""
+"""The settings of dodo.py and the command line become the publisher's options here."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from .declare import Base, Dataset, Images, Shared, Trials
 from .variables import Variables
 
 _OF_THE_RULES = ("name", "strict", "silence", "after", "trials")
-"""Settings that change no task. Any other must be a field of `Options`, or no dodo.py loads."""
+"""These settings change no task. Every other must be a field of `Options`."""
 
 
 def options_of(

@@ -1,4 +1,4 @@
-"""Stopping cleanly on Ctrl-C or SIGTERM: doit unwinds and saves its state, with no traceback."""
+"""On Ctrl-C or SIGTERM, doit unwinds and saves its state, and prints no traceback."""
 
 import os
 import signal
@@ -39,6 +39,6 @@ def stopping_cleanly() -> Iterator[None]:
 
 
 def _die_by(number: int) -> None:
-    """So that a shell or make sees what happened."""
+    """End by the signal itself, so that a shell or make sees what happened."""
     signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)

@@ -1,4 +1,4 @@
-"""Building a dataset's tasks: lock the output, then build each task whose record does not hold."""
+"""To stage a dataset is to lock its output, and build each task whose record does not hold."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Help for the command line, and what is wrong with it."""
+"""This gives help for the command line, and says what is wrong with it."""
 
 import getopt
 import os

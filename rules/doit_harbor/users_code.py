@@ -1,4 +1,4 @@
-"""Which variables the user's own code reads."""
+"""A variable that the user's own code reads is not ours."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""The command line's variables."""
+"""Variables are given on the command line as in Make: `doit trial only=a`."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 
 
 def _path(text: str) -> str:
-    """A shell leaves the ~ in `output=~/x` alone, unless it is bash."""
+    """Expand the ~ in `output=~/x`, which every shell but bash leaves alone."""
     return os.path.expanduser(text)
 
 
@@ -36,7 +36,7 @@ class Variable(NamedTuple):
     form: str
     help: str
     parse: Callable[[str], Any]
-    """Gives None for a wrong value."""
+    """This returns None for a wrong value."""
 
 
 OF_EVERY_COMMAND = {
@@ -81,7 +81,7 @@ class Variables(NamedTuple):
 
 
 def read_variables(given: dict[str, str], dodo: str, datasets: int) -> Variables:
-    """A wrong value counts as none here, so that the user's own tasks still run."""
+    """Parse the variables. A wrong value counts as none, so the user's own tasks still run."""
     ours = given.keys() & VARIABLES.keys()
     if may_be_theirs := ours & OF_SOME_COMMANDS.keys():
         ours -= may_be_theirs & (variables_read(os.path.dirname(dodo)) or set())
@@ -92,15 +92,15 @@ def read_variables(given: dict[str, str], dodo: str, datasets: int) -> Variables
 
 
 def wrong_variables(variables: Variables, dodo: str, datasets: int) -> Iterator[Problem]:
-    def fault(message: str, cure: str) -> Problem:
-        return Problem("bad-variable", dodo, message, help=cure)
+    def fault(message: str, hint: str) -> Problem:
+        return Problem("bad-variable", dodo, message, help=hint)
 
     for name, text in sorted(variables.given.items()):
         if name not in VARIABLES:
             theirs, meant = variables_read(os.path.dirname(dodo)), suggestion(name, VARIABLES)
             if theirs is None or (meant and name not in theirs):
-                cure = f"use {meant}=" if meant else "`doit help <command>` lists its variables"
-                yield fault(f"nothing reads the variable {name}=", cure)
+                hint = f"use {meant}=" if meant else "`doit help <command>` lists its variables"
+                yield fault(f"nothing reads the variable {name}=", hint)
         elif name not in variables.ours:
             continue
         elif not text.strip(","):
@@ -108,5 +108,5 @@ def wrong_variables(variables: Variables, dodo: str, datasets: int) -> Iterator[
         elif VARIABLES[name].parse(text) is None:
             yield fault(f"{name}={text} is no value of it", f"use {name}={VARIABLES[name].form}")
         elif name in ("source", "output") and datasets > 1:
-            cure = "change the Dataset in dodo.py; `doit publish:<name>` picks one"
-            yield fault(f"{name}= is for one dataset, but {datasets} are declared", cure)
+            hint = "change the Dataset in dodo.py; `doit publish:<name>` picks one"
+            yield fault(f"{name}= is for one dataset, but {datasets} are declared", hint)

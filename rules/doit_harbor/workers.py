@@ -1,4 +1,4 @@
-"""The process pool that builds stale tasks."""
+"""A process pool of our own builds the stale tasks."""
 
 import os
 import signal

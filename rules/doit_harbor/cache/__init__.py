@@ -1,1 +1,1 @@
-"""What is remembered between runs, and whether it still holds."""
+"""The cache remembers what earlier runs found, and tells whether that still holds."""

@@ -1,4 +1,4 @@
-"""Whether a task's record still holds. It knows inputs only as the passes declared them."""
+"""A task is fresh while its record holds. Its inputs are those that its planning declared."""
 
 import hashlib
 import os
@@ -27,11 +27,11 @@ LIBRARIES = (
     "tree-sitter",
     "tree-sitter-bash",
 )
-"""Those that read a task."""
+"""These libraries read a task, so an upgrade of one can change a result."""
 
 
 def tools_digest(harbor: Installed) -> str:
-    """Of the code that decides every result."""
+    """Hash the code that decides every result."""
     digest = hashlib.sha256(repr((sys.version, harbor)).encode())
     digest.update(os.fsencode(shutil.which("bash") or ""))  # Without it, no script is parsed.
     for library in LIBRARIES:
@@ -45,7 +45,7 @@ def tools_digest(harbor: Installed) -> str:
 
 
 class Freshness:
-    """Like its reader, it must not outlive a run."""
+    """This tests records by one look at the source, so it must not outlive a run."""
 
     def __init__(self, reader: Reader, judges: Judges, tools: str) -> None:
         self.reader, self.judges, self.tools = reader, judges, tools
@@ -53,7 +53,7 @@ class Freshness:
         self._hashes: dict[str, int] = {}
 
     def record(self, built: BuiltTask, reads: Reads, folder: Listing) -> Record:
-        """`folder` is the listing of the built folder."""
+        """Record a task that has passed. `folder` is the listing of its built folder."""
         since = self.reader.since_ns
         return Record(
             self.tools,
@@ -68,7 +68,7 @@ class Freshness:
         )
 
     def why(self, task: TaskSource, record: Record, folder: str) -> str | None:
-        """Why stats alone do not prove that `folder` is what a clean build would give."""
+        """Say why stats alone do not prove that `folder` is what a clean build would give."""
         if reason := self._why_others(task, record):
             return reason
         if record.own_input and not holds(record.own_input.partition(":")[2], record.own):
@@ -76,7 +76,7 @@ class Freshness:
         return None if holds(folder, record.folder) else "the built folder is gone or was touched"
 
     def renewed(self, task: TaskSource, record: Record, folder: str) -> Record | None:
-        """The record of today, if only folders' times have changed. No source file is read."""
+        """Update a record if only the times of folders have changed. No source file is read."""
         if self._why_others(task, record):
             return None
         own: Signature | None = record.own
@@ -89,7 +89,7 @@ class Freshness:
         return None
 
     def built_folder(self, digest: str, signature: Signature, folder: str) -> Signature | None:
-        """The folder's signature, if it still holds what passed."""
+        """Return the folder's signature, if the folder still holds what passed."""
         if now := renew(folder, signature, partial(look, folder), self.reader.since_ns):
             return now
         listing = look(folder)

@@ -1,4 +1,7 @@
-"""What a build would find, from records where they hold and else by planning. It writes nothing."""
+"""An inspection tells what a build would find, and writes nothing.
+
+It answers from a task's record where that holds, and otherwise plans the task.
+"""
 
 import os
 from collections.abc import Callable
@@ -31,7 +34,7 @@ class Inspection:
         return self.compare(task, self._output.newest_build(task.id))[0]
 
     def checked(self) -> Checked:
-        """As the gate would hand it on, if the judges agree."""
+        """Return the tasks as `check_dataset` would, without Harbor's checks or house rules."""
         raise_any(self._source.problems)
         summaries = {id: self.summary(task) for id, task in self._source.tasks.items()}
         return Checked(
@@ -43,7 +46,7 @@ class Inspection:
         )
 
     def why_stale(self, task: TaskSource) -> str | None:
-        """Why the task would be built. Content decides where stats do not."""
+        """Say why the task would be built. Its content decides where its stats do not."""
         folder = self._output.newest_build(task.id)
         if (record := self._recall(task.id)) is None:
             return "no build of it is on record"

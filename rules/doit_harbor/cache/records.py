@@ -18,11 +18,11 @@ from .signature import Signature
 KEY = "harbor-3:"
 """These rules keep their data under this key in a target's row. The number is the format's."""
 OLD_KEYS = ("harbor-2:", "harbor-1:")
-"""Their records name the code that made them, so only their passes are of use."""
+"""Earlier releases used these keys. Only the passes under them are still of use."""
 
 
 class Store(Protocol):
-    """A doit backend."""
+    """These are the methods of a doit backend that the rules use."""
 
     def get(self, task_id: str, key: str) -> Any: ...
     def set(self, task_id: str, key: str, value: Any) -> None: ...
@@ -34,7 +34,7 @@ class Record(NamedTuple):
     """The digest of this tool's code, Harbor's version and Python's."""
     settings: str
     origin: str
-    """Where the task came from, with the digest of its row."""
+    """This is the task's place in the source, with the digest of its row."""
     own_input: str
     own: Signature
     """The signature of the folder that no other task reads, if there is one."""
@@ -70,12 +70,12 @@ def recall(store: Store, target: str) -> Record | None:
 
 
 def save_record(store: Store, target: str, record: Record) -> None:
-    """What only one run knows of the task is not stored."""
+    """Store a record, without the fields that hold only for this run."""
     save(store, target, record._replace(task=record.task._replace(change=None, written=False)))
 
 
 def is_ignored(store: Store, target: str) -> bool:
-    """doit's own question needs a `Task`, which does not exist yet while tasks are made."""
+    """Read the mark of `doit ignore`. doit's own method needs a `Task`, which may not exist yet."""
     return bool(store.get(target, "ignore:"))
 
 
@@ -87,7 +87,7 @@ def save(store: Store, target: str, value: object) -> None:
 
 
 def blaming_row(change: Change, task: TaskSource, before: Record | None) -> Change:
-    """If the task's row has changed since the record, that is the cause to name."""
+    """Name the task's row as the cause of a change, if the row differs from the record's."""
     if task.row and before and before.origin != task.key and change.action == "change":
         return change._replace(reason="its row changed", path=task.place[0], line=task.place[1])
     return change

@@ -1,4 +1,4 @@
-"""Stat signatures: proof, without reading a file, that a folder is as it was."""
+"""A signature of a folder's stats proves that the folder is unchanged, with no file read."""
 
 import os
 import sys
@@ -16,15 +16,18 @@ _SURVIVES_LINKING = attrgetter("st_mode", "st_size", "st_mtime_ns")
 
 
 class Signature(NamedTuple):
-    """Of a listing. A tuple of ints has the same hash in every process; 0 proves nothing."""
+    """A signature sums up a listing. A hash of 0 proves nothing.
+
+    Python's `hash` will do, since a tuple of ints has the same one in every process.
+    """
 
     file_paths: str
     folder_paths: str
-    """Both are relative, and joined by NUL."""
+    """Both lists hold relative paths, joined by NUL."""
     files: int
-    """Of the files' stats and the folders' modes."""
+    """This is the hash of the files' stats and the folders' modes."""
     folders: tuple[int, ...]
-    """Of the folders' stats. Their times cover their names, so a check needs no listing.
+    """These are hashes of the folders' stats, which change when a name comes or goes.
 
     A built task has one for its folder and one for its twin, which trade places at each commit.
     """
@@ -36,12 +39,12 @@ class Signature(NamedTuple):
 
     @property
     def timeless(self) -> int:
-        """Equal while no file has changed, come or gone. Uncovered files change folders' times."""
+        """This hash leaves out the folders' times, which an unpublished file changes too."""
         paths = os.fsencode(f"{self.file_paths}\0{self.folder_paths}")
         return hash((self.files, zlib.crc32(paths))) if self.files else 0
 
     def with_twin_of(self, before: "Signature") -> "Signature":
-        """A built folder whose files are the same ones as before still has the twin that it had."""
+        """Add the folder hash of `before`, if both signatures are of the same files."""
         if not self.timeless or self.timeless != before.timeless:
             return self
         both = list(dict.fromkeys([*self.folders, *before.folders]))
@@ -51,8 +54,8 @@ class Signature(NamedTuple):
 def sign(listing: Listing, since_ns: int | None) -> Signature:
     """Sign a listing that was made after `since_ns`, and before any of its files was read.
 
-    A path that changed within the clock's grain of that time could change again and look the
-    same, so it is left unproven. None is for folders that only this run can have written.
+    A path that changed within a clock tick of that time could change again and look the same, so
+    it is left unproven, as in git. None is for folders that only this run can have written.
     """
 
     def racy(stats: Iterable[os.stat_result]) -> bool:
@@ -77,13 +80,16 @@ def holds(folder: str, signature: Signature) -> bool:
 
 
 def folders_hash(folder: str, signature: Signature) -> int | None:
-    """If it is among the signature's, `folder` still has the same files. None if one is gone."""
+    """Hash the stats of the signature's folders. Returns None if one is gone.
+
+    If the hash is among the signature's, then `folder` still has the same files.
+    """
     [folders] = restat(folder, signature.folder_paths)
     return _hash(folders) if folders else None
 
 
 def restat(folder: str, *lists: str) -> list[list[os.stat_result]]:
-    """Each list of paths as it is now; all are empty if one path is gone."""
+    """Stat each list of paths. All results are empty if one path is gone."""
     try:
         top = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
@@ -97,7 +103,7 @@ def restat(folder: str, *lists: str) -> list[list[os.stat_result]]:
 def renew(
     folder: str, signature: Signature, lister: Callable[[], Listing], since_ns: int
 ) -> Signature | None:
-    """The folder's signature of today if no file of `signature` changed, came or went."""
+    """Sign the folder anew, if no file of `signature` has changed, come or gone."""
     if holds(folder, signature):
         return signature
     try:
@@ -108,7 +114,7 @@ def renew(
 
 
 def linked_hash(folder: str, signature: Signature) -> int:
-    """Stays the same when the folder's files get more hard links, or lose some."""
+    """Hash what stays the same when the folder's files gain or lose hard links."""
     [files] = restat(folder, signature.file_paths)
     return hash(tuple(map(_SURVIVES_LINKING, files)))
 

@@ -1,4 +1,7 @@
-"""The spare is a cache of the next output: a twin in it is used only if its signature proves it."""
+"""The spare is the previous output, kept so that a commit need not link every task again.
+
+A twin is a task's folder in the spare, with hard links to the task's built files.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -10,7 +13,7 @@ from .signature import Signature, folders_hash, linked_hash, sign
 
 
 class Twins:
-    """Answers the commit from the signatures, and brings them up to date after it."""
+    """This tells the commit which twins it can trust, and updates the signatures after it."""
 
     def __init__(self, checked: Checked, signatures: Mapping[str, Signature]) -> None:
         self._checked, self._signatures = checked, signatures
@@ -28,7 +31,7 @@ class Twins:
         return folders_hash(f"{self._output.spare}/{name}", signature) in signature.folders
 
     def sign_anew(self, relinked: Iterable[str]) -> Iterator[tuple[str, Signature]]:
-        """Linking changes ctimes, and the next run would read those tasks again."""
+        """Sign linked tasks again: linking changes ctimes, and the next run would reread them."""
         for name in relinked:
             folder = f"{self._output.path}/{name}"
             old, new = self._signatures[name], sign(look(folder), None)

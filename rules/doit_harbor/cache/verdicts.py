@@ -1,4 +1,4 @@
-"""The verdicts of one command, each a record of its own in the state's file.
+"""The state's file holds each verdict of a command as a record of its own.
 
 A record is held by the targets that use it, such as `trial:full`. Forgetting a target drops its
 verdicts for every dataset, since they are verdicts of the content.
@@ -31,7 +31,7 @@ class VerdictStore:
         self.read()
 
     def read(self) -> None:
-        """This changes nothing in the state until the next `save`."""
+        """Load the verdicts. This changes nothing in the state until the next `save`."""
         self._held = {}
         for target, texts in read_verdicts(self._file, self._command).items():
             held = self._held[target] = {}
@@ -44,13 +44,13 @@ class VerdictStore:
             self._hold(target, old)
 
     def add(self, target: str, verdict: Verdict, at_once: bool = False) -> None:
-        """What is cheap to reach again is saved together with others, within a second."""
+        """Store a verdict. Unless `at_once`, it is saved with others within a second."""
         self._hold(target, [verdict])
         if at_once or time.monotonic() > self._saved_at + _SAVE_SECONDS:
             self.save()
 
     def distrust_all(self) -> None:
-        """Drop every earlier run's, so that what fails under `doit -a` cannot pass later on one."""
+        """Drop the verdicts of earlier runs, so that what fails now cannot pass later on one."""
         by_key = self.ledger.by_key
         self.ledger.drop([key for key, known in by_key.items() if known[0].run != self.ledger.run])
         self._let_go_of_dropped()
@@ -70,7 +70,7 @@ class VerdictStore:
                 self.add(target, self.ledger.add(key, PASSED, note=found))
 
     def use(self, target: str, keys: Collection[str], whole: bool) -> None:
-        """The target holds these. If they are the `whole` of what it uses, old ones are pruned."""
+        """Make the target hold these keys. If they are all that it uses, prune older ones."""
         known = self.ledger.by_key
         held = self._held.setdefault(target, {})
         for key in keys:
@@ -104,7 +104,7 @@ class VerdictStore:
                 self._added.append((target, verdict))
 
     def _old_passes(self, target: str) -> Iterable[Verdict]:
-        """Earlier formats kept them in the target's row: as a dict, and before that as words."""
+        """Read the passes that earlier formats kept in the target's row, as a dict or as words."""
         for key in OLD_KEYS:
             row = self._store.get(target, key)
             passes = dict.fromkeys(row.split()) if isinstance(row, str) else row

@@ -49,7 +49,7 @@ def preview(build: Build) -> None:
 def misuses(build: Build) -> Iterator[Problem]:
     variables = build.run.variables
     if not variables.only:
-        cure = "write `doit preview only=<id>`, or only='*' for all"
+        hint = "write `doit preview only=<id>`, or only='*' for all"
         if "only" in variables.given.keys() - variables.ours:
-            cure = "your own code reads only= with get_var: give that variable another name"
-        yield Problem("bad-variable", build.run.dodo, "`doit preview` needs only=", help=cure)
+            hint = "your own code reads only= with get_var: give that variable another name"
+        yield Problem("bad-variable", build.run.dodo, "`doit preview` needs only=", help=hint)

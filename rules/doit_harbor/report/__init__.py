@@ -1,1 +1,1 @@
-"""What a run says. It reads `Outcome`s, and nothing else."""
+"""The report says what came of a run. It reads each dataset's `Outcome`, and nothing else."""

@@ -1,4 +1,4 @@
-"""GitHub Actions workflow annotations."""
+"""Problems are shown in a pull request as annotations of GitHub Actions."""
 
 import os
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _MOST = 10
 
 
 def annotations(found: list[Cause], pending: list[Change], dodo_folder: str) -> Iterator[str]:
-    """One for each cause, at its first place, and one for each change that `status` found."""
+    """Annotate each cause at its first place, and each change that `status` found."""
     top = _repository(dodo_folder)
     levels: dict[str, list[str]] = {"error": [], "warning": [], "notice": []}
     for cause in found:
@@ -39,7 +39,7 @@ def annotations(found: list[Cause], pending: list[Change], dodo_folder: str) -> 
 
 
 def _repository(folder: str) -> str:
-    """What annotations' paths are relative to. A checkout may lie below the workspace."""
+    """Find the folder that annotations' paths start from. It may lie below the workspace."""
     folder = os.path.realpath(folder)
     for top in (Path(folder), *Path(folder).parents):
         if os.path.lexists(top / ".git"):

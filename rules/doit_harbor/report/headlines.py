@@ -1,4 +1,4 @@
-"""The words in which a command sums up its result."""
+"""Each command sums up its result in one of these headlines."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""The JSON report. Fields may be added; none is removed or changed within a version."""
+"""This is the JSON report. Within a version, fields may be added but never changed."""
 
 from collections.abc import Iterable
 from typing import Any

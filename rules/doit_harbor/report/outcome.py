@@ -1,4 +1,4 @@
-"""What came of one dataset in one run, as a plain value."""
+"""An outcome is what came of one dataset in one run, as a plain value."""
 
 from collections import Counter
 from dataclasses import dataclass, field

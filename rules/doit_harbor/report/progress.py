@@ -1,4 +1,4 @@
-"""Signs of life in long work: a bar on a terminal, else a line now and then.
+"""Long work shows its progress as a bar on a terminal, and elsewhere as a line now and then.
 
 Short work never imports rich.
 """
@@ -18,13 +18,13 @@ _LINE_INTERVAL = 30
 
 
 def is_fancy() -> bool:
-    """Whether stderr is a terminal on which colour and movement are welcome."""
+    """Tell whether stderr is a terminal on which colour and movement are welcome."""
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return sys.stderr is not None and sys.stderr.isatty() and not plain
 
 
 class Progress:
-    """Drawn by whoever reports a step, and not by a thread, since doit forks."""
+    """The bar is drawn by whoever reports a step. A thread would not be safe, since we fork."""
 
     def __init__(self) -> None:
         self._has_bar = is_fancy()

@@ -1,4 +1,4 @@
-"""Standard streams that cannot stop a build, whether they are closed, full or a broken pipe."""
+"""A standard stream that is closed, full or a broken pipe must not stop a build."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Forgiving:
-    """A text stream that notes its first error, and discards what comes after."""
+    """This text stream notes its first error, and discards what is written after it."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -38,7 +38,7 @@ class Forgiving:
 
 
 def take_streams(document: bool, held: ExitStack) -> Any:
-    """The stream for the report. A `document` has stdout to itself; all else goes to stderr."""
+    """Return the report's stream. A `document` has stdout to itself, and all else gets stderr."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:  # Closed. The next file to be opened would take its place.
             _discard(descriptor)

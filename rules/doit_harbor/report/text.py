@@ -1,4 +1,4 @@
-"""A dataset's summary for people: a few lines at any size, and one when idle."""
+"""A dataset's summary has a few lines at any size, and one line when there was no work."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def summary(
 
 
 def _headline(outcome: Outcome, base: str, cut_short: bool) -> str:
-    """That the output has changed is said whatever came after it."""
+    """Choose the first line. A changed output is reported whatever happened after it."""
     if outcome.published:
         return headlines.published(outcome, base)
     if cut_short:
@@ -89,7 +89,7 @@ def _pins(pins: Counter[str]) -> str:
 
 
 def _counts(tally: Tally, verb: str) -> str:
-    """Each task is in just one of these, so they add up to the dataset."""
+    """Count the tasks by result. Each task is counted once, so the counts add up."""
     counts = {
         "passed": tally.passed - tally.earlier,
         "passed earlier": tally.earlier,

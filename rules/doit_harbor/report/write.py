@@ -1,4 +1,4 @@
-"""The report at the end of a run: which format goes to which stream."""
+"""The report is written at the end of a run, each format to its stream."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def write_report(
     harbor: str | None,
     base: str,
 ) -> None:
-    """If a command `prints` folders, those have stdout to themselves."""
+    """Write the report. If a command `prints` folders, those have stdout to themselves."""
     found = [(o, causes([*o.problems, *o.warnings], o.strict)) for o in outcomes]
     if form == "json":
         document = json.dumps(json_document.document(ok, harbor, found, base), indent=2)
@@ -62,7 +62,7 @@ def write_report(
 
 
 def _add_to_summary(lines: list[str]) -> None:
-    """Of the GitHub job."""
+    """Append to the summary of the GitHub job."""
     if lines and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
         try:
             with open(path, "a", encoding="utf-8") as file:
