@@ -61,7 +61,8 @@ def launch(job, arguments, log, tick):
         print(*arguments, file=file)
     for link in sorted(job._links.iterdir()):
         id, fates = link.resolve().name, pathlib.Path(f"fate-{link.resolve().name}")
-        solution = "".join(file.read_text() for file in link.glob("solution/*") if file.is_file())
+        files = [link / "solution/solve.sh", link / "solution/example.txt"]
+        solution = "".join(file.read_text() for file in files if file.exists())
         fate = int(agent == "oracle" and "42" in solution)
         fates = fates if agent == "oracle" else pathlib.Path(f"nop-{id}")
         if fates.exists() and (listed := fates.read_text().split()):

@@ -101,11 +101,12 @@ def test_settings_reach_harbor(repo):
     verifier += "  return {'reward': 0, 'style': 0.25 + n / 4}"
     repo.add({"a": gym_task({"tests/verifier.py": verifier}), "../flaky-a": ""})
     settings = "reward=0.5, reward_key='style', environment_args={'label': '1'}"
-    gate(repo, f"{settings}, retries=1, concurrency=1")
+    floor = "silence=['nop-scores']"
+    gate(repo, f"{settings}, retries=1, concurrency=1", floor)
     repo.ok("trial")
     assert played(repo) == ["a1"] * 3
     assert not repo.out.exists()
-    gate(repo, f"{settings}, concurrency=2")
+    gate(repo, f"{settings}, concurrency=2", floor)
     repo.ok()
     assert played(repo) == []
     gate(repo, settings.replace("0.5", "0.25"))
