@@ -5,6 +5,7 @@ import json
 import pytest
 
 from engines import ENGINES, IMAGE, REGISTRY
+from support import gym_task
 
 pytestmark = pytest.mark.exhaustive
 
@@ -39,3 +40,17 @@ def test_a_pulled_image_shares_a_digest_with_the_registry_until_the_tag_moves(en
     push(2)
     _, second = ask()
     assert second and not second & (pulled | first)
+
+
+def test_docker_plays_the_example_and_plays_again_when_the_base_is_another(repo, engine):
+    repo.declare("trials=Trials()")
+    dockerfile = "FROM base:1\nWORKDIR /app\n"
+    files = {"instruction.md": "Write answer.md:\n```\n42\n```\n"}
+    repo.add({"a": gym_task(files | {"environment/Dockerfile": dockerfile})})
+    rig = engine("docker")
+    rig.run("docker", "tag", IMAGE, "base:1")
+    assert rig.ok("trial").codes == ["example-passes"]
+    assert rig.ok("trial", "format=json").dataset["played"] == []
+    (rig.path / "Dockerfile").write_text(f"FROM {IMAGE}\nLABEL version=2\n")
+    rig.run("docker", "build", "--tag", "base:1", ".")
+    assert "the image base:1 changed" in rig.doit("info", "trial:src").out
