@@ -60,7 +60,7 @@ TEXTS = {
     "t/verifier.py": [VERIFIER.replace("42", "44"), None],
 }
 START = {
-    "a": task({"tests/data": "1", "solution/solve.sh": "true\r\n"}, "org/a"),
+    "a": task({"tests/data": "1", "solution/solve.sh": "true\n"}, "org/a"),
     "b": gym_task(
         {
             "task_data.json": '{"answer": "42"}',
@@ -109,6 +109,7 @@ SETTINGS = {
     "images": [IMAGES % "", PUSHED, None],
 }
 NEW_NAMES = ["new", "README.md", "test.sh", "verifier.py", "solve.sh", "x.pyc", "tests", ".env"]
+NEW_NAMES += [".coverage"]
 COMMANDS = ["publish"] * 6 + ["check", "trial", "grade", "grade", None, None]
 HARBORS = {
     "installed": "",
@@ -208,6 +209,7 @@ class Builds:
         self.repo.add(START)
         self.declare({name: values[0] for name, values in SETTINGS.items()})
         self.harbor, self.tool, self.variables = "installed", "old", {}
+        self.gitignore, self.tracked = None, ""
         self.steps, self.runs, self.locks, self.released = [], 0, [], {}
         self.passed_under, self.unpublished, self.judged = {}, set(), set()
         assert self.run("publish")
@@ -283,6 +285,7 @@ class Builds:
         if publishes:
             self.good, self.good_settings = tree(self.repo.src), self.settings
             self.good_context, self.good_variables = context, self.variables
+            self.good_gitignore = self.gitignore
         self.passed_under |= dict.fromkeys(built, context)
         for id in ran.report["failed"]:
             self.passed_under.pop(id, None)
@@ -309,7 +312,8 @@ class Builds:
         given = {path.name: tree(path) for path in self.repo.path.glob("[!._]*")}
         given.pop("out", None)
         files = sorted((name, sorted(found.items())) for name, found in given.items())
-        key = hash(repr([command, self.harbor, self.tool, self.variables, files, self.locks]))
+        git = self.gitignore, self.tracked
+        key = hash(repr([command, self.harbor, self.tool, self.variables, files, self.locks, git]))
         if key not in _CLEAN:
             top = self.top / "clean"
             top.mkdir()
@@ -403,6 +407,8 @@ class Builds:
         self.declare(self.good_settings)
         self.harbor, self.tool = self.good_context
         self.variables = self.good_variables
+        if self.gitignore != self.good_gitignore:
+            self.set_gitignore(self.good_gitignore or "")
         for path, item in tree(self.repo.src).items():
             if self.good.get(path) != item and os.path.lexists(self.repo.src / path):
                 remove(str(self.repo.src / path))
@@ -553,6 +559,21 @@ class Builds:
     @change(6, [*SETTINGS], lambda self, name: SETTINGS[name])
     def change_setting(self, name, value):
         self.declare(self.settings | {name: value})
+
+    @change(3, ["", "data", ".coverage", ".coverage\n*.md", "/src/"])
+    def set_gitignore(self, text):
+        self.repo.git("init")
+        write(self.repo.path, {".gitignore": text})
+        self.gitignore = text
+
+    @change(3, [None, "src", "src"])
+    def track(self, folder):
+        """Make git track all that is in the folder now, or none of the source."""
+        self.repo.git("init")
+        self.repo.git("rm", "-rf", "--cached", "--ignore-unmatch", "src")
+        if folder:
+            self.repo.git("add", "--force", folder)
+        self.tracked = self.repo.git("ls-files", "src")
 
     @change(3, [None, "1", "2"])
     def set_variable(self, value):

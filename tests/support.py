@@ -126,9 +126,10 @@ def let_the_clock_tick():
     time.sleep(2 * grain_ns(time.time_ns()) / 1e9)
 
 
-def publish(source, content=()):
+def publish(source, content=(), silence=()):
     """Publish through the Python interface; return the output."""
-    report = publish_harbor(write(source, dict(content)), output := source.parent / "out")
+    output = source.parent / "out"
+    report = publish_harbor(write(source, dict(content)), output, silence=silence)
     assert report.ok, report.text()
     return output
 

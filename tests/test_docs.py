@@ -131,7 +131,7 @@ def test_every_public_name_is_in_the_manual():
 
 def test_every_json_field_is_in_the_manual(repo):
     repo.declare("lock='harbor.lock'")
-    repo.add({"a": gym_task({"tests/.env": ""}, "org/a"), "dataset.toml": MANIFEST})
+    repo.add({"a": gym_task({"task_data.json": '{"a": NaN}'}, "org/a"), "dataset.toml": MANIFEST})
     dataset = repo.ok("grade", "release", "format=json").dataset
     parts = [
         dataset,

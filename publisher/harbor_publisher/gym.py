@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import pipeline
-from .base.diagnostics import causes, count, printable, render
+from .base.diagnostics import causes, count, is_error, printable, render
 from .base.names import inside
 from .base.problems import Problem, PublishError, Refused, collecting, refused
+from .base.silence import Setting, Silence
 from .harbor.loader import INSTALL_HINT, load_harbor
 from .model.layout import MANIFEST
 from .options import Options
@@ -58,17 +59,21 @@ class PublishReport:
         return "\n".join([*self.warnings, *map(printable, lines)])
 
 
-def publish_harbor(target: AnyPath, output: AnyPath) -> PublishReport:
+def publish_harbor(target: AnyPath, output: AnyPath, *, silence: Setting = ()) -> PublishReport:
     """Publish the dataset, template or task at `target` as Harbor task folders in `output`.
 
     What Harbor's check refuses is in the report; any other refusal is a `PublishError`.
+    `silence` is a list of codes to allow, or a dict from each code to patterns.
     """
     options = Options(_real(target), _real(output))
     with _as_publish_error(), _one_at_a_time, ExitStack() as held:
-        return _publish(options, held, PublishReport(Path(os.path.expanduser(output))))
+        report = PublishReport(Path(os.path.expanduser(output)))
+        return _publish(options, Silence(silence), held, report)
 
 
-def _publish(options: Options, held: ExitStack, report: PublishReport) -> PublishReport:
+def _publish(
+    options: Options, silence: Silence, held: ExitStack, report: PublishReport
+) -> PublishReport:
     source = pipeline.discover(options)
     pipeline.preflight(source, options)
     if inside(options.output, source.folder):
@@ -87,8 +92,10 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
     (built, root, problems, warnings), staged = pipeline.judge_all(source, reader, build)
     with collecting(problems):
         pipeline.check_manifest(harbor, root)
-    if not root or any(problem.code != "harbor-refused" for problem in problems):
-        raise Refused(*problems)
+    warnings = silence.rest([*(root.warnings if root else ()), *warnings, *findings])
+    denied = list(filter(is_error, warnings))
+    if not root or denied or any(problem.code != "harbor-refused" for problem in problems):
+        raise Refused(*problems, *denied)
     if not problems:
         pipeline.Commit(pipeline.Output(options.output), built, staged, root.entries).move()
 
@@ -98,7 +105,7 @@ def _publish(options: Options, held: ExitStack, report: PublishReport) -> Publis
     report.harbor_check = {p.task or MANIFEST: p.message for p in problems} if harbor else None
     report.harbor_note = harbor.version if harbor else INSTALL_HINT
     report.dataset_toml_note = root.note
-    found = causes([*root.warnings, *warnings, *findings])
+    found = causes(warnings)
     report.warnings = ["\n".join(render([cause], os.getcwd())) for cause in found]
     return report
 

@@ -1,15 +1,13 @@
-"""The warnings for what is sure to go wrong, and what must not set them off."""
-
-import json
+"""The problems for what is sure to go wrong, and what must not set them off."""
 
 import pytest
 from harbor.models.task import config as harbors
 
-from harbor_publisher import pipeline, publish_harbor
+from harbor_publisher import pipeline
 from harbor_publisher.model.schema import KEYS
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task
-from support import FOLDER, VERIFIER, codes, gym_task, task, write
+from support import FOLDER, VERIFIER, codes, gym_task, refusal, task, write
 
 SEPARATE = {"task.toml": "verifier.environment_mode = 'separate'"}
 STEP = {"task.toml": '[[steps]]\nname = "s"\n', "steps/s/instruction.md": "Step."}
@@ -100,7 +98,13 @@ WARNED = [
                 "agent.allow_internet = true",
             ),
             *("environment.Build-Timeout-Sec = 1", "environment.cpu = 1", "timeout_sec = 1"),
-            *("verifier.environment.gpu = 1", "[metdata]\nx = 1", "task.artifacts = []"),
+            *(
+                "verifier.environment.gpu = 1",
+                "environment.cpsu = 1",
+                "environment.allow_internett = false",
+                "[metdata]\nx = 1",
+                "task.artifacts = []",
+            ),
         )
     ),
     (
@@ -296,8 +300,7 @@ def test_a_copied_file_that_the_gitignore_keeps_out(src):
 
 
 def test_a_trajectory_that_harbors_model_refuses(src):
-    report = publish_harbor(write(src, {"a": task({"trajectory.json": json.dumps({})})}), "out")
-    assert codes("".join(report.warnings)) == ["bad-trajectory"]
+    assert codes(refusal(src, {"a": task({"trajectory.json": "{}"})})) == ["bad-trajectory"]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ LEFTOVERS = ["__pycache__/x", "x.pyc", ".DS_Store", "x.swp", "x.swo", "x~", "dir
 def test_exactly_the_covered_files_are_published(src):
     private = {".env": "", ".git/HEAD": "", "notes.md": "", "task_data.json": "{}", "l": Path("/")}
     leftovers = {f"{top}/{path}": "" for top in ("tests", "tests/a") for path in LEFTOVERS}
-    out = publish(src, {"a": task(COVERED | private | leftovers | {"tests/y.pyc": Path("/")})})
+    write(src, {"a": task(COVERED | private | leftovers | {"tests/y.pyc": Path("/")})})
+    out = publish(src, silence=["dropped-bytecode", "bad-trajectory", "git-failed"])
     assert files(out / "a") == set(task(COVERED))
     assert all(tree(out / "a")[path] == tree(src / "a")[path] for path in task(COVERED))
 
@@ -68,14 +69,16 @@ def test_a_pipe_is_refused_by_name(src):
 
 
 def test_a_task_with_no_generated_file_keeps_its_hub_digest(src):
-    out = publish(src, {"a": task(COVERED | {".gitignore": None, "tests/x.pyc": "", ".env": ""})})
+    write(src, {"a": task(COVERED | {".gitignore": None, "tests/x.pyc": "", ".env": ""})})
+    out = publish(src, silence=["dropped-bytecode", "bad-trajectory"])
     before, after = (Packager.compute_content_hash(top / "a")[0] for top in (src, out))
     assert before == after
 
 
 def test_publishing_an_output_changes_nothing(tmp_path):
-    assert publish_harbor(PROJECT / "examples", tmp_path / "once").ok
-    assert publish_harbor(tmp_path / "once", tmp_path / "twice").ok
+    silence = ["no-environment"]  # The examples get theirs from a shared layer.
+    assert publish_harbor(PROJECT / "examples", tmp_path / "once", silence=silence).ok
+    assert publish_harbor(tmp_path / "once", tmp_path / "twice", silence=silence).ok
     assert tree(tmp_path / "once") == tree(tmp_path / "twice")
 
 

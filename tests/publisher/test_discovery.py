@@ -38,7 +38,8 @@ def test_a_single_task_has_its_parent_as_root_and_no_manifest(tmp_path):
 
 
 def test_tasks_are_found_six_levels_down(src):
-    assert names(publish(src, {"1/2/3/4/5/six": task(), "1/2/3/4/5/6/seven": task()})) == ["six"]
+    content = {"1/2/3/4/5/six": task(), "1/2/3/4/5/6/seven": task()}
+    assert names(publish(src, content, silence=["passed-over"])) == ["six"]
 
 
 @pytest.mark.parametrize(

@@ -85,16 +85,6 @@ def test_filters_keep_a_value_data(src, value):
     assert json.loads((report.output / "r/tests/x.json").read_text()) == {"v": value}
 
 
-@pytest.mark.parametrize(
-    ("suffix", "text"),
-    [("json", '["{{ v }}"]'), ("toml", 'a = "{{ v }}"'), ("py", 'a = "{{ v }}"')],
-)
-@pytest.mark.parametrize(("value", "warned"), [('a"b', ["value-breaks-file"]), ("a b", [])])
-def test_a_raw_value_that_breaks_a_file(src, suffix, text, value, warned):
-    write(src, one_row({f"tests/x.template.{suffix}": text}, v=value))
-    assert codes("".join(publish_harbor(src, src.parent / "out").warnings)) == warned
-
-
 def test_a_row_folder_is_the_rows_highest_layer(src):
     own = {
         "task.toml": "agent.timeout_sec = 9",
@@ -102,8 +92,8 @@ def test_a_row_folder_is_the_rows_highest_layer(src):
         "tests/x.template": "{{answer}}",
     }
     write(src, template({"rows/r1": own, "rows/gone/README.md": "", "rows/notes.md": ""}))
-    report = publish_harbor(src, out := src.parent / "out")
-    assert codes("".join(report.warnings)) == ["orphan-row-folder"]
+    assert codes(refusal(src)) == ["orphan-row-folder"]
+    out = publish(src, silence=["orphan-row-folder"])
     assert [(out / "r1" / path).read_text() for path in ("instruction.md", "tests/x")] == [
         "Own.",
         "r1",

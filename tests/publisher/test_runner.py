@@ -18,7 +18,7 @@ def run(request, src):
 
     def run(code, more=(), work=()):
         content = {"tests/verifier.py": code, "task_data.json": '{"k": "é"}', **dict(more)}
-        tests = publish(src, {"a": gym_task(content)}) / "a/tests"
+        tests = publish(src, {"a": gym_task(content)}, ["unusable-verifier"]) / "a/tests"
         logs, workspace = src.parent / "logs", src.parent / "work"
         write(src.parent, {"logs": FOLDER, "work": FOLDER})
         command = [python, "-B", tests / ".ng/run_verifier.py", "verifier.py", workspace, logs]
@@ -127,9 +127,8 @@ def test_a_reward_that_is_planted_while_verify_runs_is_removed(run):
 
 def run_shim(src, shell, content, root=(), **env):
     """Run test.sh as Harbor does, over a root file system of the test's own."""
-    tests = (
-        publish(src, {"a": gym_task(content), "verifier.py": "verify = lambda: 0.5"}) / "a/tests"
-    )
+    source = {"a": gym_task(content), "verifier.py": "verify = lambda: 0.5"}
+    tests = publish(src, source, ["unusable-verifier"]) / "a/tests"
     top = write(src.parent / "root", {"start": FOLDER, **dict(root)})
     command = ["bwrap", "--unshare-all", "--bind", top, "/", "--ro-bind", tests, "/tests"]
     for path in ("/usr", "/bin", "/lib", "/lib64"):

@@ -28,7 +28,7 @@ def test_rendering(pieces, fields, line_end):
     text = "".join(literal.replace("\n", line_end) + how % key for literal, how, key in pieces)
     shown = {key: v if isinstance(v, str) else json.dumps(v) for key, v in fields.items()}
     row = json.dumps({"task_id": "r", "task_data": fields}, ensure_ascii=False)
-    content = {"instruction.template.md": "", "solution/answer.template.md": text}
+    content = {"instruction.template.md": "Do it.", "solution/answer.template.md": text}
     with tempfile.TemporaryDirectory() as folder:
         out = publish(Path(folder, "src"), template(content | {"tasks.jsonl": row}))
         expected = "".join(literal + shown[key] for literal, _, key in pieces)
@@ -47,7 +47,7 @@ def test_which_files_a_row_gets(src):
         "environment/x.template.pyc": "{{ broken",
     }
     (write(src, template(more)) / "environment/deep/run.template").chmod(0o750)
-    row = publish(src) / "r1"
+    row = publish(src, silence=["dropped-bytecode"]) / "r1"
     assert names(row) == [
         ".gitignore",
         "environment",

@@ -15,7 +15,7 @@ VENDORED = {
     "logo.template.png": b"\xff\0",
     "plain.html": b"{{ answer }}",
     "{{answer}}.txt": b"",
-    "data.bin": b"version https://git-lfs.github.com/spec/v1\n",
+    "data.bin": b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 5\n",
 }
 
 

@@ -1,12 +1,16 @@
+import json
+
 import pytest
 
 from harbor_publisher import publish_harbor
-from support import MANIFEST, TEST_SH, codes, gym_task, task, template, write
+from support import MANIFEST, TEST_SH, codes, gym_task, refusal, task, template, write
 
 PIN = '[[tasks]]\nname = "%s"\ndigest = "sha256:' + "0" * 64 + '"\n'
 NAMED = {"a": task(name="org/a")}
 STEP = {"task.toml": '[[steps]]\nname = "s"\n', "steps/s/instruction.md": "Step."}
 LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 5\n"
+HARMLESS = {"stale-digest", "unlisted-task", "unnamed-task", "gym-overrides", "case-clash"}
+HARMLESS |= {"step-without-solve", "odd-json"}
 
 
 def one(more):
@@ -19,7 +23,9 @@ def verifier(code):
 
 def shell(value):
     row = f'{{"task_id": "r", "answer": "{value}"}}'
-    return template({"solution/solve.template.sh": "echo {{ answer }}", "tasks.jsonl": row})
+    return template(
+        {"solution/solve.template.sh": "echo {{ answer }}{{ answer }}", "tasks.jsonl": row}
+    )
 
 
 def warnings(src, content):
@@ -61,25 +67,33 @@ def warnings(src, content):
         (template({"tests/x.txt": "\n{{ answer }}"}), "unrendered", "x.txt:2"),
         (template({"tests/{{answer}}.txt": ""}), "unrendered", "{{answer}}.txt"),
         (template({"task.toml": "source = '{{ answer }}'"}), "unrendered", "task.toml:1"),
-        (one({"tasks.csv": "task_id\na"}), "left-behind", "a/tasks.csv"),
+        (
+            one({"tasks.csv": "task_id\na", "instruction.md": "{{ q }}"}),
+            "left-behind",
+            "a/tasks.csv",
+        ),
         *(
             (
-                template({"tasks.jsonl": f'\n{{"task_id": "r", "answer": {value}}}'}),
+                template({"tasks.jsonl": f'\n{{"task_id": "r", "answer": "", "x": {value}}}'}),
                 "odd-json",
                 "l:2",
             )
-            for value in ("NaN", "-Infinity", "1e400", '1, "answer": 2', '{"a": 1, "a": 1}')
+            for value in ("NaN", "-Infinity", "1e400", '1, "x": 2', '{"a": 1, "a": 1}')
         ),
         (one({"task_data.json": '{"a": NaN}'}), "odd-json", "task_data.json:1"),
         (NAMED | {"dataset.toml": "gym.defaults.num_repeats = 2"}, "gym-overrides", "toml:1"),
         (one({"Solution/solve.sh": ""}), "left-behind", "a/Solution"),
     ],
 )
-def test_warnings(src, content, code, place):
-    text = warnings(src, content)
+def test_harm_is_an_error_and_the_rest_is_a_warning(src, content, code, place):
+    text = warnings(src, content) if code in HARMLESS else refusal(src, content)
     assert codes(text) == [code]
     assert place in text
     assert "help: " in text
+    if code not in HARMLESS:
+        silence = json.loads(text.partition("set silence=")[2])
+        report = publish_harbor(src, src.parent / "out", silence=silence)
+        assert report.ok and report.warnings == []
 
 
 @pytest.mark.parametrize(
@@ -92,6 +106,11 @@ def test_warnings(src, content, code, place):
         verifier("@fill\ndef verify(answer): ..."),
         verifier("try:\n  import nemo_gym.judge\nexcept ImportError: ...\ndef verify(a=1): ..."),
         shell("plain words"),
+        one({"solution/solve.sh": "git apply <<'E'\n-old\r\n+new\r\nE\necho 'a\r\nb'\n"}),
+        one({"tests/test.sh": "python /tests/t.py", "tests/t.py": "print 'Python 2'"}),
+        one({"environment/lfs.md": f"{LFS}\nThat is how a pointer looks."}),
+        one({"tasks.json": "[]"}),
+        NAMED | {"data": {"tasks.jsonl": "{}"}},
         template({"tests/page.html": "{{ title }}", "tasks.csv": ""}),
         NAMED | {"docs": {"instruction.md": ""}},
         NAMED | {"dataset.toml": "[gym.defaults]\nnum_repeats = 1\ntimeout_multiplier = 1.0"},
@@ -105,7 +124,7 @@ def test_no_false_alarm(src, content):
 def test_crlf_in_a_value_is_blamed_on_its_row(src, folder):
     row = '\n{"task_id": "r", "answer": "true\\r"}'
     content = template({f"{folder}/solve.template.sh": "{{ answer }}\r\n", "tasks.jsonl": row})
-    text = warnings(src, content)
+    text = refusal(src, content)
     assert codes(text) == ["crlf-script"]
     assert "tasks.jsonl:2" in text and "'answer'" in text and "solve.template.sh" not in text
 

@@ -235,8 +235,8 @@ def test_a_pattern_for_all_of_a_dataset_publishes_it(repo):
 
 def test_a_preview_blames_no_generator_and_no_house_rule_wrongly(repo):
     repo.declare("after=['gen'], checks=['true']", "task_gen = lambda: {'actions': ['true']}")
-    repo.add({"a": task({"tests/.env": ""})})
+    repo.add({"a": task({"solution/notes.md": ""})})
     result = repo.fails("preview", "only=a", "strict=1")
-    assert result.codes == ["private-file"]
+    assert result.codes == ["solution-without-solve"]
     write(result.out.strip(), {"jobs/log": ""})
     repo.ok("-a", "preview", "only=a")

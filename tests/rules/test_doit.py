@@ -144,7 +144,7 @@ def test_status_counts_what_is_up_to_date(repo):
 @pytest.mark.parametrize("redirect", ["| true", ">&-", "2>&-", "<&-", ">/dev/full", "2>/dev/full"])
 def test_a_stream_that_is_closed_or_full(repo, redirect, form):
     repo.declare("after=['noise']", "task_noise = lambda: {'actions': ['true']}")
-    repo.add({"a": task({"tests/.env": ""})})
+    repo.add({"a": task({"solution/notes.md": ""})})
     command = f"set -o pipefail; {repo.python} -m doit format={form} {redirect}"
     result = finish(repo.spawn("bash", "-c", command, stdin=subprocess.DEVNULL))
     assert (result.status != 0) == ("No space left" in result.err) == (redirect == ">/dev/full")

@@ -11,7 +11,7 @@ from doit_harbor.report import progress
 from repo import in_workers
 from support import gym_task, rows, task, template
 
-NO_ENVIRONMENT = task({"environment/Dockerfile": None})
+WARNED = task({"solution/notes.md": ""})
 
 
 def test_an_error_has_a_code_a_place_a_cause_and_a_cure(repo):
@@ -34,15 +34,15 @@ def test_one_cause_in_a_thousand_rows_is_shown_once(repo):
 
 
 def test_warnings_are_shown_again_and_can_fail_or_be_silenced(repo):
-    repo.add({"a": NO_ENVIRONMENT})
-    assert repo.fails("strict=1").err.startswith("error[no-environment]")
+    repo.add({"a": WARNED})
+    assert repo.fails("strict=1").err.startswith("error[solution-without-solve]")
     for command in ("publish", "publish", "check", "status"):
-        assert repo.ok(command).err.startswith("warning[no-environment]")
+        assert repo.ok(command).err.startswith("warning[solution-without-solve]")
     repo.declare("strict=True")
     for command in ("publish", "check", "status", "stage:src/a"):
-        assert repo.fails(command).codes == ["no-environment"]
+        assert repo.fails(command).codes == ["solution-without-solve"]
     repo.ok("strict=0")
-    repo.declare("strict=True, silence=['no-environment']")
+    repo.declare("strict=True, silence=['solution-without-solve']")
     assert repo.ok().err == ""
 
 
@@ -50,7 +50,7 @@ def test_the_json_document(repo):
     noisy = "task_noise = lambda: {'actions': ['echo noise', lambda: print(1)], 'verbosity': 2}"
     repo.declare("after=['noise']", noisy)
     model = "import pydantic\nprint('noise')\nclass TaskData(pydantic.BaseModel): ..."
-    repo.add({"a": NO_ENVIRONMENT, "b": gym_task(), "task_data.py": model})
+    repo.add({"a": WARNED, "b": gym_task(), "task_data.py": model})
     added = {"action": "add", "reason": "it is not in the output", "line": 1}
     assert json.loads(repo.ok("format=json").out) == {
         "version": 1,
@@ -75,13 +75,12 @@ def test_the_json_document(repo):
                 "diagnostics": [
                     {
                         "severity": "warning",
-                        "code": "no-environment",
-                        "message": "the task has no environment,"
-                        " so `harbor run` skips it or cannot build it,"
-                        " and `harbor publish` fails for the whole dataset",
-                        "help": "add environment/Dockerfile, or set [environment].docker_image",
+                        "code": "solution-without-solve",
+                        "message": "solution/ has no solve.sh or answer.md,"
+                        " so the oracle has nothing to run",
+                        "help": "add a solve.sh or an answer.md to it, or remove the folder",
                         "places": [
-                            {"path": "src/a/task.toml", "line": 1, "task": "a", "detail": ""}
+                            {"path": "src/a/solution", "line": 1, "task": "a", "detail": ""}
                         ],
                     }
                 ],

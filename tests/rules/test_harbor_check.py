@@ -23,6 +23,7 @@ pytestmark = pytest.mark.usefixtures("cold")
 @pytest.mark.parametrize("version", ["0.22", "newest"])
 def test_harbor_checks_tasks_and_manifest(repo, version):
     repo.python = sys.executable if version == "newest" else rig("harbor-0.22")
+    repo.declare("silence=['no-environment']")  # The examples get theirs from a shared layer.
     assert "checked by Harbor 0." in repo.ok(f"source={PROJECT}/examples", "output=examples").out
     pin = "[[tasks]]\nname = 'org/x'\ndigest = 'short'\n"
     bad = task({"task.toml": "\n[agent]\ntimeout_sec = 'x'"})

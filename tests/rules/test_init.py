@@ -394,17 +394,23 @@ def test_only_a_committed_copy_is_removed(repo):
 
 def test_what_git_or_a_layer_would_treat_otherwise_stays(repo):
     staying = ["tests/a.log", "tests/b.bin", "tests/c.template.txt", "tests/run", "tests/ro/x"]
-    more = dict.fromkeys([*staying, "tests/local"], "text\n") | {".gitignore": "!*.log\n"}
-    write(repo.path, {".gitignore": "*.log\n/tasks/d/tests/local\n", "tasks": tasks("abcd", more)})
+    more = dict.fromkeys(staying, "text\n") | {".gitignore": "!*.log\n"}
+    write(repo.path, {".gitignore": "*.log\n", "tasks": tasks("abcd", more)})
     for folder in repo.path.glob("tasks/*/tests"):
         (folder / "run").chmod(0o755)
         (folder / "ro").chmod(0o555)
     commit(repo, {".gitattributes": "tasks/**/*.bin -text\n"})
-    repo.git("rm", "--cached", "tasks/d/tests/local")
     repo.git("config", "core.fileMode", "false")
     said, layer = share(repo)
     assert layer == {DOCKERFILE, "tests/test.sh"}
-    assert all(f"kept {path}" in said for path in [*staying, "tests/local", ".gitignore"])
+    assert all(f"kept {path}" in said for path in [*staying, ".gitignore"])
+
+
+def test_a_file_that_git_ignores_in_one_task_stays(repo):
+    write(repo.path, {"tasks": tasks("abcd", {"tests/local": "text\n"})})
+    commit(repo, {".gitignore": "/tasks/d/tests/local\n"})
+    repo.git("rm", "--cached", "--ignore-unmatch", "tasks/d/tests/local")
+    assert "kept tests/local" in repo.ok("harbor-init", "--share").out
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_a_higher_layer_wins_and_only_a_files_users_are_rebuilt(repo):
         *layers,
         base=BASE | {".env": ""},
         gpu={"environment/Dockerfile": "FROM gpu\n"},
-        lib={"x.py": "", "x.pyc": ""},
+        lib={"x.py": "", "__pycache__/x.pyc": ""},
     )
     repo.add({"a": BARE, "gpu-1": BARE, "own": task({"tests/test.sh": "#!/bin/sh\n"})})
     assert repo.ok().err == ""
@@ -77,7 +77,7 @@ def test_task_toml_merges_by_key(repo):
 def test_a_fault_in_a_layer_is_told_once_at_its_place(repo):
     layered(repo, "'base'", base=BASE | {"tests/test.sh": "#!/bin/sh\ntrue\r\n"})
     repo.add({"a": BARE, "b": BARE})
-    result = repo.ok()
+    result = repo.fails()
     assert result.codes == ["crlf-script"]
     assert "--> base/tests/test.sh:2 (task a and 1 more)" in result.err
 

@@ -38,6 +38,7 @@ EDIT = "edit_file", "src/a/tests/data", "append"
 RMDIR = "remove_empty_folder", "src/b/tests/scratch"
 SETUID = "flip_file_mode", "src/a/tests/test.sh", 0o4000
 STRICTER_HARBOR = "upgrade", "upgraded", "old"
+WITHOUT_GIT = READER, "self.facts.add(name)", "name.startswith('git:') or self.facts.add(name)"
 NO_EMPTY_FOLDERS = (
     SUMMARY,
     "seen = keys.seen_path",
@@ -66,11 +67,14 @@ MUTANTS = {
     "a shared folder": undeclared("layer", text("base/tests/data", 1)),
     "a layer with into": undeclared("whole", text("lib/helper.py", 1)),
     "a row's folder": mutant(
-        READER, "return self.own[1]",
+        READER, "return self._with_git(path, self.own[1])",
         "listing = self.own[1]; self.own = ('', {}) if self.task.row else self.own; return listing",
         text("t/rows/r1/README.md", 1)),
     "whether a row has a folder": mutant(
         DISCOVER, "\\0{self.has_row_folder:d}", "", text("t/rows/r2/task.toml", 0)),
+    "what git ignores": mutant(*WITHOUT_GIT, ("set_gitignore", "data")),
+    "what git tracks": mutant(
+        *WITHOUT_GIT, ("set_gitignore", "data"), ("track", "src"), "publish", ("track", None)),
     "the lock": mutant(READER, "self.facts.add(name)", "pass", ("release", "elsewhere")),
     "whether the run releases": mutant(
         READER, "self.facts.add(name)", "name == 'releasing' or self.facts.add(name)",

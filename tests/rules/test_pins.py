@@ -353,9 +353,9 @@ def test_without_an_engine_or_without_images(repo):
     assert repo.fails("images").codes == ["bad-setting"]
 
 
-def test_a_strict_run_pushes_no_private_file(repo):
+def test_no_private_file_is_pushed(repo):
     repo.add({"c/environment/.env": "SECRET=1"})
-    assert repo.fails("images", "strict=1").codes == ["private-file"]
+    assert repo.fails("images").codes == ["private-file"]
     assert calls(repo) == []
 
 

@@ -82,7 +82,7 @@ def test_touching_and_uncovered_files_rebuild_nothing(repo):
     repo.add({"a": task()})
     repo.ok()
     (repo.src / "a/instruction.md").touch()
-    repo.add({"a/notes.md": "", "a/tests/x.pyc": "", "a/.env": ""})
+    repo.add({"a/notes.md": "", "a/tests/__pycache__/x.pyc": "", "a/.env": ""})
     assert repo.ok().out == "src: 1 task up to date in out\n"
 
 
@@ -132,7 +132,8 @@ def test_an_unreadable_path(repo, path):
 
 @pytest.mark.parametrize("hidden", ["group", "group/a"])
 def test_tasks_in_an_unreadable_folder_are_not_taken_for_removed(repo, hidden):
-    flat = task({"tests/test.sh": None, "environment/Dockerfile": None})
+    config = "environment.docker_image = 'x'"
+    flat = task({"tests/test.sh": None, "environment/Dockerfile": None, "task.toml": config})
     repo.add({"group/a": flat, "b": task(), "verifier.py": VERIFIER})
     repo.ok()
     (repo.src / hidden).chmod(0o444)

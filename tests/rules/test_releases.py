@@ -363,10 +363,11 @@ def test_a_separate_verifier_that_could_not_grade(repo, more, said):
 
 def test_a_separate_verifier_gets_an_image_unless_it_has_its_own(repo):
     separate = {"task.toml": f"{SEPARATE}[environment]\nworkdir = '/a \"$b'"}
-    repo.add({"a": gym_task(separate), "own": gym_task(separate | {"tests/Dockerfile": "FROM x"})})
+    own = "FROM x\nCOPY . /tests"
+    repo.add({"a": gym_task(separate), "own": gym_task(separate | {"tests/Dockerfile": own})})
     assert repo.fails().codes == ["separate-verifier"]
     repo.declare("verifier_image='python:3.12-slim'")
     repo.ok()
     lines = (repo.out / "a/tests/Dockerfile").read_text().splitlines()
     assert lines[1:] == ["FROM python:3.12-slim", "COPY . /tests/", r'WORKDIR "/a \"\$b"']
-    assert (repo.out / "own/tests/Dockerfile").read_text() == "FROM x"
+    assert (repo.out / "own/tests/Dockerfile").read_text() == own

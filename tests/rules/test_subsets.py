@@ -41,9 +41,11 @@ def test_what_is_not_selected_may_be_broken(repo):
     repo.add(
         {"x/a": task(), "y/a": task({"task.toml": "["}), "t": template({"tasks.jsonl": bad_row})}
     )
-    result = repo.ok()
+    result = repo.fails()
     assert result.codes == ["unmatched-pattern"]
     assert "typo*" in result.err
+    repo.declare("select=['x/a', 'r1']")
+    assert repo.ok().codes == []
     repo.declare("select=[]")
     assert repo.fails().codes == ["no-tasks"]
 

@@ -67,9 +67,25 @@ def numbered_lines(path: str, limit: int) -> list[tuple[int, str]]:
     return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
+class RespelledFloat(float):
+    """A number that Python writes in another way than its JSON file does, such as 3.10."""
+
+    spelling: str
+
+
+def _float(spelling: str) -> float:
+    if repr(number := float(spelling)) != spelling:
+        number = RespelledFloat(spelling)
+        number.spelling = spelling
+    return number
+
+
+_JSON = json.JSONDecoder(parse_float=_float)
+
+
 def parse_json(text: str, path: str, code: str, line: int = 1) -> dict[str, Any]:
     try:
-        value = json.loads(text)
+        value = _JSON.decode(text)
     except json.JSONDecodeError as error:
         raise refused(code, path, f"not valid JSON: {error.msg}", line + error.lineno - 1) from None
     except ValueError as error:

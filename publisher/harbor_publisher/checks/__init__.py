@@ -6,7 +6,7 @@ from ..base.codes import SILENCEABLE
 from ..base.problems import Problem
 from ..model.plan import Plan
 from ..source.reader import Reads
-from . import config, environment, files, oracle_only, rows, scripts, verifier
+from . import config, environment, files, oracle_only, private, rows, scripts, verifier
 
 Check = Callable[[Plan, Reads], Iterable[Problem]]
 
@@ -27,12 +27,13 @@ CHECKS: list[Check] = [
     config.sizes_without_unit,
     config.windows,
     environment.definition,
+    environment.mounted_files,
     _of_content(environment.copied_files),
     _of_content(environment.solution_in_image),
     _of_content(environment.tests_in_image),
     _of_content(files.texts),
     files.unparsable_gitignore,
-    files.private_files,
+    private.private_files,
     _of_content(files.lfs_pointers),
     files.steps_without_solve,
     files.solution_without_solve,

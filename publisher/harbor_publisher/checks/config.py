@@ -1,6 +1,6 @@
 """Checks of task.toml."""
 
-import os
+import difflib
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +18,7 @@ _ANYONES = {"name", "version", "description", "source", "authors", "keywords", "
 def mistyped_keys(plan: Plan, reads: Reads) -> Iterator[Problem]:
     for table, path, value in unknown_keys(plan.config):
         key, cure = str(path[-1]), ""
-        near = [known for known in sorted(KEYS[table]) if _is_slip(key, known)]
+        near = _similar(key, KEYS[table])
         homes = [name for name, keys in KEYS.items() if key in keys and name != "healthcheck"]
         tables = [
             item
@@ -74,13 +74,9 @@ def _environments(config: dict[str, Any]) -> Iterator[tuple[KeyPath, Any]]:
         yield ("steps", index, *own), lookup(step, *own)
 
 
-def _is_slip(key: str, known: str) -> bool:
-    """Whether they differ by case or dashes, or by one letter added, lost, changed or swapped."""
+def _similar(key: str, known: frozenset[str]) -> list[str]:
+    """List the known keys that `key` may be a typing error for, the closest first."""
     key = key.lower().replace("-", "_")
-    if key == known or min(len(key), len(known)) < 3:
-        return key == known
-    start = len(os.path.commonprefix([key, known]))  # noqa: RUF071
-    one, other = key[start:], known[start:]
-    swapped = one[1::-1] + one[2:]
-    changed = len(known) > 4 and one[1:] == other[1:]  # In a short word, that makes another word.
-    return changed or other in (one[1:], swapped) or one == other[1:]
+    close = difflib.get_close_matches(key, known, cutoff=0.85)
+    # In a short key, two swapped letters are too much for difflib.
+    return close or [other for other in sorted(known) if sorted(other) == sorted(key)]

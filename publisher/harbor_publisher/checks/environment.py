@@ -1,5 +1,6 @@
 """Checks of what Harbor builds a task's images from. Where in doubt, they are silent."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -8,12 +9,12 @@ from stat import S_ISDIR
 from ..base.names import to_file_name
 from ..base.problems import Problem
 from ..base.reading import MIB
-from ..images.compose import leaves_main_to_harbor
+from ..images.compose import host_paths, leaves_main_to_harbor
 from ..images.context import built, cleaned, ignore_file, in_last_image, takes
 from ..images.dockerfile import Instruction, copy_sources, flags, stages
 from ..model.containers import Container, agent_container, containers, verifier_containers
 from ..model.entries import Entry, is_file
-from ..model.layout import SCRIPT_PATH
+from ..model.layout import SCRIPT_PATH, is_leftover
 from ..model.plan import Plan
 from ..model.schema import steps_of
 from ..plan.packaging import rules_in
@@ -56,6 +57,22 @@ def copied_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
                     yield Problem(fault[0], dockerfile.origin, message, instruction.line)
 
 
+def mounted_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    """Find what a compose file takes from the source, and the published task would lack."""
+    for container in containers(plan.entries, plan.config):
+        if not (compose := plan.authored.get(container.compose)):
+            continue
+        for written in host_paths(compose):
+            path = posixpath.normpath(f"{container.folder}/{written}")
+            # A folder above the task's own is there wherever the task is.
+            if path in plan.entries or set(path.split("/")) <= {".", ".."}:
+                continue
+            sources = (f"{reads.task.folder}/{path}", f"{compose.origin}/../{written}")
+            if any(reads.shared("file", os.path.normpath(source)) for source in sources):
+                message = f"the compose file uses {written:.200}, which is not published"
+                yield Problem("unpublished-mount", compose.origin, message)
+
+
 def solution_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
     for path, script in _copies_of_solutions(plan):
         if _reaches_the_agent(plan, path.removeprefix("environment/")):
@@ -93,6 +110,8 @@ def _fault(plan: Plan, context: str, source: str) -> tuple[str, str] | None:
     except UnicodeEncodeError:  # Half of a surrogate pair, from a JSON escape.
         return None
     if path not in plan.entries:
+        if leftover := next(filter(is_leftover, path.split("/")), None):
+            return "missing-copy-source", f"a publish leaves out {leftover} by its name, {fails}"
         return "missing-copy-source", f"{context}/ has no such file, {fails}"
     files = [path]
     if S_ISDIR(plan.entries[path].mode):

@@ -18,7 +18,9 @@ from ..source.reader import Reads
 
 _STEP_SOLUTION = re.compile(r"steps/[^/]+/solution")
 _COMMENT = re.compile(r"(?s:<!--.*?(?:-->|\Z))|^#.*canary.*|\ufeff", re.IGNORECASE | re.MULTILINE)
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
+_LFS_POINTER = re.compile(
+    rb"version https://git-lfs\.github\.com/spec/v1\s+(ext-.*\s+)*oid sha256:\w+\s+size \d+\s*"
+)
 
 
 def unparsable_gitignore(plan: Plan, reads: Reads) -> Iterator[Problem]:
@@ -38,20 +40,9 @@ def unparsable_gitignore(plan: Plan, reads: Reads) -> Iterator[Problem]:
         yield Problem("bad-ignore-file", entry.origin, message, line, detail=text[:120])
 
 
-def private_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    gitignore = rules_in(plan.entries, ".gitignore")
-    for path, entry in plan.authored.items():
-        if gitignore and path != ".gitignore" and gitignore.lists(path):
-            message = "the task's .gitignore lists this file, yet it is in the output for anyone"
-            yield Problem("private-file", entry.origin, message)
-        elif path.endswith("/.env"):
-            message = "a .env file is in the output for anyone who gets it"
-            yield Problem("private-file", entry.origin, message)
-
-
 def lfs_pointers(plan: Plan, reads: Reads) -> Iterator[Problem]:
     for entry in plan.authored.values():
-        if entry.size < 1024 and entry.head(len(_LFS_POINTER)) == _LFS_POINTER:
+        if entry.size < 1024 and _LFS_POINTER.fullmatch(entry.head(1024)):
             message = "a Git LFS pointer stands in for the file, so the task runs on a text stub"
             yield Problem("lfs-pointer", entry.origin, message)
 

@@ -10,32 +10,48 @@ from functools import cache, lru_cache
 
 from ..base.problems import Problem, os_errors
 from ..base.reading import MIB
+from ..base.shell import Context, contexts, is_shell_script
 from ..model.entries import Entry, is_file
 from ..model.layout import SCRIPT_PATH
 from ..model.plan import Plan
 from ..source.reader import Reads
 from .shell import read_script
 
-_SHELL = re.compile(r"(?!#!)|#!\s*\S*(/|env\s+)(ba|da)?sh\b")
-_NEWER_PYTHON = re.compile(
-    r"f-string|must be parenthesized|\br?tr?[\"']|(def|class)\s+\w+\[|^\s*(type|lazy)\s",
+_OTHER_PYTHON = re.compile(
+    r"Missing parentheses|f-string|must be parenthesized|"
+    r"\br?tr?[\"']|(def|class)\s+\w+\[|^\s*(type|lazy)\s",
     re.MULTILINE,
 )
 
 
 def line_ends(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    """A template is read with LF line ends, so rendering warns of the value that has others."""
+    """A template is read with LF line ends, so only a value can bring others into its script."""
     for path, entry in _script_files(plan):
-        before, found, _ = entry.head(MIB).partition(b"\r\n")
-        if found and path not in plan.rendered:
+        if path not in plan.rendered and (line := _crlf_line(entry.head(MIB))):
             effect = "writes no reward" if path.endswith("test.sh") else "scores 0 with no error"
             message = f"the script has CRLF line ends, so it breaks and the trial {effect}"
-            yield Problem("crlf-script", entry.origin, message, before.count(b"\n") + 1)
+            yield Problem("crlf-script", entry.origin, message, line)
+
+
+def _crlf_line(script: bytes) -> int | None:
+    """Find the first CRLF that ends code. One in a heredoc, as in a patch, is only data."""
+    if script.partition(b"\n")[0].endswith(b"\r"):
+        return 1
+    offsets = [found.start() for found in re.finditer(b"\r\n", script)]
+    if not offsets:
+        return None
+    # The parser takes a CR for white space, where the shell takes it for part of a word.
+    for offset, context in zip(
+        offsets, contexts(script.replace(b"\r", b"x"), offsets), strict=True
+    ):
+        if context in (Context.COMMAND, Context.ARGUMENT, Context.WORD):
+            return script.count(b"\n", 0, offset) + 1
+    return None
 
 
 def shell_syntax(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    for path, entry, text in _shell_scripts(plan):
-        if (fault := _bash_error(text)) and not _blamed_on_a_value(plan, path):
+    for _, entry, text in _shell_scripts(plan):
+        if fault := _bash_error(text):
             yield Problem(
                 "script-syntax", entry.origin, f"bash cannot parse it: {fault[1]}", fault[0]
             )
@@ -58,8 +74,7 @@ def python_syntax(plan: Plan, reads: Reads) -> Iterator[Problem]:
                 of_step = path.removesuffix("tests/test.sh") + run.file[1:]
                 files.add(of_step if of_step in plan.authored else run.file[1:])
     for file in sorted(files & plan.authored.keys()):
-        if not _blamed_on_a_value(plan, file):
-            yield from _python_syntax(plan.entries[file])
+        yield from _python_syntax(plan.entries[file])
 
 
 def sound_tests(plan: Plan) -> Iterator[tuple[str, Entry, str]]:
@@ -74,7 +89,8 @@ def _shell_scripts(plan: Plan) -> Iterator[tuple[str, Entry, str]]:
     for path, entry in _script_files(plan):
         data = entry.head(MIB)
         text = data.decode(errors="replace")
-        if len(data) < MIB and _SHELL.match(text) and "\r\n" not in text and "\0" not in text:
+        is_shell = is_shell_script(text) or not text.startswith("#!")
+        if len(data) < MIB and is_shell and "\0" not in text and not _crlf_line(data):
             yield path, entry, text
 
 
@@ -85,10 +101,6 @@ def _script_files(plan: Plan) -> Iterator[tuple[str, Entry]]:
     for name, entries in plan.wrong.items():
         if is_file(entries, "solution/solve.sh"):
             yield f"wrong/{name}/solve.sh", entries["solution/solve.sh"]
-
-
-def _blamed_on_a_value(plan: Plan, path: str) -> bool:
-    return any(p.code.startswith("value-") and f" {path}," in p.message for p in plan.problems)
 
 
 def _python_syntax(entry: Entry) -> Iterator[Problem]:
@@ -104,8 +116,8 @@ def _python_error(code: bytes) -> tuple[int, str] | None:
         with warnings.catch_warnings(action="ignore"):
             compile(code, "", "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     except SyntaxError as error:
-        # The image's Python may be newer than this one, and know more syntax.
-        if not _NEWER_PYTHON.search(f"{error.msg}\n{error.text}"):
+        # The image's Python may be newer or older than this one, and know other syntax.
+        if not _OTHER_PYTHON.search(f"{error.msg}\n{error.text}"):
             return error.lineno or 1, error.msg
     except (ValueError, RecursionError, MemoryError):
         pass

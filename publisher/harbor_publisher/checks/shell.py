@@ -3,15 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+from ..base.shell import parse
 
-MOST_PARSED = 16_384
-"""In bytes. The parser takes quadratic time on some texts, so a longer script is not known."""
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _UNKNOWN = "\0"
 """Stands for the part of a word that the shell works out when it runs."""
@@ -43,8 +42,7 @@ class Script(NamedTuple):
 
 @lru_cache(maxsize=64)
 def read_script(text: str) -> Script:
-    data = text.encode()
-    if len(data) > MOST_PARSED or (root := _parser().parse(data).root_node).has_error:
+    if not (root := parse(text.encode())):
         return Script([], None)
     runs = [
         Run(_line(command), file, by)
@@ -53,14 +51,6 @@ def read_script(text: str) -> Script:
         if _UNKNOWN not in file
     ]
     return Script(runs, _unreached_test(root, text.partition("\n")[0]))
-
-
-@cache
-def _parser() -> "Parser":
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_bash.language()))
 
 
 def _text(node: "Node") -> str:

@@ -48,6 +48,24 @@ def files_read(entries: Entries, compose: str) -> Entries:
     return {path: entries[path] for path in paths if is_file(entries, path)}
 
 
+def host_paths(compose: Entry) -> Iterator[str]:
+    """Yield each relative path that a service mounts, builds in, or reads variables from."""
+    for table in services(compose).values():
+        paths = [table.get("build"), lookup(table, "build", "context")]
+        for volume in _as_list(table.get("volumes")):
+            source = volume.partition(":")[0] if isinstance(volume, str) else None
+            if source and source.startswith("."):  # Any other source names a volume.
+                paths.append(source)
+            elif lookup(volume, "type") == "bind":
+                paths.append(lookup(volume, "source"))
+        for file in _as_list(table.get("env_file")):
+            if lookup(file, "required") is not False:
+                paths.append(lookup(file, "path") or file)
+        for path in paths:
+            if isinstance(path, str) and path.isprintable() and not re.search(r"^[/~]|\$", path):
+                yield path
+
+
 def mentions(text: bytes, image: str) -> bool:
     """Return whether the name is a word anywhere, since variables and anchors can carry it far."""
     return bool(re.search(_name_pattern(image) + rb"(?![\w./-])", text))

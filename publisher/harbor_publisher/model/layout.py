@@ -10,6 +10,8 @@ ROOT_FILES = frozenset(
     {"task.toml", "instruction.md", "README.md", "trajectory.json", ".gitignore", "task_data.json"}
 )
 ROOT_FOLDERS = frozenset({"environment", "tests", "solution", "steps", "wrong"})
+PUBLISHED_NAMES = (ROOT_FILES | ROOT_FOLDERS) - {"task_data.json", "wrong"}
+"""The names that a publish may write at the top of a task."""
 
 TRAJECTORY = re.compile(r"(steps/[^/]+/)?trajectory\.json")
 SCRIPT_PATH = re.compile(r"(steps/[^/]+/)?(tests/test|solution/solve)\.sh")

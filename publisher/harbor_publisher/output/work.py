@@ -12,7 +12,7 @@ from pathlib import Path
 from ..base.diagnostics import printable
 from ..base.filesystem import remove, remove_large
 from ..base.problems import os_errors, refused
-from ..model.layout import MARKER
+from ..model.layout import MARKER, PUBLISHED_NAMES
 from .compare import names_in
 from .place import Output, is_junk, marked_in
 
@@ -78,11 +78,34 @@ def borrowed(output: Output, command: str) -> Iterator[None]:
 
 
 def discard(output: Output, path: str) -> None:
-    """Remove a folder that a publish wrote. What another user put in it is set aside, and said."""
+    """Remove what a publish wrote. What someone else put in it is moved to left/, with a note."""
+    trees = (output.path, output.stage, output.spare, output.previous)
+    if path in trees:
+        for name in _names(path):
+            _rescue_from_task(output, f"{path}/{name}")
+    elif os.path.dirname(path) in trees:
+        _rescue_from_task(output, path)
     try:
         remove_large(path)
     except PermissionError:
         set_aside(output, path, "it holds files of an old output that you cannot delete")
+
+
+def _rescue_from_task(output: Output, folder: str) -> None:
+    """`harbor run -p .` in a published task writes jobs/ there, which holds paid results."""
+    for name in _names(folder):
+        path = f"{folder}/{name}"
+        if name not in PUBLISHED_NAMES and not is_junk(path) and not is_junk(folder):
+            set_aside(
+                output, path, f"it was in {os.path.basename(folder)}, and no publish wrote it"
+            )
+
+
+def _names(folder: str) -> list[str]:
+    """List a folder. A file, a link and a folder that cannot be read have no names."""
+    with suppress(OSError):
+        return [] if os.path.islink(folder) else sorted(os.listdir(folder))
+    return []
 
 
 def set_aside(output: Output, path: str, why: str = "no publish wrote it") -> None:

@@ -16,7 +16,7 @@ from ..output.work import acquire, borrowed, folds, release
 from ..plan.root import Root, alike_ids, read_manifest
 from ..release.versions import version_facts
 from ..source.discover import Source, clash
-from ..source.reader import Reader
+from ..source.reader import Reader, git_facts
 
 
 def preflight(source: Source, options: Options) -> None:
@@ -76,6 +76,7 @@ def open_reader(
     With `releasing`, changed tasks get their next versions. Without it, they are drafts.
     """
     reader = Reader(options, source.root)
+    reader.facts |= git_facts(source.tasks.values(), options)
     if options.lock:
         reader.facts |= version_facts(reader, declared, releasing)
     if options.images:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from ..base.problems import Problem, collecting, raise_any
+from ..checks.layers import overridden_files
 from ..checks.task_data import Validation
 from ..model.changes import Change
 from ..model.layout import MARKER
@@ -45,6 +46,7 @@ def judge_dataset(
         with collecting(problems):
             root = plan_root(source, summaries, reader)
             root.entries[MARKER] = marker([*source.tasks, *root.entries])
+            root.warnings.extend(overridden_files(source, reader))
     return Judged(summaries, root, problems, warnings)
 
 

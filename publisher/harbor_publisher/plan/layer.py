@@ -51,9 +51,7 @@ def large_digests(reader: Reader, kind: str, path: str) -> dict[tuple[str, objec
 
 
 def shared_layer(reader: Reader, kind: str, path: str, into: str, listing: Listing) -> Layer:
-    entries, warnings = (
-        (_placed(path, into, listing), []) if into else authored(path, listing, True)
-    )
+    entries, warnings = _placed(path, into, listing) if into else authored(path, listing, True)
     large = {file: digest for (file, _), digest in large_digests(reader, kind, path).items()}
     for name, entry in entries.items():
         if entry.origin in large:
@@ -71,31 +69,51 @@ def shared_layer(reader: Reader, kind: str, path: str, into: str, listing: Listi
     return layer
 
 
-def _placed(path: str, into: str, listing: Listing) -> Entries:
+def _placed(path: str, into: str, listing: Listing) -> tuple[Entries, list[Problem]]:
     parts, top = into.split("/"), listing[""]
     entries = {"/".join(parts[:length]): Entry(FOLDER, "") for length in range(1, len(parts))}
     entries[into] = Entry(top.st_mode, path, None, top.st_size)
     entries |= {f"{into}/{name}": entry for name, entry in copies(path, listing).items()}
     require_plain(entries)
-    return entries
+    return entries, _drop_bytecode(entries)
+
+
+def _drop_bytecode(entries: Entries) -> list[Problem]:
+    """Gym's format never publishes a .pyc file. Outside __pycache__, the task may need it."""
+    message = "a publish leaves out every .pyc file, so the task would lack this one"
+    return [
+        Problem("dropped-bytecode", entries.pop(path).origin, message, entry=path)
+        for path in list(entries)
+        if path.endswith(".pyc")
+    ]
 
 
 def authored(folder: str, listing: Listing, shared: bool = False) -> tuple[Entries, list[Problem]]:
     """The covered entries, and a warning for each name that just misses a covered one."""
-    entries, warnings = copies(folder, listing), []
+    entries = copies(folder, listing)
+    warnings = _drop_bytecode(entries)
     for name in [name for name in entries if meant_name(name)]:
         origin, meant = entries.pop(name).origin, meant_name(name) or name
-        if meant in entries or (meant == ROWS_FILE and shared):
+        if meant in entries or (meant == ROWS_FILE and (shared or not _has_placeholders(entries))):
             continue
         if (rendered_name(meant) or meant) in ("task.toml", "instruction.md"):
             raise refused("wrong-case", origin, f"{name} must be named {meant}")
         message, cure = f"{name} is not {meant}, so it stays behind", ""
         if meant == ROWS_FILE:
             message = f"{name} gives no rows, so the folder is published as one task"
-            cure = f"write the rows to {ROWS_FILE}: docs/templates.md has a recipe"
-        warnings.append(Problem("left-behind", origin, message, help=cure))
+            cure = f"write the rows to {ROWS_FILE}, one JSON object a line"
+        warnings.append(Problem("left-behind", origin, message, help=cure, entry=name))
     require_plain(entries | {"": Entry(listing[""].st_mode, folder)})
     return entries, warnings
+
+
+def _has_placeholders(entries: Entries) -> bool:
+    """Tell whether a folder was meant to be a template. If not, its tasks.csv is only a note."""
+    return any(
+        S_ISREG(entry.mode) and _has_placeholder(entry)
+        for path, entry in entries.items()
+        if path in ("instruction.md", "task.toml") or rendered_name(os.path.basename(path))
+    )
 
 
 def named(

@@ -36,6 +36,7 @@ def compose(plan: Plan, reads: Reads) -> None:
         merge_config(plan, reads, layers, filler)
     with collecting(problems):
         render_files(plan, reads, filler)
+    plan.problems += dict.fromkeys(filler.problems)
     raise_any(problems)
 
 

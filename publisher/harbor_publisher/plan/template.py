@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..base.problems import Problem, Refused, raise_any, refused
-from ..base.reading import MAX_RENDERED, too_large
+from ..base.reading import MAX_RENDERED, RespelledFloat, too_large
 from ..base.toml_edit import with_each_value
 
 PLACEHOLDER = re.compile(r"\{\{\s*(?:task_data\.)?([^\W\d]\w*)\s*(?:\|\s*(shell|json)\s*)?\}\}")
@@ -53,12 +53,20 @@ class Filler:
         self.fields = {"task_id": task_id} | fields
         self._owner = "the row" if is_row else "task_data.json"
         self._size = 0
+        self.problems: list[Problem] = []
+        """A problem for each number that was written with another spelling than its row's."""
 
     def values(self, text: Text, name: str) -> dict[Slot, str]:
-        """`name` is the template file's, for messages."""
-        missing = dict.fromkeys(slot.key for slot in text.slots if slot.key not in self.fields)
-        lacks = [f"{self._owner} lacks {key!r}, used in {name}" for key in missing]
-        raise_any([Problem("missing-field", "", message) for message in lacks])
+        """Return the text for each placeholder. `name` is the template file's, for messages."""
+        self._require_fields(text, name)
+        for key in dict.fromkeys(slot.key for slot in text.slots):
+            if (number := _respelled(self.fields[key])) is not None:
+                message = f"a number in {key!r} would be written into {name} with another spelling"
+                detail = f"{number.spelling:.40} becomes {json.dumps(number)}"
+                self.problems.append(Problem("respelled-number", "", message, detail=detail))
+        return self._render(text, name)
+
+    def _render(self, text: Text, name: str) -> dict[Slot, str]:
         values = {slot: _spelled(self.fields[slot.key], slot.filter) for slot in set(text.slots)}
         sizes = {slot: len(_utf8(value, name)) for slot, value in values.items()}
         self._size += sum(sizes[slot] for slot in text.slots)
@@ -82,6 +90,11 @@ class Filler:
         _utf8(result, name)
         return result
 
+    def _require_fields(self, text: Text, name: str) -> None:
+        missing = dict.fromkeys(slot.key for slot in text.slots if slot.key not in self.fields)
+        lacks = [f"{self._owner} lacks {key!r}, used in {name}" for key in missing]
+        raise_any([Problem("missing-field", "", message) for message in lacks])
+
     def _string(self, value: str, whole: str, path: str, name: str) -> Any:
         try:
             text = parse(value, path)
@@ -89,10 +102,20 @@ class Filler:
             # Only a fault is worth a search of the whole file for its line.
             above = whole.count("\n", 0, max(whole.find(value.partition("\n")[0]), 0))
             raise Refused(*(p._replace(line=p.line + above) for p in refusal.problems)) from None
-        values = self.values(text, name)
-        if text.literals == ["", ""] and not text.slots[0].filter:
-            return self.fields[text.slots[0].key]
-        return text.joined(values)
+        if text.literals != ["", ""] or text.slots[0].filter:
+            return text.joined(self.values(text, name))
+        self._require_fields(text, name)
+        self._render(text, name)  # The value keeps its type, but counts toward the limit.
+        return self.fields[text.slots[0].key]
+
+
+def _respelled(value: Any) -> RespelledFloat | None:
+    """Return the first number in a value that JSON would write with another spelling."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return next((found for found in map(_respelled, value) if found is not None), None)
+    return value if isinstance(value, RespelledFloat) else None
 
 
 def _spelled(value: Any, filter: str) -> str:

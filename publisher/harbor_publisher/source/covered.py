@@ -18,12 +18,15 @@ def meant_name(name: str) -> str | None:
     return lower if lower != name and (rendered_name(lower) or lower) in _NEEDED else None
 
 
-def covered(folder: str, kind: str = "task") -> Listing:
-    """The covered paths of a task, template or layer, and the root names of `meant_name`."""
+def covered(folder: str, kind: str = "task", bytecode: bool = False) -> Listing:
+    """List the covered paths of a task, template or layer, and the top names of `meant_name`.
+
+    With `bytecode`, a .pyc file outside __pycache__ is listed too, so that it can be reported.
+    """
 
     def wanted(path: str, entry: os.DirEntry[str]) -> bool:
         if "/" in path:
-            return not is_leftover(entry.name)
+            return not is_leftover(entry.name) or (bytecode and _is_bytecode(entry))
         if path in ROOT_FOLDERS:
             return not entry.is_file(follow_symlinks=False)
         if meant_name(path):
@@ -39,6 +42,10 @@ def covered(folder: str, kind: str = "task") -> Listing:
 
 
 def whole(path: str) -> Listing:
-    """A file, or all of a folder but its leftovers."""
+    """List a file or a folder. Of the leftovers, only .pyc files are listed, to be reported."""
     with os_errors("unreadable", path):
-        return walk(path, lambda _, entry: not is_leftover(entry.name))
+        return walk(path, lambda _, entry: not is_leftover(entry.name) or _is_bytecode(entry))
+
+
+def _is_bytecode(entry: os.DirEntry[str]) -> bool:
+    return entry.name.endswith(".pyc") and entry.is_file(follow_symlinks=False)

@@ -5,12 +5,14 @@ Each look is noted as an input: a kind and a path. A task is fresh while its inp
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from stat import S_ISDIR, S_ISLNK
 from typing import Any, TypeVar
 
 from ..base.listing import Listing, identity
+from ..base.names import inside
+from ..base.private import GitFiles, ask_git
 from ..base.problems import refused
 from ..options import Options
 from .covered import covered, whole
@@ -27,9 +29,9 @@ def _one_file(path: str) -> Listing:
 
 
 _LISTERS: dict[str, Callable[[str], Listing]] = {
-    "task": covered,
-    "template": partial(covered, kind="template"),
-    "layer": partial(covered, kind="layer"),
+    "task": partial(covered, bytecode=True),
+    "template": partial(covered, kind="template", bytecode=True),
+    "layer": partial(covered, kind="layer", bytecode=True),
     "whole": whole,
     "file": _one_file,
 }
@@ -41,12 +43,28 @@ def observe(input: str) -> Listing:
     return _LISTERS[kind](path)
 
 
+def git_facts(tasks: Iterable[TaskSource], options: Options) -> dict[str, GitFiles]:
+    """Ask git about each folder that a task is made from. Most have nothing to record."""
+    folders = {layer.path for layer in options.shared}
+    for task in tasks:
+        folders.add(task.folder)
+        if task.has_row_folder:
+            folders.add(task.row_folder)
+    return {f"git:{folder}": files for folder, files in ask_git(folders).items() if any(files)}
+
+
+def _without_caches(folder: str, listing: Listing, git: GitFiles) -> Listing:
+    """Leave out the caches that git ignores: no clone has them, so they are no part of a task."""
+    caches = [path for path in listing if path and git.is_ignored_cache(f"{folder}/{path}")]
+    return {p: status for p, status in listing.items() if not any(inside(p, c) for c in caches)}
+
+
 class Reader:
     """One look at a dataset. What tasks share is read once, so it must not outlive a run."""
 
     def __init__(self, options: Options, root: str) -> None:
         self.options, self.root = options, root
-        self.facts: dict[str, str] = {}
+        self.facts: dict[str, Any] = {}
         """Texts from a file that each task needs only a line of, such as the lock."""
         self.since_ns = time.time_ns()
         self.digests: dict[tuple[str, object], str] = {}
@@ -72,21 +90,26 @@ class Reads:
         """The folder that no other task reads."""
         self.others: dict[str, Listing] = {}
         self.facts: set[str] = set()
+        self.git_files: dict[str, GitFiles] = {}
+        """What git says of each folder that the task is made from."""
 
     def own_folder(self, kind: str, path: str) -> Listing:
         input = f"{kind}:{path}"
         self.own = input, observe(input)
-        return self.own[1]
+        return self._with_git(path, self.own[1])
 
     def shared(self, kind: str, path: str) -> Listing:
         input = f"{kind}:{path}"
         self.others[input] = listing = self.reader.shared(input)
-        return listing
+        return listing if kind == "file" else self._with_git(path, listing)
 
-    def fact(self, name: str) -> str:
-        """Empty if there is none."""
+    def fact(self, name: str, default: Any = "") -> Any:
         self.facts.add(name)
-        return self.reader.facts.get(name, "")
+        return self.reader.facts.get(name, default)
+
+    def _with_git(self, folder: str, listing: Listing) -> Listing:
+        self.git_files[folder] = git = self.fact(f"git:{folder}", GitFiles())
+        return _without_caches(folder, listing, git) if git.ignored else listing
 
     def files(self) -> dict[str, os.stat_result]:
         return {

@@ -74,7 +74,7 @@ def _near_misses(folder: str, names: set[str], depth: int) -> Iterator[Problem]:
         yield Problem("wrong-case", f"{folder}/{miscased[0]}", message)
     elif "task.template.toml" in names:
         yield _passed_over(folder, "it has task.template.toml, but no fields", f"add {ROWS_FILE}")
-    elif ROWS_FILE in names:
+    elif ROWS_FILE in names and instructed:
         yield _passed_over(folder, f"it has {ROWS_FILE}, but no task.toml", "add a task.toml")
     elif depth and instructed and names & {"environment", "tests", "solution"}:
         yield _passed_over(folder, "it has an instruction, but no task.toml", "add a task.toml")

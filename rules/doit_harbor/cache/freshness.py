@@ -28,6 +28,7 @@ LIBRARIES = (
     "tree-sitter-bash",
 )
 """These libraries read a task, so an upgrade of one can change a result."""
+_FACT_CHANGED = {"base": "a base image changed", "git": "what git ignores or tracks changed"}
 
 
 def tools_digest(harbor: Installed) -> str:
@@ -113,7 +114,7 @@ class Freshness:
                 return f"{input.partition(':')[2]} was touched"
         for name, digest in record.facts.items():
             if self._fact(name) != digest:
-                return "a base image changed" if name.startswith("base:") else "a lock changed"
+                return _FACT_CHANGED.get(name.partition(":")[0], "a lock changed")
         return None
 
     def _fact(self, name: str) -> str:

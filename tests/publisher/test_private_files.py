@@ -1,0 +1,70 @@
+"""No private file is published from a task, a template, a row's folder or a layer."""
+
+import pytest
+
+from harbor_publisher import publish_harbor
+from support import codes, files, refusal, task, template, write
+
+
+@pytest.fixture
+def tracked(repo):
+    repo.add({"a": task({"tests/.env": "fixture"}), "t": template()})
+    write(repo.path, {".gitignore": "*.pem\n*.local\n.pytest_cache\n", "layer/tests/x": ""})
+    repo.declare("shared=[Shared('layer')]")
+    repo.git("init")
+    repo.git("add", ".")
+    assert repo.ok("publish").codes == []
+    return repo
+
+
+@pytest.mark.parametrize(
+    ("path", "pattern"),
+    [
+        ("src/a/environment/.env.local", "a/environment/.env.local"),
+        ("src/a/environment/.env", "a/environment/.env"),
+        ("src/a/environment/lib/.git/config", "a/environment/lib/.git"),
+        ("src/t/tests/deploy.pem", "r?/tests/*.pem"),
+        ("src/t/rows/r1/tests/deploy.pem", "r1"),
+        ("layer/tests/deploy.pem", "*/tests/deploy.pem"),
+    ],
+)
+def test_a_private_file_stops_the_publish_until_it_is_allowed(tracked, path, pattern):
+    write(tracked.path, {path: "secret"})
+    result = tracked.fails("publish")
+    assert result.codes == ["private-file"]
+    assert path.removesuffix("/config") in result.err
+    tracked.declare(f"shared=[Shared('layer')], silence={{'private-file': [{pattern!r}]}}")
+    tracked.ok("publish")
+    assert any((tracked.out / file).read_text() == "secret" for file in files(tracked.out))
+
+
+def test_a_change_to_gitignore_or_to_the_index_is_noticed(tracked):
+    write(tracked.path, {".gitignore": "*.key", "src/a/tests/x.txt": ""})
+    tracked.ok("publish")
+    write(tracked.path, {".gitignore": "*.txt"})
+    assert tracked.fails("publish").codes == ["private-file"]
+    tracked.git("add", "-f", "src/a/tests/x.txt")
+    tracked.ok("publish")
+    tracked.git("rm", "--cached", "src/a/tests/.env")
+    assert tracked.fails("publish").codes == ["private-file"]
+
+
+@pytest.mark.parametrize("home", ["src/a", "src/t", "layer"])
+def test_an_ignored_cache_is_left_out(tracked, home):
+    before = files(tracked.out)
+    write(tracked.path / home, {"tests/.pytest_cache/v/cache/nodeids": "[]"})
+    assert tracked.built() == []
+    assert files(tracked.out) == before
+
+
+def test_a_generated_task_is_published_but_for_private_names(tracked):
+    write(tracked.path, {".gitignore": "src/made/\n*.pem", "src/made/b": task({"tests/x.pem": ""})})
+    assert tracked.built() == ["b"]
+    tracked.add({"made/b/tests/.env.prod": ""})
+    assert tracked.fails("publish").codes == ["private-file"]
+
+
+def test_nothing_is_published_if_git_cannot_answer(src):
+    text = refusal(src, {".git": "gitdir: /absent\n", "a": task()})
+    assert codes(text) == ["git-failed"]
+    assert publish_harbor(src, "out", silence=["git-failed"]).ok

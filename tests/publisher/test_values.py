@@ -1,0 +1,102 @@
+"""A row's value reaches the task as the text that the row has, or the publish is refused."""
+
+import json
+import subprocess
+
+import pytest
+
+from harbor_publisher import publish_harbor
+from support import codes, publish, refusal, template, write
+
+SHELL, FILE = "value-in-shell", "value-breaks-file"
+
+
+def content(name, text, value, spelling=None):
+    row = f'{{"task_id": "r", "answer": "", "v": {spelling or json.dumps(value)}}}'
+    return template({f"tests/{name}": text, "tasks.jsonl": row})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value", "code"),
+    [
+        ("x.template.sh", 'echo "{{ v }}"', "$50", SHELL),
+        ("x.template.sh", "echo {{ v }}", "2 * 3; echo RAN", SHELL),
+        ("x.template.sh", "echo {{ v }}", "two  spaces", SHELL),
+        ("x.template.sh", "x={{ v }}", "two words", SHELL),
+        ("x.template.sh", '[ "$x" = {{ v }} ]', "two words", SHELL),
+        ("x.template.sh", 'echo "$(echo {{ v }})"', "a; b", SHELL),
+        ("x.template.sh", "cat <<E\n{{ v }}\nE\n", "$HOME", SHELL),
+        ("x.template.sh", "# {{ v }}", "a\nb", SHELL),
+        ("x.template.sh", 'echo "{{ v | shell }}"', "two words", SHELL),
+        ("x.template", "#!/bin/bash\necho {{ v }}", "*", SHELL),
+        ("Dockerfile.template", "RUN pip install {{ v }}", "numpy>=2", SHELL),
+        ("x.template.json", '{"a": "{{ v }}"}', r"\frac{1}{2}", FILE),
+        ("x.template.json", '{"a": "{{ v }}"}', 'x", "b": "y', FILE),
+        ("x.template.json", '{"a": {{ v }}}', "word", FILE),
+        *((f"x.template.{suffix}", 'a = "{{ v }}"', 'a"b', FILE) for suffix in ("py", "toml")),
+        ("x.template.jsonl", '{"a": "{{ v }}"}\n{}\n', r"\beta", FILE),
+        ("x.template.py", 'a = "{{ v }}"', r"\frac{1}{2}", FILE),
+        ("x.template.py", 'a = f"{{ v }}"', "{b}", FILE),
+        ("x.template.py", "a = {{ v }}", "1,000", FILE),
+        ("x.template.py", 'a = """\n{{ v }}\n"""', r"\times", FILE),
+        ("x.template.toml", 'a = "{{ v }}"', r"\theta", FILE),
+        ("x.template.yaml", "a: {{ v }}", "issue #5", FILE),
+    ],
+)
+def test_a_value_whose_meaning_could_change_is_refused(src, name, text, value, code):
+    message = refusal(src, content(name, text, value))
+    assert codes(message) == [code]
+    assert "tasks.jsonl:1" in message
+    assert ("| shell }}" if code == SHELL else "| json }}") in message
+    silence = {code: [f"*/tests/{name.replace('.template', '')}"]}
+    assert publish_harbor(src, "out", silence=silence).ok
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("x.template.sh", "x={{ v }}", "python:3.12/a-b"),
+        ("x.template.sh", "set -e\n{{ v }}\n", "make && make test"),
+        ("x.template.json", '{"a": "{{ v }}"}', "What's 2 * (3 + $4)?"),
+        ("x.template.json", '{"a": {{ v }}}', ["x", {"y": None}]),
+        ("x.template.py", 'a = r"{{ v }}"  # {{ v }}', r"\frac{1}{2}"),
+        ("x.template.py", "a = {{ v }}", -1.5),
+        ("x.template.py", "import {{ v }}", "os.path"),
+        ("x.template.py", "import os\n{{ v }}\n", "def f():\n    return '\\n'"),
+        ("x.template.yaml", "a: {{ v }}", "What is 2 + 2?"),
+        ("x.template.md", "{{ v }}", "$50 `x` \\frac"),
+    ],
+)
+def test_a_value_that_keeps_its_meaning_passes(src, name, text, value):
+    out = publish(src, content(name, text, value))
+    written = value if isinstance(value, str) else json.dumps(value)
+    expected = text.replace("{{ v }}", written)
+    assert (out / "r/tests" / name.replace(".template", "")).read_text() == expected
+
+
+@pytest.mark.parametrize("how", ["{{ v }}", '"{{ v }}"', "'{{ v }}'", "{{ v | shell }}"])
+def test_whatever_passes_is_printed_unchanged_by_bash(src, how):
+    values = ["plain words", "é-1.5", *(f"a{c}b {c}" for c in " !\"#$&'()*;<>?[\\]`{|}~\t\n")]
+    passed = 0
+    for value in values:
+        write(src, content("x.template.sh", f"echo {how}", value))
+        try:
+            publish_harbor(src, "out")
+        except ValueError:
+            continue
+        passed += 1
+        assert subprocess.check_output(["bash", "out/r/tests/x.sh"], text=True) == f"{value}\n"
+    assert passed >= 2
+
+
+@pytest.mark.parametrize("spelling", ["3.10", "1e3", "0.00001", "[1, 0.00]"])
+def test_a_number_that_would_be_respelled_is_refused(src, spelling):
+    message = refusal(src, content("x.template.txt", "{{ v }}", None, spelling))
+    assert codes(message) == ["respelled-number"]
+
+
+def test_a_number_that_stays_a_number_may_have_any_spelling(src):
+    config = {"task.toml": None, "task.template.toml": 'agent.timeout_sec = "{{ v }}"'}
+    out = publish(src, content("x.txt", "", None, "3.10") | config)
+    assert (out / "r/task.toml").read_text() == "agent.timeout_sec = 3.1"
+    assert '"v": 3.1\n' in (out / "r/tests/.ng/task_data.json").read_text()
