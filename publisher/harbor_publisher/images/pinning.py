@@ -25,7 +25,7 @@ from ..model.plan import Plan
 from ..model.schema import is_separate, steps_of
 from ..options import ImageOptions
 from ..source.reader import Reads
-from .catalogue import BaseFacts
+from .catalogue import BaseFacts, base_facts
 from .compose import (
     dockerfile_names,
     files_read,
@@ -148,7 +148,8 @@ class _Pinning:
         return builds
 
     def _facts(self, base: str) -> BaseFacts:
-        return BaseFacts.of(self._reads.fact(f"base:{base}"))
+        self._reads.fact(f"base:{base}")  # This makes the task stale when the base changes.
+        return base_facts(self._reads.reader, self._options)[base]
 
     def _use(self, name: str, part: str, by_name: bool = False) -> str:
         """Record that the task uses a base. Return its pin, or "" if the name must stay."""
