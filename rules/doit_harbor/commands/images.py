@@ -1,4 +1,4 @@
-"""`doit images`, which pushes what the images' lock lacks."""
+"""`doit images` builds and pushes each image that the images' lock lacks."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -28,7 +28,7 @@ _PIN_A_SERVICE = (
 
 
 def images(build: Build) -> None:
-    """It only plans the tasks, since the lock that it writes changes what is to be built."""
+    """This plans the tasks but stages none, since the lock that it writes changes them."""
     run, options = build.run, build.options.images
     if not options:
         build.outcome.remarks.append("it has no Images")
@@ -37,22 +37,25 @@ def images(build: Build) -> None:
     pipeline.preflight(source, build.options)
     _require_matches(build)
     checked = Inspection(source, build.look_anew(source), build.recall).checked()
-    tasks = source.tasks  # A push cannot be undone, so a `.env` is warned of before it.
+    # A push cannot be undone, so a private file must stop the run before it.
+    tasks = source.tasks
     build.warn_or_fail(
         tasks[id].own(w) for id, task in checked.summaries.items() for w in task.warnings
     )
-    uses = {id: summary.images for id, summary in checked.summaries.items() if summary.images}
-    bases = {name for use in uses.values() for name in use.bases}
+    task_images = {
+        id: summary.images for id, summary in checked.summaries.items() if summary.images
+    }
+    bases = {name for one in task_images.values() for name in one.bases}
     engine = Engine(options.engine, options.platform, run.dodo)
     if not options.repository:
         with LocalBases(engine, checked.reader, options, bases).hold(build.say) as built:
             _report(build, built)
         return
     wanted = building.wanted_bases(checked.reader, options, bases)
-    for id, use in uses.items():
-        for folder, digest, below in use.builds:
+    for id, one in task_images.items():
+        for folder, digest, parents in one.builds:
             read = partial(_recipe, checked, id, folder)
-            wanted.append(building.Wanted(id, folder, digest, tuple(below), read))
+            wanted.append(building.Wanted(id, folder, digest, tuple(parents), read))
     ids = set(matching(source, run.variables.refresh))
     names = _matching_bases(options, run.variables.refresh)
     if idle := sorted(ids - {one.name for one in wanted if not one.is_base}):
@@ -81,8 +84,8 @@ def misuses(build: Build) -> Iterator[Problem]:
     run = build.run
     declared = [one.options.images for one in build.all if one.is_asked("images")]
     if not any(declared):
-        cure = "give a Dataset images=Images(...); see docs/images.md"
-        yield Problem("bad-setting", run.dodo, "`doit images` has no Images to build", help=cure)
+        help = "give a Dataset images=Images(...)"
+        yield Problem("bad-setting", run.dodo, "`doit images` has no Images to build", help=help)
     elif run.variables.refresh and not any(one and one.repository for one in declared):
         message = "refresh= replaces pushed images, but Images has no repository"
         yield Problem("bad-variable", run.dodo, message, help="give it one, or leave refresh= out")
@@ -119,7 +122,7 @@ def _recipe(checked: Checked, task_id: str, folder: str) -> tuple[Recipe, str]:
 
 
 def _matching_bases(options: ImageOptions, patterns: list[str]) -> set[str]:
-    """As for tasks, `!` drops, and the last match wins."""
+    """Return the bases that match. As for tasks, `!` excludes, and the last match wins."""
     found: set[str] = set()
     for pattern in patterns:
         matched = {
@@ -141,5 +144,5 @@ def _require_matches(build: Build) -> None:
             if options and (_matching_bases(options, [word]) or matching(source, [word])):
                 break
         else:
-            cure = "give a task's id, or a base's name"
-            raise refused("no-tasks", run.dodo, f"refresh= matches nothing: {word}", help=cure)
+            help = "give a task's id, or a base's name"
+            raise refused("no-tasks", run.dodo, f"refresh= matches nothing: {word}", help=help)
