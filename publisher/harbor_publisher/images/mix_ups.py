@@ -49,7 +49,7 @@ def mixed_up_files(summaries: Mapping[str, Summary]) -> Iterator[Problem]:
             digests[size, path].add(digest)
     if all(len(found) == 1 for found in digests.values()):
         return
-    for id, summary in summaries.items():
+    for id, summary in sorted(summaries.items()):
         files = _parse(summary.build_inputs)
         for path in sorted({path for _, size, path in files if len(digests[size, path]) > 1}):
             docker = "Docker 20.10" if path.endswith("Dockerfile") else "Docker"
