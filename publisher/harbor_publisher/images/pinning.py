@@ -18,7 +18,7 @@ from ..model.images import (
     OWN_IMAGE,
     PINNED,
     VERIFIER_TAG,
-    ImageUse,
+    TaskImages,
 )
 from ..model.parts import AGENTS_BASE, VERIFIERS_BASE
 from ..model.plan import Plan
@@ -66,7 +66,7 @@ class _Pinning:
         self._visit(agent, AGENTS_BASE, pin=True)
         for verifier in verifiers:
             self._visit(verifier, VERIFIERS_BASE, pin=self._options.verifiers)
-        plan.images = ImageUse(
+        plan.images = TaskImages(
             state=self._state(),
             builds=[(folder, one.digest, one.bases) for folder, one in plan.recipes.items()],
             bases=sorted({part.rpartition(" ")[2] for part in plan.bases}),

@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
         return keys.build_context(content_of(self.files))
 
 
-class ImageUse(NamedTuple):
+class TaskImages(NamedTuple):
     """These are the images that a task needs, and whether they are pinned."""
 
     state: str

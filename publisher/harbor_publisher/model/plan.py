@@ -9,7 +9,7 @@ from ..base.problems import Problem
 from ..base.reading import lookup
 from ..base.toml_lines import lines_of
 from .entries import Entries, Entry
-from .images import ImageUse, Recipe
+from .images import Recipe, TaskImages
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Plan:
     """The digest of each base image that it uses, by part."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
     """Of the images to be pushed, by the folder that each is built from."""
-    images: ImageUse | None = None
+    images: TaskImages | None = None
     effect: str = ""
     """Of what has changed since the last release."""
     lock_line: str = ""

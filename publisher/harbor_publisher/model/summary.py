@@ -6,7 +6,7 @@ from ..base.problems import Problem
 from . import keys
 from .entries import Content, content_of, sha256_of
 from .example import Example
-from .images import ImageUse
+from .images import TaskImages
 from .parts import (
     LAYOUT,
     SOLUTION_KEYS,
@@ -45,7 +45,7 @@ class Summary(NamedTuple):
     """Of what has changed since the last release."""
     build_inputs: str
     """The digest, size and path of each file that Harbor's builds of the task read."""
-    images: ImageUse | None
+    images: TaskImages | None
     warnings: tuple[Problem, ...]
 
 

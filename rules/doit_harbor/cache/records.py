@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.model.changes import Change
-from harbor_publisher.model.images import ImageUse
+from harbor_publisher.model.images import TaskImages
 from harbor_publisher.model.summary import Summary
 from harbor_publisher.pipeline import BuiltTask, TaskSource
 
@@ -52,7 +52,7 @@ def recall(store: Store, target: str) -> Record | None:
             target, KEY
         )
         (*fields, images, warnings), findings, verdicts, *_ = task
-        images = images and ImageUse._make(images)
+        images = images and TaskImages._make(images)
         summary = Summary._make([*fields, images, tuple(map(Problem._make, warnings))])
         return Record(
             sys.intern(tools),
