@@ -560,7 +560,7 @@ class Builds:
     def change_setting(self, name, value):
         self.declare(self.settings | {name: value})
 
-    @change(3, ["", "data", ".coverage", ".coverage\n*.md", "/src/"])
+    @change(3, ["", "**/tests/data", "data", ".coverage", ".coverage\n*.md", "/src/"])
     def set_gitignore(self, text):
         self.repo.git("init")
         write(self.repo.path, {".gitignore": text})

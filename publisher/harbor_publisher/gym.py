@@ -9,7 +9,7 @@ from pathlib import Path
 
 from . import pipeline
 from .base.diagnostics import causes, count, is_error, printable, render
-from .base.names import inside
+from .base.names import inside, require_utf8_locale
 from .base.problems import Problem, PublishError, Refused, collecting, refused
 from .base.silence import Setting, Silence
 from .harbor.loader import INSTALL_HINT, load_harbor
@@ -115,6 +115,7 @@ def harbor_format_check(
 ) -> tuple[dict[str, str] | None, str]:
     """Harbor's refusals by folder name, and its version; without Harbor, None and the hint."""
     with _as_publish_error():
+        require_utf8_locale(os.getcwd())
         harbor = load_harbor()
     if harbor is None:
         return None, INSTALL_HINT

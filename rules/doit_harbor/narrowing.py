@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.names import inside, to_text
+from harbor_publisher.base.names import inside
 from harbor_publisher.options import Options, TrialOptions
 from harbor_publisher.pipeline import Selection, Source
 from harbor_publisher.proof.cases import shard_of
@@ -56,7 +56,7 @@ def _synonyms(source: Source, options: Options, prefix: str, workdir: str, word:
         return []
     bases = {workdir} if os.path.exists(os.path.join(workdir, word)) else {workdir, options.base}
     paths = (os.path.realpath(os.path.join(base, word)) for base in bases)
-    return [to_text(found) for path in paths for found in _patterns_for(path, source, options)]
+    return [found for path in paths for found in _patterns_for(path, source, options)]
 
 
 def _patterns_for(path: str, source: Source, options: Options) -> Iterator[str]:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harbor_publisher.base.names import to_file_name
 from harbor_publisher.images.references import full
 from harbor_publisher.options import BaseImage, ImageOptions, Options, SharedLayer, TrialOptions
 from harbor_publisher.pipeline import Output
@@ -26,7 +25,7 @@ def options_of(
         # The last part stays as it is, so that a link there is seen, and refused.
         parent, name = os.path.split(os.path.abspath(at(shared.path)))
         path = os.path.join(os.path.realpath(parent), name)
-        into = to_file_name(shared.into or "").removesuffix("/")
+        into = (shared.into or "").removesuffix("/")
         return SharedLayer(path, into, None if shared.select is None else tuple(shared.select))
 
     def lock(one: Dataset) -> str:

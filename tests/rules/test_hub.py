@@ -9,12 +9,10 @@ from pathlib import Path
 
 import pytest
 from harbor.publisher.packager import Packager
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from pathspec import PathSpec
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.ignores import Rules
 from harbor_publisher.model.write import write_folder
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task, summarize
@@ -117,28 +115,6 @@ def test_a_gitignore_that_harbor_cannot_parse(src, line):
     assert "a/.gitignore:2" in text
     with pytest.raises((ValueError, re.error)):
         digest(src / "a")
-
-
-@given(
-    st.lists(
-        st.sampled_from(["*", "*", "a", "b", "?", "[ab]", "[!a]", "/", "**", "\\*", "."]),
-        min_size=1,
-        max_size=8,
-    ).map("".join),
-    st.text("ab/*.", min_size=1, max_size=7),
-)
-@example("*a*a*a*b", "aaaab")
-@settings(max_examples=400)
-def test_patterns_match_as_pathspec_has_them(pattern, path):
-    rules = Rules([pattern])
-    if not rules.invalid:
-        assert rules.lists(path) == PathSpec.from_lines("gitignore", [pattern]).match_file(path)
-
-
-def test_a_pattern_with_many_stars_ends():
-    """Backtracking over these would take longer than anyone waits."""
-    rules = Rules(["*a" * 30 + "*b"])
-    assert [rules.lists("a" * 200), rules.lists("a" * 200 + "b")] == [False, True]
 
 
 def test_extra_files_come_change_and_go(repo):

@@ -72,9 +72,10 @@ MUTANTS = {
         text("t/rows/r1/README.md", 1)),
     "whether a row has a folder": mutant(
         DISCOVER, "\\0{self.has_row_folder:d}", "", text("t/rows/r2/task.toml", 0)),
-    "what git ignores": mutant(*WITHOUT_GIT, ("set_gitignore", "data")),
+    "what git ignores": mutant(*WITHOUT_GIT, ("set_gitignore", "**/tests/data")),
     "what git tracks": mutant(
-        *WITHOUT_GIT, ("set_gitignore", "data"), ("track", "src"), "publish", ("track", None)),
+        *WITHOUT_GIT, ("set_gitignore", "**/tests/data"), ("track", "src"), "publish",
+        ("track", None)),
     "the lock": mutant(READER, "self.facts.add(name)", "pass", ("release", "elsewhere")),
     "whether the run releases": mutant(
         READER, "self.facts.add(name)", "name == 'releasing' or self.facts.add(name)",

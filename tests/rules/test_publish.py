@@ -229,12 +229,17 @@ def test_the_result_depends_on_no_setting_of_the_machine(repo, cold, args):
     odd = {id: gym_task({f"tests/{id}": id, "instruction.md": "é"}) for id in ODD}
     repo.add(odd | {"t": template({"task.toml": "# é", "tasks.jsonl": rows("ü")})})
     repo.add({os.fsdecode(b"\xff"): task(), "dataset.toml": f"{MANIFEST}# é\n"})
-    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    repo.ok(*args, env=ascii_only, umask=0o077)
+    repo.ok(*args, env={"LC_ALL": "C"}, umask=0o077)  # Python reads this locale as UTF-8.
     assert repo.is_current()
-    assert repo.built(env=ascii_only) == []
+    assert repo.built(env={"LC_ALL": "C"}) == []
     repo.ok()
     assert repo.is_current()
+
+
+def test_a_locale_that_is_not_utf8_is_refused(repo, cold):
+    repo.add({"é": task(), "b": task()})
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert repo.fails(env=ascii_only).codes == ["bad-locale"]
 
 
 # A file system lists by a hash of the names, whatever the order in which they were made.

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from ..base.ignores import Rules
+from ..base.reading import as_text
 from .declare import Declared
 
 STARTER = {
@@ -76,7 +77,7 @@ def _list(texts: Sequence[str]) -> str:
 
 def ignore_lines(old: bytes, dist: str) -> bytes:
     """Return the lines that a .gitignore lacks, with the line endings that it uses."""
-    rules = Rules(old.decode("utf-8-sig", errors="replace").splitlines())
+    rules = Rules(as_text(old).splitlines())
     # A line is not needed if the file already ignores the sample path beside it.
     wanted = {
         ".doit.db*": ".doit.db.harbor",

@@ -4,6 +4,7 @@ ERRORS = {
     # The declaration
     "bad-setting": "see docs/rules.md for the settings and their values",
     "bad-variable": "the variables are in docs/commands.md",
+    "bad-locale": "set LC_ALL=C.UTF-8, or PYTHONUTF8=1",
     "dataset-clash": "give each Dataset its own name, its own lock and an output apart",
     "after-failed": "mend that task; doit's message about it is above",
     "ignored": "`doit forget` the task, to end `doit ignore`",

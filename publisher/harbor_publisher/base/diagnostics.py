@@ -87,15 +87,7 @@ def printable(text: str) -> str:
     text = text.replace("##[", "##\\x5b")  # GitHub obeys ##[command] anywhere in a line.
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in rejoined(text))
-
-
-def rejoined(text: str) -> str:
-    """`text` with the UTF-8 that an ASCII locale left as escapes in file names made whole."""
-    try:
-        return text.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def count(number: int, noun: str) -> str:

@@ -3,12 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from .names import to_text
-
-# In pathspec's regular expression: a `*` and the text up to the next `*` in the same name. The
-# first match of that text is as good as any; trying all takes time exponential in the stars.
-_STAR_RUN = re.compile(r"\[\^/\]\*((?:\\.|\[\^?\]?[^]]*\]|[^\\[/()$])*?)(?=\[\^/\]\*)")
-
 
 class Rules:
     """One file's patterns. As in git, a line that is no valid pattern matches nothing."""
@@ -27,17 +21,14 @@ class Rules:
                 self.invalid[number] = line
         self._flat = PathSpec.from_lines("gitignore", self._lines, backend="simple")
         self._git = GitIgnoreSpec.from_lines(self._lines, backend="simple")
-        for pattern in (*self._flat.patterns, *self._git.patterns):
-            if pattern.regex:
-                pattern.regex = re.compile(_STAR_RUN.sub(r"(?>[^/]*?\1)", pattern.regex.pattern))
 
     def lists(self, path: str) -> bool:
         """As Harbor's packager reads a .gitignore: the last line that matches decides."""
-        return self._flat.match_file(to_text(path))
+        return self._flat.match_file(path)
 
     def verdict(self, path: str) -> bool | None:
         """True if `path` is hidden, False if a `!` line brings it back, None if no line says."""
-        return self._git.check_file(to_text(path)).include
+        return self._git.check_file(path).include
 
     def hidden_part(self, path: str) -> str | None:
         """As git reads it: the outermost hidden folder of `path`, else `path` if it is hidden."""

@@ -1,7 +1,10 @@
-"""Paths, and file names that are the same in every locale."""
+"""This module answers small questions about paths and file names."""
 
-import os
+import locale
 import re
+import sys
+
+from .problems import refused
 
 
 def is_file_name(text: str) -> bool:
@@ -14,11 +17,8 @@ def inside(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
-def to_text(name: str) -> str:
-    """The text of a name from the file system, whose bytes are taken as UTF-8."""
-    return os.fsencode(name).decode(errors="surrogateescape")
-
-
-def to_file_name(text: str) -> str:
-    """The inverse of `to_text`."""
-    return os.fsdecode(text.encode(errors="surrogateescape"))
+def require_utf8_locale(source: str) -> None:
+    """Refuse any other locale: file names, and so digests, would depend on it."""
+    for encoding in (sys.getfilesystemencoding(), locale.getpreferredencoding(False)):
+        if encoding.lower() != "utf-8":
+            raise refused("bad-locale", source, f"the locale's encoding is {encoding}, not UTF-8")

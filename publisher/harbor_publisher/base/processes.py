@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from .reading import as_text
+
 _PR_SET_PDEATHSIG = 1
 _TAIL = 16_384
 
@@ -76,4 +78,4 @@ def last_lines(log: str) -> list[str]:
 
 def _end_of(file: IO[bytes]) -> str:
     file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
-    return file.read(_TAIL).decode(errors="replace")
+    return as_text(file.read(_TAIL))

@@ -61,6 +61,11 @@ def decode(data: bytes, path: str, line: int = 1) -> str:
     return text
 
 
+def as_text(data: bytes) -> str:
+    """Decode bytes that are only searched or shown, so that a bad byte is no error."""
+    return data.decode("utf-8-sig", errors="replace")
+
+
 def numbered_lines(path: str, limit: int) -> list[tuple[int, str]]:
     """Those of a text file that are not blank."""
     text = decode(read_bytes(path, limit), path)

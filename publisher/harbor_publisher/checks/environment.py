@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from stat import S_ISDIR
 
-from ..base.names import to_file_name
 from ..base.problems import Problem
 from ..base.reading import MIB
 from ..images.compose import host_paths, leaves_main_to_harbor
@@ -14,7 +13,7 @@ from ..images.context import built, cleaned, ignore_file, in_last_image, takes
 from ..images.dockerfile import Instruction, copy_sources, flags, stages
 from ..model.containers import Container, agent_container, containers, verifier_containers
 from ..model.entries import Entry, is_file
-from ..model.layout import SCRIPT_PATH, is_leftover
+from ..model.layout import is_leftover, is_script
 from ..model.plan import Plan
 from ..model.schema import steps_of
 from ..plan.packaging import rules_in
@@ -105,10 +104,7 @@ def _fault(plan: Plan, context: str, source: str) -> tuple[str, str] | None:
     if not cleaned(source) or _GLOB.search(source):
         return None  # For BuildKit, a glob may match nothing.
     fails = "so the image does not build"
-    try:
-        path = f"{context}/{to_file_name(cleaned(source))}"
-    except UnicodeEncodeError:  # Half of a surrogate pair, from a JSON escape.
-        return None
+    path = f"{context}/{cleaned(source)}"
     if path not in plan.entries:
         if leftover := next(filter(is_leftover, path.split("/")), None):
             return "missing-copy-source", f"a publish leaves out {leftover} by its name, {fails}"
@@ -131,7 +127,7 @@ def _fault(plan: Plan, context: str, source: str) -> tuple[str, str] | None:
 
 def _copies_of_solutions(plan: Plan) -> Iterator[tuple[str, str]]:
     """Each file in environment/ that has the bytes of a solve.sh, and that script's path."""
-    for script in filter(SCRIPT_PATH.fullmatch, plan.authored):
+    for script in filter(is_script, plan.authored):
         size = plan.entries[script].published_size
         if not script.endswith("solve.sh") or size > MIB:
             continue

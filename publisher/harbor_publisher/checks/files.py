@@ -10,13 +10,12 @@ from ..base.reading import MAX_DATA, MAX_RENDERED, MAX_SCRIPT
 from ..images.context import ignore_file
 from ..model.containers import verifier_containers
 from ..model.entries import Entries, is_file
-from ..model.layout import TRAJECTORY
+from ..model.layout import is_trajectory, without_step
 from ..model.plan import Plan
-from ..model.schema import steps_of
+from ..model.schema import step_prefixes
 from ..plan.packaging import HARBORIGNORE, rules_in
 from ..source.reader import Reads
 
-_STEP_SOLUTION = re.compile(r"steps/[^/]+/solution")
 _COMMENT = re.compile(r"(?s:<!--.*?(?:-->|\Z))|^#.*canary.*|\ufeff", re.IGNORECASE | re.MULTILINE)
 _LFS_POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\s+(ext-.*\s+)*oid sha256:\w+\s+size \d+\s*"
@@ -49,10 +48,10 @@ def lfs_pointers(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 def texts(plan: Plan, reads: Reads) -> Iterator[Problem]:
     """Of these, Harbor's loader reads only a plain task's instruction, and takes an empty one."""
-    used = r"steps/[^/]+/instruction\.md" if plan.config.get("steps") else r"instruction\.md"
+    instructions = [f"{prefix}instruction.md" for prefix in step_prefixes(plan.config)]
     for path, entry in plan.authored.items():
-        is_instruction = path.endswith("instruction.md") and re.fullmatch(used, path)
-        if not (is_instruction or path == "README.md" or TRAJECTORY.fullmatch(path)):
+        is_instruction = path in instructions
+        if not (is_instruction or path == "README.md" or is_trajectory(path)):
             continue
         if entry.size > MAX_DATA:
             continue
@@ -76,7 +75,7 @@ def texts(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 
 def steps_without_solve(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    for path in filter(_STEP_SOLUTION.fullmatch, plan.entries):
+    for path in filter(_is_step_solution, plan.entries):
         if S_ISDIR(plan.entries[path].mode) and not _solves(plan.entries, path):
             message = "a step's solution/ has no solve.sh, so the oracle fails at that step"
             yield Problem("step-without-solve", plan.entries[path].origin, message)
@@ -84,7 +83,7 @@ def steps_without_solve(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 def solution_without_solve(plan: Plan, reads: Reads) -> Iterator[Problem]:
     """A step with no solution/ of its own gets the task's. A .gitkeep alone is no solution."""
-    steps = [f"steps/{step.get('name')}/solution" for step in steps_of(plan.config)]
+    steps = [f"{prefix}solution" for prefix in step_prefixes(plan.config) if prefix]
     if _solves(plan.entries, "solution") or (steps and all(s in plan.entries for s in steps)):
         return
     if any(path.startswith("solution/") and "/." not in path for path in plan.authored):
@@ -126,7 +125,11 @@ def hidden_from_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 def has_solution(entries: Entries) -> bool:
     """Whether Harbor's oracle has anything to run."""
-    return _solves(entries, "solution") or any(map(_STEP_SOLUTION.fullmatch, entries))
+    return _solves(entries, "solution") or any(map(_is_step_solution, entries))
+
+
+def _is_step_solution(path: str) -> bool:
+    return path != "solution" and without_step(path) == "solution"
 
 
 def _solves(entries: Entries, folder: str) -> bool:

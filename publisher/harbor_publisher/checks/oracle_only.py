@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from ..base.problems import Problem
 from ..base.reading import MIB
+from ..model.layout import in_solution
 from ..model.plan import Plan
 from ..source.reader import Reads
 from .scripts import sound_tests
 from .shell import Run, read_script
 
-_IN_SOLUTION = re.compile(r"(steps/[^/]+/)?solution/")
 _TEST_NAME = re.compile(r"(^|[_-])tests?[_.-]")
 _ARCHIVES = (".tar", ".gz", ".tgz", ".xz", ".bz2", ".zst", ".zip", ".bundle")
 
@@ -20,7 +20,7 @@ def tests_in_solution(plan: Plan, reads: Reads) -> Iterator[Problem]:
     for path, entry, text in sound_tests(plan):
         runs = read_script(text).runs
         tests = {posixpath.basename(run.file): run for run in reversed(runs) if _is_test(run)}
-        present = {posixpath.basename(p) for p in plan.entries if not _IN_SOLUTION.match(p)}
+        present = {posixpath.basename(p) for p in plan.entries if not in_solution(p)}
         if not (absent := tests.keys() - present):
             continue
         for name in sorted(absent & _brought_by_solution(plan)):
@@ -43,10 +43,10 @@ def _is_test(run: Run) -> bool:
 def _brought_by_solution(plan: Plan) -> set[str]:
     """The names of the solution's files, and of those that a patch of it creates."""
     names = set()
-    for path in filter(_IN_SOLUTION.match, plan.authored):
+    for path in filter(in_solution, plan.authored):
         names.add(posixpath.basename(path))
         if path.endswith((".patch", ".diff", ".sh")):
-            text = plan.entries[path].head(MIB).decode(errors="replace")
+            text = plan.entries[path].text(MIB)
             created = re.findall(r"^--- /dev/null.*\n\+\+\+ (\S+)", text, re.MULTILINE)
             names.update(map(posixpath.basename, created))
     return names
@@ -57,7 +57,7 @@ def _may_come_from_elsewhere(plan: Plan, name: str, script: str) -> bool:
     # Without its suffix, as a module or a test may be named.
     mention = re.compile(rb"\b%b\b" % re.escape(posixpath.splitext(name)[0].encode()))
     for path, entry in plan.authored.items():
-        if path in (script, "README.md") or _IN_SOLUTION.match(path):
+        if path in (script, "README.md") or in_solution(path):
             continue
         if path.endswith(_ARCHIVES) or mention.search(entry.head(MIB)):
             return True

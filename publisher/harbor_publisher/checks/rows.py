@@ -37,7 +37,7 @@ def unrendered(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 
 def _keys_at(entry: Entry) -> dict[str, int]:
-    return _keys_in(entry.head(MIB).decode(errors="replace"))
+    return _keys_in(entry.text(MIB))
 
 
 def _keys_in(text: str) -> dict[str, int]:

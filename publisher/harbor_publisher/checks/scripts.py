@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from ..base.problems import Problem, os_errors
-from ..base.reading import MIB
+from ..base.reading import MIB, as_text
 from ..base.shell import Context, contexts, is_shell_script
 from ..model.entries import Entry, is_file
-from ..model.layout import SCRIPT_PATH
+from ..model.layout import is_script
 from ..model.plan import Plan
 from ..source.reader import Reads
 from .shell import read_script
@@ -88,7 +88,7 @@ def _shell_scripts(plan: Plan) -> Iterator[tuple[str, Entry, str]]:
     """The author's scripts that are for a shell. One with CRLF has a warning of its own."""
     for path, entry in _script_files(plan):
         data = entry.head(MIB)
-        text = data.decode(errors="replace")
+        text = as_text(data)
         is_shell = is_shell_script(text) or not text.startswith("#!")
         if len(data) < MIB and is_shell and "\0" not in text and not _crlf_line(data):
             yield path, entry, text
@@ -96,7 +96,7 @@ def _shell_scripts(plan: Plan) -> Iterator[tuple[str, Entry, str]]:
 
 def _script_files(plan: Plan) -> Iterator[tuple[str, Entry]]:
     """Each test.sh and solve.sh that the author wrote, also those of wrong answers."""
-    for path in filter(SCRIPT_PATH.fullmatch, plan.authored):
+    for path in filter(is_script, plan.authored):
         yield path, plan.entries[path]
     for name, entries in plan.wrong.items():
         if is_file(entries, "solution/solve.sh"):
@@ -129,7 +129,7 @@ def _bash_error(text: str) -> tuple[int, str] | None:
     if not (bash := _bash()):
         return None
     done = _run([bash, "-O", "extglob", "-n"], text)
-    found = re.findall(r"line (\d+): (?!warning|`)(.*)", done.stderr.decode(errors="replace"))
+    found = re.findall(r"line (\d+): (?!warning|`)(.*)", as_text(done.stderr))
     if not done.returncode or not found:
         return None
     line = min(int(found[0][0]), text.rstrip().count("\n") + 1)

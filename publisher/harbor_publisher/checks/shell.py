@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..base.reading import as_text
 from ..base.shell import parse
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def read_script(text: str) -> Script:
 
 
 def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
+    return as_text(node.text or b"")
 
 
 def _line(node: "Node") -> int:

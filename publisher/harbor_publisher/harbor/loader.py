@@ -1,13 +1,10 @@
 """This module runs Harbor's loader on what is about to be published."""
 
 import importlib.util
-import locale
 import os
-import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -18,14 +15,12 @@ from ..base.problems import Refused, field_errors, first_line, one_line, refused
 from ..base.reading import MAX_RENDERED, decode
 from ..base.toml_lines import KeyPath
 from ..model.entries import Entries, file_digest, is_file
-from ..model.layout import TRAJECTORY
+from ..model.layout import is_trajectory, without_step
 from ..model.plan import Plan
-from ..model.schema import steps_of
+from ..model.schema import step_prefixes
 from ..model.summary import Finding
 
 INSTALL_HINT = "install it with `pip install harbor` (Python 3.12 or newer)"
-
-_HARBOR_DECODES = re.compile(r"(steps/[^/]+/)?(instruction\.md|trajectory\.json)|.*/\.harborignore")
 
 
 class Complaint(NamedTuple):
@@ -74,7 +69,7 @@ class Harbor:
     def trajectory_findings(self, plan: Plan, folder: str) -> list[Finding]:
         """Check each trajectory.json. The loader skips them, but a real agent reads them."""
         findings = []
-        for path in filter(TRAJECTORY.fullmatch, plan.authored):
+        for path in filter(is_trajectory, plan.authored):
             from harbor.models.trajectories import Trajectory
 
             data = Path(folder, path).read_bytes()
@@ -150,7 +145,7 @@ def _complaint(load: Callable[[], Any]) -> Complaint | None:
     from pydantic import ValidationError
 
     try:
-        with _as_utf8(), warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             load()
     except ValidationError as error:
         first = error.errors()[0]
@@ -160,26 +155,14 @@ def _complaint(load: Callable[[], Any]) -> Complaint | None:
     return None
 
 
-@contextmanager
-def _as_utf8() -> Iterator[None]:
-    """Harbor reads text in the locale's encoding, and its verdict must not depend on that."""
-    if locale.getpreferredencoding(False).lower() == "utf-8":
-        yield
-        return
-    before = locale.setlocale(locale.LC_CTYPE)
-    for name in ("C.UTF-8", "en_US.UTF-8"):
-        with suppress(locale.Error):
-            locale.setlocale(locale.LC_CTYPE, name)
-            break
-    try:
-        yield
-    finally:
-        locale.setlocale(locale.LC_CTYPE, before)
+def _is_read_as_text(path: str) -> bool:
+    is_instruction = without_step(path) == "instruction.md"
+    return is_instruction or is_trajectory(path) or path.endswith("/.harborignore")
 
 
 def _name_undecodable(entries: Entries) -> None:
     """Raise an error at the file that is not UTF-8, since Harbor's message names none."""
-    for path in filter(_HARBOR_DECODES.fullmatch, entries):
+    for path in filter(_is_read_as_text, entries):
         try:
             decode(entries[path].read(MAX_RENDERED), entries[path].origin)
         except Refused as refusal:
@@ -190,7 +173,7 @@ def _name_undecodable(entries: Entries) -> None:
 
 def _missing_file_help(plan: Plan) -> str:
     """Say which file to add. Harbor looks for the instruction first, and then for the tests."""
-    folders = [f"steps/{step.get('name')}/" for step in steps_of(plan.config)] or [""]
+    folders = step_prefixes(plan.config)
     if not all(is_file(plan.entries, f"{folder}instruction.md") for folder in folders):
         return "add instruction.md, or instruction.template.md in a template"
     scripts = (f"{folder}tests/test.sh" for folder in folders)

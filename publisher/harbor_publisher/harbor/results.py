@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..base.problems import Problem
 from ..base.processes import last_lines, tail
 from ..base.reading import lookup
+from ..model.layout import step_prefix
 
 _NO_REWARD = {
     "RewardFileNotFoundError": "it wrote no reward file",
@@ -128,7 +129,7 @@ def _has_solution(task: Path, step: str) -> bool:
 
 
 def _in_step(step: str, path: str) -> str:
-    return f"steps/{step}/{path}" if step else path
+    return step_prefix(step) + path if step else path
 
 
 def _rewards(part: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from ..base.names import to_text
 from ..base.reading import MIB
 from ..model.entries import Entries, is_file
 from .dockerfile import Instruction, copy_sources, flags
@@ -15,7 +14,7 @@ def ignore_file(entries: Entries, context: str) -> tuple[str, DockerRules]:
     """Return the path and rules of the ignore file that Docker reads, or "" and no rules."""
     for name in ("Dockerfile.dockerignore", ".dockerignore"):
         if is_file(entries, path := f"{context}/{name}"):
-            return path, docker_rules(entries[path].head(MIB).decode(errors="replace"))
+            return path, docker_rules(entries[path].text(MIB))
     return "", docker_rules("")
 
 
@@ -28,7 +27,7 @@ def takes(source: str, path: str) -> bool:
     """Return whether a COPY of `source` names the file at `path`, or a folder above it."""
     relative = cleaned(source)
     # In a COPY, two stars mean no more than one.
-    return not relative or bool(pattern(re.sub(r"\*+", "*", relative)).ends(to_text(path)))
+    return not relative or bool(pattern(re.sub(r"\*+", "*", relative)).ends(path))
 
 
 def context_sources(instructions: Iterable[Instruction]) -> Iterator[str]:

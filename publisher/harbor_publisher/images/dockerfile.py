@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..base.reading import as_text
+
 _DIRECTIVE = re.compile(r"\s*+#\s*+(syntax|escape|check)\s*+=(.+)", re.IGNORECASE)
 _STRINGS = re.compile(r'\[(?:\s*+"(?:[^"\\]++|\\.)*+"\s*+,?)*+\s*+\]')
 # Each closing quote is optional, so that an open one does not start a second scan.
@@ -30,7 +32,7 @@ class Instruction(NamedTuple):
 @lru_cache(maxsize=32)
 def instructions(data: bytes) -> list[Instruction]:
     """List every instruction, including the ARGs before the first FROM."""
-    lines = [line.rstrip("\r") for line in data.decode("utf-8-sig", errors="replace").split("\n")]
+    lines = [line.rstrip("\r") for line in as_text(data).split("\n")]
     escape, heredocs = _escape(lines), _Heredocs(lines)
     found = []
     at = 0

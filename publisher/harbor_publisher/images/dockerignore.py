@@ -5,8 +5,6 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..base.names import to_text
-
 # A class may lack its closing bracket, so that a line of `[` is scanned only once.
 _TOKEN = re.compile(r"\*\*/?|[*?]|\[(?:\\.|[^\]\\])*+\]?|\\.?|[^*?[\\]+", re.DOTALL)
 _CLASS = re.compile(r"\[(\^?+)((?:\\.|[^\]\\])++)\]", re.DOTALL)
@@ -48,7 +46,7 @@ class DockerRules(NamedTuple):
 
     def _is_hidden(self, path: str) -> tuple[bool, bool]:
         """Return the older builder's answer, and then BuildKit's."""
-        text = to_text(path).rstrip("/")
+        text = path.rstrip("/")
         matches = [(ends, hides) for line, hides in self.lines if (ends := line.ends(text))]
         if not matches:
             return False, False
@@ -66,7 +64,7 @@ class DockerRules(NamedTuple):
 def docker_rules(text: str) -> DockerRules:
     """A line that is no valid pattern matches nothing."""
     lines = []
-    for line in text.removeprefix("\ufeff").split("\n"):
+    for line in text.split("\n"):
         written = line.strip()
         if not line.startswith("#") and (rest := written.removeprefix("!").strip()):
             lines.append((pattern(posixpath.normpath(rest).lstrip("/")), written[0] != "!"))

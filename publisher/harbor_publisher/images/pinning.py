@@ -148,7 +148,7 @@ class _Pinning:
         return builds
 
     def _facts(self, base: str) -> BaseFacts:
-        self._reads.fact(f"base:{base}")  # This makes the task stale when the base changes.
+        self._reads.fact(f"base:{base}", None)  # This makes the task stale when the base changes.
         return base_facts(self._reads.reader, self._options)[base]
 
     def _use(self, name: str, part: str, by_name: bool = False) -> str:
@@ -200,7 +200,7 @@ class _Pinning:
         self._plan.recipes[container.folder] = recipe
         pins = {name: self._facts(name).pin for name in recipe.bases}
         key = image_key(self._options, recipe.digest, recipe.bases, pins)
-        if key and (pushed := self._reads.fact(f"image:{key}")):
+        if key and (pushed := self._reads.fact(f"image:{key}", "")):
             self._set_image(container, pushed)
             self._add_digest_comment(f"{prefix}Dockerfile", pushed)
         else:

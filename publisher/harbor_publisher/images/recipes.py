@@ -11,7 +11,7 @@ from ..base.listing import walk
 from ..base.names import inside
 from ..base.private import GitFiles, ask_git
 from ..base.problems import Problem, os_errors, refused
-from ..base.reading import MAX_SCRIPT, read_bytes
+from ..base.reading import MAX_SCRIPT, as_text, read_bytes
 from ..model import keys
 from ..model.entries import (
     FILE,
@@ -109,7 +109,7 @@ def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
     candidates = ignore_files(base.dockerfile, base.context, options.engine)
     ignore_file = next(filter(os.path.isfile, candidates), None)
     ignores = read_bytes(ignore_file, MAX_SCRIPT) if ignore_file else b""
-    rules = docker_rules(ignores.decode(errors="replace"))
+    rules = docker_rules(as_text(ignores))
     sources = set(context_sources(instructions(dockerfile)))
     has_exceptions = not all(hides for _, hides in rules.lines)
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from ..base.reading import lookup
 from ..base.toml_lines import KeyPath
 from .entries import Entries, is_file
+from .layout import step_prefix
 from .schema import is_separate, steps_of
 
 VERIFIER_TABLE = ("verifier", "environment")
@@ -58,7 +59,7 @@ def verifier_containers(entries: Entries, config: dict[str, Any]) -> list[Contai
     for step in steps_of(config) or [{}]:
         if not is_separate(step, is_separate(config)):
             continue
-        folder = f"steps/{step.get('name')}/tests"
+        folder = step_prefix(step.get("name")) + "tests"
         of_step = _container(entries, step, folder, VERIFIER_TABLE, of_task.settings)
         if step and of_step.is_defined:
             table = ("steps", config["steps"].index(step), *VERIFIER_TABLE)

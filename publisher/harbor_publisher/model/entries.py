@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..base.listing import Listing
 from ..base.problems import Problem, os_errors, raise_any
-from ..base.reading import read_bytes, too_large
+from ..base.reading import as_text, read_bytes, too_large
 
 FOLDER = S_IFDIR | 0o755
 FILE = S_IFREG | 0o644
@@ -41,6 +41,10 @@ class Entry(NamedTuple):
             return self.data[:length]
         with os_errors("unreadable", self.origin), open(self.origin, "rb") as file:
             return file.read(length)
+
+    def text(self, length: int) -> str:
+        """Return the first `length` bytes as text, for a check that searches it."""
+        return as_text(self.head(length))
 
 
 Entries = dict[str, Entry]
@@ -112,8 +116,5 @@ def sha256_of(entry: Entry) -> str:
 
 
 def _hash_file(path: str) -> str:
-    digest = hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
-        while block := file.read(1 << 16):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,11 +5,11 @@ import shlex
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..base.reading import MAX_DATA, MIB, lookup, read_bytes
+from ..base.reading import MAX_DATA, MIB, as_text, lookup, read_bytes
 from .entries import FILE, FOLDER, SCRIPT, Entries, Entry, is_file
 from .parts import SOLUTION, part_of_path
 from .plan import Plan
-from .schema import steps_of
+from .schema import step_prefixes
 
 _SHELLS = re.compile(r"(ba|z|fi|k)?sh|shell|(sh|shell|bash)-?session|console|terminal|powershell")
 # A path that starts in a URL, a variable, `~` or a placeholder is not one that we could write.
@@ -51,11 +51,11 @@ def examples_of(plan: Plan) -> list[Example]:
     if lookup(plan.config, "environment", "os") == "windows":
         return []  # The script that pastes an example needs a POSIX shell.
     examples = []
-    for folder in _folders(plan):
+    for folder in step_prefixes(plan.config):
         path = f"{folder}instruction.md"
         if not is_file(plan.entries, path) or plan.entries[path].published_size > MIB:
             continue
-        instruction = _text(plan.entries[path].read(MAX_DATA))
+        instruction = as_text(plan.entries[path].read(MAX_DATA))
         if (blocks := _blocks(instruction)) and (files := _outputs(plan, instruction)):
             examples.append(Example(folder, blocks[-1].text, files))
     return examples
@@ -64,8 +64,8 @@ def examples_of(plan: Plan) -> list[Example]:
 def place_of(plan: Plan, example: Example) -> tuple[str, int]:
     """Give the block's file and line in the source. The file is "" if a row holds the block."""
     entry = plan.entries[f"{example.folder}instruction.md"]
-    published = _blocks(_text(entry.read(MAX_DATA)))
-    written = _blocks(_text(read_bytes(entry.origin, MAX_DATA)))
+    published = _blocks(as_text(entry.read(MAX_DATA)))
+    written = _blocks(as_text(read_bytes(entry.origin, MAX_DATA)))
     return (entry.origin, written[-1].line) if len(written) == len(published) else ("", 1)
 
 
@@ -84,14 +84,6 @@ def with_examples(plan: Plan) -> Entries:
         entries[f"{folder}/example.txt"] = Entry(FILE, "", example.text.encode())
         entries[f"{folder}/solve.sh"] = Entry(SCRIPT, "", _SCRIPT.format(files=files).encode())
     return entries
-
-
-def _folders(plan: Plan) -> list[str]:
-    return [f"steps/{step.get('name')}/" for step in steps_of(plan.config)] or [""]
-
-
-def _text(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace")
 
 
 @lru_cache(maxsize=4)

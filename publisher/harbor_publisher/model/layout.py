@@ -13,10 +13,34 @@ ROOT_FOLDERS = frozenset({"environment", "tests", "solution", "steps", "wrong"})
 PUBLISHED_NAMES = (ROOT_FILES | ROOT_FOLDERS) - {"task_data.json", "wrong"}
 """The names that a publish may write at the top of a task."""
 
-TRAJECTORY = re.compile(r"(steps/[^/]+/)?trajectory\.json")
-SCRIPT_PATH = re.compile(r"(steps/[^/]+/)?(tests/test|solution/solve)\.sh")
+_STEP = re.compile(r"steps/[^/]+/")
 _TEMPLATE_NAME = re.compile(r"(.+?)\.template(\..*)?", re.DOTALL)
 _HARBOR_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9._-]*/[a-zA-Z0-9][a-zA-Z0-9._-]*")
+
+
+def step_prefix(name: object) -> str:
+    """Return what the paths of a step's files start with. A step's folder is shaped like a task."""
+    return f"steps/{name}/"
+
+
+def without_step(path: str) -> str:
+    """Return a path within its step's folder. A path outside any step stays as it is."""
+    found = _STEP.match(path)
+    return path[found.end() :] if found else path
+
+
+def is_script(path: str) -> bool:
+    """Tell whether Harbor runs this file as the test or the solution of a task or a step."""
+    return without_step(path) in ("tests/test.sh", "solution/solve.sh")
+
+
+def is_trajectory(path: str) -> bool:
+    return without_step(path) == "trajectory.json"
+
+
+def in_solution(path: str) -> bool:
+    """Tell whether this is the solution/ of a task or a step, or lies in one."""
+    return without_step(path).partition("/")[0] == "solution"
 
 
 def is_harbor_name(name: object) -> bool:

@@ -5,13 +5,13 @@ since reusing a result after a change that the agent could see would corrupt a l
 """
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from stat import S_ISDIR, S_ISGID, S_IWGRP
 from typing import Any, NamedTuple
 
 from ..base.toml_lines import KeyPath
+from .layout import without_step
 from .schema import separate_verifiers, steps_of, unknown_keys
 
 VERSION = ("task", "version")
@@ -22,8 +22,6 @@ SOLUTION_KEYS, VERIFIER_KEYS = "task.toml (solution)", "task.toml (verifier)"
 SETTINGS = "task.toml (settings)"
 AGENTS_BASE, VERIFIERS_BASE = "base image ", "the verifier's base image "
 """Each is followed by the image's name."""
-
-_VERIFIERS_COMPOSE = re.compile(r"(steps/[^/]+/)?tests/docker-compose\.yaml")
 
 
 class Viewer(IntEnum):
@@ -64,7 +62,7 @@ class Visibility(NamedTuple):
         sees_all = Viewer.NOBODY
         if "environment/docker-compose.yaml" in composed:
             sees_all = Viewer.AGENT
-        elif any(separate) and any(map(_VERIFIERS_COMPOSE.fullmatch, composed)):
+        elif any(separate) and "tests/docker-compose.yaml" in map(without_step, composed):
             sees_all = Viewer.VERIFIER
         return cls(sees_all, all(separate), any("min_reward" in step for step in steps[:-1]))
 

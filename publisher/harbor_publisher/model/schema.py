@@ -6,6 +6,7 @@ from typing import Any
 
 from ..base.reading import lookup
 from ..base.toml_lines import KeyPath
+from .layout import step_prefix
 
 VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
 _NETWORK = "network_mode allowed_hosts"
@@ -42,6 +43,11 @@ def unknown_keys(
 def steps_of(config: dict[str, Any]) -> list[dict[str, Any]]:
     steps = config.get("steps")
     return [step for step in steps if isinstance(step, dict)] if isinstance(steps, list) else []
+
+
+def step_prefixes(config: dict[str, Any]) -> list[str]:
+    """List the `step_prefix` of each step, or only "" for a task without steps."""
+    return [step_prefix(step.get("name")) for step in steps_of(config)] or [""]
 
 
 def is_separate(config: dict[str, Any], otherwise: bool = False) -> bool:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..base.reading import MAX_SCRIPT, lookup
+from ..base.reading import MAX_SCRIPT, as_text, lookup
 from ..base.toml_lines import KeyPath
 from .containers import Container, containers
 from .entries import Entries, is_file
@@ -99,7 +99,7 @@ class _ComposeProject:
         if (path, is_yaml) in self._read or not is_file(self._entries, path):
             return
         self._read.add((path, is_yaml))
-        text = self._entries[path].read(MAX_SCRIPT).decode("utf-8-sig", errors="replace")
+        text = as_text(self._entries[path].read(MAX_SCRIPT))
         if is_yaml:
             self._read_yaml(path, text)
             self._read_file(f"{posixpath.dirname(path)}/.env", is_yaml=False)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..base.names import inside, to_file_name, to_text
+from ..base.names import inside
 from ..base.problems import Problem, collecting, os_errors, raise_any, refused
 from ..base.reading import MAX_RENDERED, lookup, read_bytes
 from ..model.entries import FILE, Entry
@@ -89,7 +89,7 @@ def check_place(output: Output, source: str, task_folders: Iterable[str]) -> Non
 
 
 def marker(names: Iterable[str]) -> Entry:
-    document = {"format": FORMAT, "entries": sorted(map(to_text, names))}
+    document = {"format": FORMAT, "entries": sorted(names)}
     return Entry(FILE, "", json.dumps(document, indent=1).encode() + b"\n")
 
 
@@ -161,7 +161,7 @@ def _marked(path: str) -> set[str]:
         if version > FORMAT:
             message = f"the output has format {version}, from a newer doit-harbor"
             raise refused("bad-output", path, message, help="upgrade doit-harbor")
-        return {MARKER, *map(to_file_name, document["entries"])}
+        return {MARKER, *map(os.fspath, document["entries"])}
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         message = "the marker is damaged, so it is not known what a publish wrote"
         raise refused("bad-output", path, message, help=cure) from None

@@ -1,18 +1,17 @@
 """The solve.sh that writes a task's answer.md."""
 
-import re
 from stat import S_ISDIR
 
 from ..base.problems import Problem
 from ..base.reading import MAX_RENDERED
 from ..model.entries import SCRIPT, Entries, Entry, is_file
+from ..model.layout import in_solution
 from ..model.plan import Plan
 from ..source.reader import Reads
 
 ANSWER_FILE = "answer.md"
 SOLVE_SCRIPT = "solve.sh"
 
-_SOLUTION = re.compile(r"(steps/[^/]+/)?solution(/|$)")
 # Short enough for a printf that is not built in, even if every byte is escaped.
 _CHUNK = 16_384
 # The script is plain ASCII with LF line ends, so no shell, locale or editor can alter the bytes.
@@ -50,7 +49,7 @@ def solve_script(entries: Entries) -> Entries:
 
 def with_wrong_answer(plan: Plan, name: str) -> Entries:
     """The task, with a wrong answer in the place of every solution."""
-    kept = {path: entry for path, entry in plan.entries.items() if not _SOLUTION.match(path)}
+    kept = {path: entry for path, entry in plan.entries.items() if not in_solution(path)}
     return kept | plan.wrong[name] | solve_script(plan.wrong[name])
 
 

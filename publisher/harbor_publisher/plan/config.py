@@ -6,7 +6,6 @@ from functools import partial
 from stat import S_ISREG
 from typing import Any
 
-from ..base.names import to_text
 from ..base.problems import refused
 from ..base.reading import MAX_TASK_TOML, decode, lookup, parse_toml
 from ..base.toml_edit import changes_between, with_values
@@ -44,7 +43,7 @@ def merge_config(plan: Plan, reads: Reads, layers: list[Layer], filler: Filler) 
     if own is None:
         raise refused("unreadable", f"{task.folder}/{task.config}", "it is not a regular file")
     if task.row and plan.name:
-        _name_row(plan, to_text(task.id), keeps_name)
+        _name_row(plan, task.id, keeps_name)
     entry, text, table = own
     if changes := dict(changes_between(table, plan.config)):
         text = with_values(text, changes, entry.origin)

@@ -148,4 +148,4 @@ def named(
 
 
 def _has_placeholder(entry: Entry) -> bool:
-    return bool(PLACEHOLDER.search(entry.head(MAX_DATA).decode(errors="replace")))
+    return bool(PLACEHOLDER.search(entry.text(MAX_DATA)))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 from stat import S_ISDIR, S_ISREG
 
-from ..base.names import to_text
 from ..base.problems import Problem, collecting, raise_any, refused
 from ..base.reading import MAX_DATA
 from ..model.entries import Entry
@@ -30,7 +29,7 @@ def compose(plan: Plan, reads: Reads) -> None:
         copied = plan.entries.keys() - plan.rendered
         files = [path for path in copied if S_ISREG(plan.entries[path].mode)]
         plan.verbatim = {plan.entries[path].origin for path in files if is_verbatim(path)}
-    filler = Filler(to_text(reads.task.id), plan.fields, reads.task.row is not None)
+    filler = Filler(reads.task.id, plan.fields, reads.task.row is not None)
     problems: list[Problem] = []
     with collecting(problems):
         merge_config(plan, reads, layers, filler)
@@ -115,7 +114,7 @@ def _uses(entry: Entry, fields: set[str]) -> bool:
     """Whether this is a template file with a placeholder for one of `fields`."""
     if not (S_ISREG(entry.mode) and rendered_name(os.path.basename(entry.origin))):
         return False
-    text = entry.head(MAX_DATA).decode(errors="replace")
+    text = entry.text(MAX_DATA)
     return any(found[1] in fields for found in PLACEHOLDER.finditer(text))
 
 

@@ -1,17 +1,16 @@
 """What a task's .gitignore and .harborignore files hide, by Harbor's rules."""
 
 import hashlib
-import re
+import os
 from functools import lru_cache
 from stat import S_ISREG
 
 from ..base.ignores import Rules, descent
-from ..base.names import to_text
 from ..base.reading import MAX_SCRIPT
 from ..model.entries import Content, Entries, is_file
+from ..model.layout import without_step
 
 HARBORIGNORE = ".harborignore"
-_HARBORIGNORE_SCOPE = re.compile(r"(steps/[^/]+/)?(tests|solution)/")
 
 
 def rules_in(entries: Entries, path: str) -> Rules | None:
@@ -25,9 +24,9 @@ def hub_digest(entries: Entries, content: Content, harborignore: bool) -> str:
         files = [path for path in files if not gitignore.lists(path)]
     if harborignore and (ignored := harbor_ignored(entries)):
         files = [path for path in files if path not in ignored]
-    hashes = sorted((to_text(path), content[path][1]) for path in files)
+    hashes = sorted((path, content[path][1]) for path in files)
     text = "".join(f"{path}\0{sha256}\n" for path, sha256 in hashes)
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+    return hashlib.sha256(os.fsencode(text)).hexdigest()
 
 
 def harbor_ignored(entries: Entries) -> set[str]:
@@ -36,7 +35,7 @@ def harbor_ignored(entries: Entries) -> set[str]:
         path.removesuffix(HARBORIGNORE): rules
         for path in entries
         if path.endswith(f"/{HARBORIGNORE}")
-        and _HARBORIGNORE_SCOPE.match(path)
+        and without_step(path).startswith(("tests/", "solution/"))
         and (rules := rules_in(entries, path))
     }
     return {
@@ -61,4 +60,4 @@ def _harbor_ignores(path: str, folders: dict[str, Rules]) -> bool:
 
 @lru_cache(maxsize=64)
 def _parse(data: bytes) -> Rules:
-    return Rules(data.decode(errors="surrogateescape").splitlines())
+    return Rules(os.fsdecode(data).splitlines())  # Harbor keeps a BOM, so this must too.

@@ -7,7 +7,7 @@ from functools import partial
 from stat import S_ISLNK, S_ISREG
 from typing import NamedTuple
 
-from ..base.names import is_file_name, to_file_name, to_text
+from ..base.names import is_file_name
 from ..base.problems import Problem, collecting, raise_any, refused
 from ..base.reading import lookup
 from ..base.toml_edit import with_values
@@ -76,7 +76,7 @@ def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> R
             config = f"{task.folder}/{task.config}"
             warnings.append(Problem("unnamed-task", config, message, task=task.id))
         warnings += (source.tasks[one.task].own(one) for one in mixed_up_files(built))
-        files = {to_text(name): f"sha256:{entry.sha256}" for name, entry in entries.items()}
+        files = {name: f"sha256:{entry.sha256}" for name, entry in entries.items()}
         text = manifest.synced(digests, files) if sync else manifest.synced({}, {})
         entries[MANIFEST] = Entry(FILE, manifest.path, text.encode())
     elif options.sync_digests:
@@ -125,7 +125,7 @@ def _root_files(
     for home, name, named_in, line in wanted:
         with collecting(problems):
             entry = _root_file(home, name, named_in, line)
-            entries |= hashed({to_file_name(name): entry})
+            entries |= hashed({name: entry})
     return entries
 
 
@@ -137,7 +137,7 @@ def alike_ids(source: Source) -> list[list[TaskSource]]:
 def _folded(task_id: str) -> str:
     if task_id.isascii():
         return task_id.lower()
-    return unicodedata.normalize("NFD", to_text(task_id)).casefold()
+    return unicodedata.normalize("NFD", task_id).casefold()
 
 
 def _repeats(source: Source, key: Callable[[str], str]) -> Iterator[tuple[str, list[TaskSource]]]:
@@ -159,7 +159,7 @@ def _root_file(root: str, name: str, named_in: str, line: int) -> Entry:
         raise fault("is not one file name")
     if name in (MANIFEST, MARKER, "task.toml"):
         raise fault("has a meaning of its own in an output")
-    path = f"{root}/{to_file_name(name)}"
+    path = f"{root}/{name}"
     try:
         status = os.lstat(path)
     except OSError as error:

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from stat import S_ISREG
 from typing import Any
 
-from ..base.names import to_text
-from ..base.reading import MAX_DATA, lookup
+from ..base.reading import MAX_DATA, decode, lookup
 from ..base.toml_edit import key_text, with_values
 from ..model import keys
 from ..model.changes import Difference
@@ -43,12 +42,12 @@ def items_of(entries: Entries, config: dict[str, Any], bases: Mapping[str, str])
     for path, entry in entries.items():
         if S_ISREG(entry.mode) and path != "task.toml":
             digest = keys.locked_file(entry.mode, sha256_of(entry))
-            items[part_of_path(path, entry.mode), to_text(path)] = digest
+            items[part_of_path(path, entry.mode), path] = digest
     for part, key, value in keys_of(config):
         # A change of either has one effect, so locks keep them as one part.
         items[METADATA if part == SOLUTION_KEYS else part, f"task.toml: {key_text(key)}"] = value
     toml = entries["task.toml"]
-    text = toml.read(MAX_DATA).decode("utf-8-sig")
+    text = decode(toml.read(MAX_DATA), toml.origin)
     if lookup(config, "task", "name"):
         text = with_values(text, {VERSION: "0"})
     items[LAYOUT, LAYOUT] = keys.locked_file(toml.mode, text)

@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..base.locks import Damaged, lock_text, parse_lines, write_lock_file
-from ..base.names import to_file_name, to_text
 from ..base.problems import refused
 from ..model import keys
 from .numbers import higher, version_of
@@ -112,7 +111,7 @@ def write_lock(path: str, lock: Lock) -> None:
             else line
         )
 
-    lines = [with_checksum(id, lock.lines[id]) for id in sorted(lock.lines, key=to_text)]
+    lines = [with_checksum(id, lock.lines[id]) for id in sorted(lock.lines)]
     lines.append(with_checksum("", json.dumps({"dataset": lock.version, "root": lock.root})))
     # An older doit-harbor can still read a lock that has the lowest possible format.
     if any(LockedTask.from_line(line).image for line in lock.lines.values()):
@@ -143,7 +142,7 @@ def _add_task(lock: Lock, task: LockedTask) -> str:
     if bool(task.name) != bool(task.version):
         raise TypeError
     _require_versions(task.versions_by_name.values())
-    id = to_file_name(task.task)
+    id = task.task
     if id in lock.lines:
         raise Damaged(f"task {id} is in it twice")
     lock.lines[id] = task.line

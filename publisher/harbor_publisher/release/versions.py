@@ -8,8 +8,8 @@ Harbor knows a task by its name, so a name has one line of versions over all loc
 
 from collections.abc import Collection, Iterator
 from functools import partial
+from typing import Any
 
-from ..base.names import to_text
 from ..base.problems import Problem
 from ..base.reading import MAX_DATA, lookup
 from ..base.toml_edit import with_values
@@ -17,7 +17,7 @@ from ..model.entries import Entry, empty_folders, hashed
 from ..model.parts import VERSION, Viewer, Visibility, part_of_path
 from ..model.plan import Plan
 from ..source.reader import Reader, Reads
-from .effects import DECLARED, effect_of, items_of, parts_of
+from .effects import effect_of, items_of, parts_of
 from .lock_file import Lock, LockedTask, read_lock
 from .numbers import Version, bumped, higher, least_version, text_of
 from .stale_image import track_image
@@ -29,28 +29,28 @@ def lock_of(reader: Reader) -> Lock:
     return reader.once("lock", partial(read_lock, reader.options.lock))
 
 
-def version_facts(reader: Reader, declared: Collection[str], releasing: bool) -> dict[str, str]:
+def version_facts(reader: Reader, declared: Collection[str], releasing: bool) -> dict[str, Any]:
     """Split the locks into facts, so that a task is built again only if its own lines change.
 
     `declared` has the ids whose change the author calls a reuse.
     """
     own = lock_of(reader)
-    facts = {f"task:{id}": line for id, line in own.lines.items()}
+    # A task's own line stays text, as in `Lock`: a run in which nothing changed parses none.
+    facts: dict[str, Any] = {f"task:{id}": line for id, line in own.lines.items()}
     facts |= {f"name:{name}": version for name, version in own.highest.items()}
-    facts |= {f"reuse:{id}": DECLARED for id in declared}
-    if releasing:
-        facts[_RELEASING] = "yes"
+    facts |= {f"reuse:{id}": True for id in declared}
+    facts[_RELEASING] = releasing
     for lock in map(read_lock, reader.options.other_locks):
-        for line in lock.lines.values():
-            if name := LockedTask.from_line(line).name:
-                facts[f"elsewhere:{name}"] = facts.get(f"elsewhere:{name}", "") + f"{line}\n"
+        for task in map(LockedTask.from_line, lock.lines.values()):
+            if task.name:
+                facts.setdefault(f"elsewhere:{task.name}", []).append(task)
         for name, version in lock.highest.items():
             facts[f"name:{name}"] = higher(facts.get(f"name:{name}", version), version)
     return facts
 
 
 def is_releasing(reader: Reader) -> bool:
-    return _RELEASING in reader.facts
+    return bool(reader.facts.get(_RELEASING))
 
 
 def highest_versions(reader: Reader) -> dict[str, str]:
@@ -66,22 +66,22 @@ def add_version(plan: Plan, reads: Reads) -> None:
     plan.entries = hashed(plan.entries)
     visibility = Visibility.of(plan.entries, plan.config)
     parts = parts_of(items_of(plan.entries, plan.config, plan.bases))
-    new = LockedTask(to_text(reads.task.id), None, plan.name, visibility.separate, parts, {})
+    new = LockedTask(reads.task.id, None, plan.name, visibility.separate, parts, {})
     plan.problems += _empty_folders(plan, visibility)
     old = None
-    if line := reads.fact(f"task:{reads.task.id}"):
+    if line := reads.fact(f"task:{reads.task.id}", ""):
         old = LockedTask.from_line(line)
         new = new._replace(was=old.was if old.name == new.name else old.versions_by_name)
         plan.effect = _effect(old, new, visibility, reads)
     new = new._replace(image=track_image(plan, old, new))
     if plan.name:
-        elsewhere = map(LockedTask.from_line, reads.fact(f"elsewhere:{new.name}").splitlines())
+        elsewhere: list[LockedTask] = reads.fact(f"elsewhere:{new.name}", [])
         released = [line for line in (old, *elsewhere) if line and line.name == new.name]
         least = _least_versions(plan, reads, old, released, new, visibility)
         new = new._replace(version=text_of(max(least)))
         version = next((line.version for line in released if line.parts == new.parts), None)
         # A task that is the same either way does not read the fact, and so is not built again.
-        if version != new.version and reads.fact(_RELEASING):
+        if version != new.version and reads.fact(_RELEASING, False):
             version = new.version
         _write_version(plan, version)
     else:
@@ -122,7 +122,7 @@ def _least_versions(
     yield least_version(lookup(plan.config, *VERSION), *plan.where(*VERSION))
     if old and old.version and old.name != new.name:
         yield bumped(old.version, "rerun")
-    if not (highest := reads.fact(f"name:{new.name}")):
+    if not (highest := reads.fact(f"name:{new.name}", "")):
         return
     latest = [line for line in released if line.parts and line.version == highest]
     for line in latest:
@@ -137,5 +137,5 @@ def _effect(old: LockedTask, new: LockedTask, visibility: Visibility, reads: Rea
         visibility,
         was_separate=old.separate,
         same_task=bool(old.parts and new.name and old.name == new.name),
-        declared=bool(reads.fact(f"reuse:{reads.task.id}")),
+        declared=reads.fact(f"reuse:{reads.task.id}", False),
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..base.codes import SILENCEABLE
 from ..base.diagnostics import count, relative, some
+from ..base.names import require_utf8_locale
 from ..base.problems import Problem, collecting, os_errors, refused
 from ..model.layout import MANIFEST
 from ..options import Options
@@ -85,7 +86,11 @@ def discover(options: Options) -> Source:
     problems: list[Problem] = []
     folder = os.path.realpath(options.source)
     root, folders = folder, [folder]
-    if not os.path.isdir(folder):
+    with collecting(problems):
+        require_utf8_locale(folder)
+    if problems:
+        folders = []
+    elif not os.path.isdir(folder):
         folders = []
         state = "is not a folder" if os.path.exists(folder) else "does not exist"
         cure = "name the folder that holds the dataset, the template or the task"

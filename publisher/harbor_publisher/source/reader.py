@@ -103,9 +103,11 @@ class Reads:
         self.others[input] = listing = self.reader.shared(input)
         return listing if kind == "file" else self._with_git(path, listing)
 
-    def fact(self, name: str, default: Any = "") -> Any:
+    def fact(self, name: str, default: T) -> T:
+        """Return one of the reader's facts, or `default` if there is none."""
         self.facts.add(name)
-        return self.reader.facts.get(name, default)
+        value: T = self.reader.facts.get(name, default)
+        return value
 
     def _with_git(self, folder: str, listing: Listing) -> Listing:
         self.git_files[folder] = git = self.fact(f"git:{folder}", GitFiles())

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..base.names import is_file_name, to_file_name
+from ..base.names import is_file_name
 from ..base.problems import Problem, Refused, os_errors, refused
 from ..base.reading import MAX_DATA, decode, parse_json, too_large
 
@@ -111,7 +111,6 @@ def _parse(text: str, path: str, line: int) -> tuple[str, dict[str, Any]]:
     if fault := _id_fault(task_id):
         detail = "" if task_id is None else f"task_id is {json.dumps(task_id):.300}"
         raise Refused(Problem("bad-task-id", path, fault, line, detail=detail))
-    task_id = to_file_name(task_id)
     if "task_data" in fields:
         if len(fields) > 1:
             beside = ", ".join(sorted(fields.keys() - {"task_data"}))

@@ -4,8 +4,6 @@ import fnmatch
 import re
 from collections.abc import Callable, Sequence
 
-from ..base.names import to_text
-
 
 class Selection:
     def __init__(
@@ -30,8 +28,7 @@ class Selection:
         """`paths` are from the source: the task's folder, or a row's template and a name in it."""
         if not self._patterns:
             return self._default
-        task_id = to_text(task_id)
-        names = [name for path in map(to_text, paths) for name in (path, f"{path}/")]
+        names = [name for path in paths for name in (path, f"{path}/")]
         found = self._ids.get(task_id, []) + [
             index
             for index, by_path, glob in self._globs

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from harbor_publisher.base.diagnostics import Cause, rejoined, relative
+from harbor_publisher.base.diagnostics import Cause, relative
 from harbor_publisher.model.changes import Change, Difference
 from harbor_publisher.proof.proving import Tally
 
@@ -16,7 +16,7 @@ def document(
     ok: bool, harbor: str | None, outcomes: Iterable[tuple[Outcome, list[Cause]]], base: str
 ) -> dict[str, Any]:
     datasets = [_dataset(outcome, found, base) for outcome, found in outcomes]
-    return {"version": VERSION, "ok": ok, "harbor": harbor, "datasets": _as_text(datasets)}
+    return {"version": VERSION, "ok": ok, "harbor": harbor, "datasets": datasets}
 
 
 def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
@@ -93,12 +93,3 @@ def _diagnostic(cause: Cause, base: str) -> dict[str, Any]:
         "help": cause.help,
         "places": places,
     }
-
-
-def _as_text(value: Any) -> Any:
-    """With file names as they read in a UTF-8 locale, whatever this one is."""
-    if isinstance(value, dict):
-        return {key: _as_text(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_as_text, value))
-    return rejoined(value) if isinstance(value, str) else value
