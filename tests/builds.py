@@ -15,7 +15,7 @@ from pathlib import Path
 from stat import S_IMODE, S_ISDIR
 from typing import NamedTuple
 
-from harbor_publisher.base.filesystem import grain_ns, remove
+from harbor_publisher.base.filesystem import clock_tick_ns, remove
 from quick_trials import INSTALL, RULE, SCRATCHING, TRIALS, judged
 from repo import Repo
 from support import (
@@ -217,7 +217,7 @@ class Builds:
     def play(self, script):
         for step in script:
             # A file that is younger than the clock's grain is read again whatever its stats say.
-            time.sleep(2 * grain_ns(time.time_ns()) / 1e9)
+            time.sleep(2 * clock_tick_ns(time.time_ns()) / 1e9)
             self.take(step)
 
     def walk(self, seed, length):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harbor_publisher import PublishError, publish_harbor
-from harbor_publisher.base.filesystem import grain_ns
+from harbor_publisher.base.filesystem import clock_tick_ns
 
 PROJECT = Path(__file__).parent.parent
 MARKER = ".harbor-publish.json"
@@ -123,7 +123,7 @@ def edit_unseen(path, data):
 
 def let_the_clock_tick():
     """A build trusts no stat of a file written just before it, so the next build reads it again."""
-    time.sleep(2 * grain_ns(time.time_ns()) / 1e9)
+    time.sleep(2 * clock_tick_ns(time.time_ns()) / 1e9)
 
 
 def publish(source, content=(), silence=()):

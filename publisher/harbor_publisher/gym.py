@@ -1,4 +1,4 @@
-"""NeMo Gym's Python interface: one whole publish, with no state."""
+"""This is NeMo Gym's Python interface. It does one whole publish, and keeps no state."""
 
 import os
 import threading
@@ -25,18 +25,18 @@ _one_at_a_time = threading.RLock()
 
 @dataclass
 class PublishReport:
-    """What `publish_harbor` did. Unless `ok`, the output is as it was."""
+    """This says what `publish_harbor` did. Unless it is `ok`, the output is as it was."""
 
     output: Path
     tasks: list[str] = field(default_factory=list)
     wrapped_verifiers: list[str] = field(default_factory=list)
     wrapped_answers: list[str] = field(default_factory=list)
     harbor_check: dict[str, str] | None = None
-    """None if Harbor is not installed; else its refusals, by task id or "dataset.toml"."""
+    """This maps task ids or "dataset.toml" to Harbor's refusals. It is None without Harbor."""
     harbor_note: str = ""
     dataset_toml_note: str | None = None
     warnings: list[str] = field(default_factory=list)
-    """One text for each cause."""
+    """Each cause has one text."""
 
     @property
     def ok(self) -> bool:
@@ -113,7 +113,7 @@ def _publish(
 def harbor_format_check(
     task_folders: Iterable[AnyPath], dataset_toml: str | None = None
 ) -> tuple[dict[str, str] | None, str]:
-    """Harbor's refusals by folder name, and its version; without Harbor, None and the hint."""
+    """Return Harbor's refusals by folder name and its version, or else None and INSTALL_HINT."""
     with _as_publish_error():
         require_utf8_locale(os.getcwd())
         harbor = load_harbor()
@@ -126,7 +126,7 @@ def harbor_format_check(
 
 
 def published_dataset_toml(dataset_file: AnyPath) -> str | None:
-    """The text of the published manifest; None if the file is absent or holds only [gym]."""
+    """Return the published manifest's text, or None if the file is absent or has only [gym]."""
     dataset_file = os.path.expanduser(dataset_file)
     if not os.path.lexists(dataset_file):
         return None
@@ -136,7 +136,7 @@ def published_dataset_toml(dataset_file: AnyPath) -> str | None:
 
 
 def strip_gym_table(text: str) -> str:
-    """The text of a dataset.toml without its `gym` key. Every other byte stays."""
+    """Return the text of a dataset.toml without its `gym` key. Every other byte stays."""
     with _as_publish_error():
         return Manifest(text, os.path.abspath(MANIFEST)).text
 

@@ -100,7 +100,7 @@ def test_names_stay_text_in_annotations_and_on_a_terminal(repo):
     properties, message = annotation.removeprefix("::error ").split("::", 1)
     file = "repo/src/a%2Cb%3Ac%25%0A%3A%3Aerror%3A%3Ax\\x1b[2J/task.toml"
     assert properties == f"file={file},line=2,title=bad-toml"
-    assert "%0Ahelp: mend that line" in message
+    assert "%0Ahelp: fix that line" in message
     assert "\x1b" not in result.out + result.err
 
 

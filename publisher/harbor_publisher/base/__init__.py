@@ -1,1 +1,1 @@
-"""Small tools that know nothing of tasks."""
+"""This package holds small tools that know nothing of tasks."""

@@ -1,4 +1,4 @@
-"""Problems as people read them: one cause once, with its places and its cure."""
+"""This module prints problems: each cause once, with its places and its help line."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ MOST_PLACES = {"error": 10, "warning": 3}
 
 
 class Cause(NamedTuple):
-    """Problems that differ only in where they are."""
+    """A cause groups the problems that differ only in where they are."""
 
     severity: str
     code: str
@@ -51,7 +51,7 @@ def _help(problems: list[Problem]) -> str:
 
 
 def render(found: list[Cause], base: str) -> Iterator[str]:
-    """The lines for `found`, with paths relative to `base`."""
+    """Yield the lines that show `found`, with paths relative to `base`."""
     for cause in found[:MOST_CAUSES]:
         yield printable(f"{cause.severity}[{cause.code}]: {cause.message}")
         places: dict[tuple[str, int], list[Problem]] = {}
@@ -78,12 +78,12 @@ def place(path: str, line: int, base: str) -> str:
 
 
 def relative(path: str, base: str) -> str:
-    """`path` from `base`, unless all that they share is the file system's root."""
+    """Return `path` relative to `base`, unless they share only the file system's root."""
     return path if os.path.commonpath([path, base]) == "/" else os.path.relpath(path, base)
 
 
 def printable(text: str) -> str:
-    """One line that cannot steer a terminal or a CI log, whatever users put in `text`."""
+    """Escape `text`, so that it is one line and cannot steer a terminal or a CI log."""
     text = text.replace("##[", "##\\x5b")  # GitHub obeys ##[command] anywhere in a line.
     if text.isprintable():
         return text

@@ -1,4 +1,4 @@
-"""The file system calls that an atomic, durable commit needs and `os` lacks."""
+"""An atomic, durable commit needs these file system calls, which `os` lacks."""
 
 import errno
 import fcntl
@@ -18,7 +18,7 @@ _EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
 
 
 def exchange(one: str, other: str) -> bool:
-    """Swap two paths in one step. False if this system or file system cannot."""
+    """Swap two paths in one step. Return False if this system or file system cannot."""
     a, b = os.fsencode(one), os.fsencode(other)
     if sys.platform == "darwin":
         code = _call("renamex_np", a, b, _EXCHANGE)
@@ -32,7 +32,7 @@ def exchange(one: str, other: str) -> bool:
 
 
 def sync(folder: str) -> None:
-    """Put all that was written on the folder's file system on disk: far cheaper than fsyncs."""
+    """Flush the folder's whole file system to disk, which is far cheaper than many fsyncs."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         code = _call("syncfs", descriptor)
@@ -45,7 +45,7 @@ def sync(folder: str) -> None:
 
 
 def replace_file(path: str, text: str) -> None:
-    """Write a file in one step, and on disk. One that exists keeps its mode.
+    """Replace a file atomically and durably. A file that exists keeps its mode.
 
     The caller keeps other writers away. So the scratch file has one name, and a killed run's goes.
     """
@@ -66,8 +66,8 @@ def replace_file(path: str, text: str) -> None:
             os.unlink(scratch)
 
 
-def grain_ns(ctime_ns: int) -> int:
-    """How far apart two changes must be to get different times, on the file system of this one."""
+def clock_tick_ns(ctime_ns: int) -> int:
+    """Return how far apart two changes must be to get different times on this file system."""
     return 20_000_000 if ctime_ns % 1_000_000_000 else 2_000_000_000
 
 
@@ -94,7 +94,7 @@ def remove(path: str) -> None:
 
 
 def remove_large(folder: str) -> None:
-    """`remove` for a folder of many folders."""
+    """Remove a folder that holds many folders, in several threads."""
     if os.path.isdir(folder) and not os.path.islink(folder):
         with suppress(PermissionError):
             in_threads(remove, [entry.path for entry in _entries(folder)])
@@ -111,27 +111,27 @@ def clone(source: str, target: str) -> None:
 
 
 def link_tree(source: str, target: str) -> bool:
-    """Make `target` a twin of the folder `source`. False if a file had to be copied, not linked."""
+    """Fill `target` with hard links to the files of `source`. Return False if one was copied."""
     os.mkdir(target)
     linked = True
     for entry in _entries(source):
-        twin = f"{target}/{entry.name}"
+        copy = f"{target}/{entry.name}"
         if entry.is_dir(follow_symlinks=False):
-            linked &= link_tree(entry.path, twin)
+            linked &= link_tree(entry.path, copy)
             continue
         try:
-            os.link(entry.path, twin)
+            os.link(entry.path, copy)
         except OSError as error:
             if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.EMLINK, errno.ENOSYS):
                 raise
-            shutil.copy2(entry.path, twin)
+            shutil.copy2(entry.path, copy)
             linked = False
     os.chmod(target, S_IMODE(os.lstat(source).st_mode))
     return linked
 
 
 def in_threads(function: Callable[[str], T], items: Iterable[str]) -> list[T]:
-    """Overlap many slow system calls; a few are not worth the threads."""
+    """Run many slow system calls at once. A few are not worth the threads."""
     items = list(items)
     if len(items) < 64:
         return list(map(function, items))

@@ -1,18 +1,18 @@
-"""Patterns in the syntax of .gitignore."""
+"""This module matches paths with patterns in the syntax of .gitignore."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 
 
 class Rules:
-    """One file's patterns. As in git, a line that is no valid pattern matches nothing."""
+    """These are one file's patterns. As in git, a line that is no valid pattern matches nothing."""
 
     def __init__(self, lines: Iterable[str]) -> None:
         from pathspec import GitIgnoreSpec, PathSpec
 
         self._lines: list[str] = []
         self.invalid: dict[int, str] = {}
-        """By line number."""
+        """This maps each line number to a line that is no valid pattern."""
         for number, line in enumerate(lines, 1):
             try:
                 PathSpec.from_lines("gitignore", [line], backend="simple")
@@ -23,19 +23,19 @@ class Rules:
         self._git = GitIgnoreSpec.from_lines(self._lines, backend="simple")
 
     def lists(self, path: str) -> bool:
-        """As Harbor's packager reads a .gitignore: the last line that matches decides."""
+        """Tell whether Harbor's packager would drop `path`. The last line that matches decides."""
         return self._flat.match_file(path)
 
     def verdict(self, path: str) -> bool | None:
-        """True if `path` is hidden, False if a `!` line brings it back, None if no line says."""
+        """Return True if `path` is ignored, False if a `!` line keeps it, or else None."""
         return self._git.check_file(path).include
 
     def hidden_part(self, path: str) -> str | None:
-        """As git reads it: the outermost hidden folder of `path`, else `path` if it is hidden."""
+        """Return the outermost part of `path` that git would ignore, or None."""
         return next(filter(self.verdict, descent(path)), None)
 
-    def cure(self, paths: Sequence[str]) -> list[str]:
-        """The `!` lines that bring `paths` back, for git and for Harbor."""
+    def negations(self, paths: Sequence[str]) -> list[str]:
+        """Return the `!` lines that bring `paths` back, for git and for Harbor."""
         lines: list[str] = []
         rules = self
         for path in paths:
@@ -56,5 +56,5 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
 
 
 def descent(path: str) -> list[str]:
-    """`a/`, `a/b/`, `a/b/c` for `a/b/c`."""
+    """List a path's folders and then the path: `a/b/c` gives `a/`, `a/b/` and `a/b/c`."""
     return [*(path[: slash.end()] for slash in re.finditer("/", path)), path]

@@ -1,4 +1,4 @@
-"""The one walker, and what it gives: the stats of a folder's paths."""
+"""This module lists a folder's paths with their stats. No other code walks a task."""
 
 import os
 from collections.abc import Callable
@@ -9,10 +9,10 @@ from .problems import Refused
 from .reading import MAX_NESTING, too_deep
 
 Listing = dict[str, os.stat_result]
-"""`lstat` by relative path, sorted, parents first. The top is there as "", unless it is absent."""
+"""A listing maps relative paths to `lstat` results, parents first. The top folder is ""."""
 
 identity = attrgetter("st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
-"""What any change to a file changes. The ctime is the part that no program can put back."""
+"""Any change to a file changes one of these. No program can put the ctime back."""
 
 
 def walk(
@@ -41,7 +41,7 @@ def walk(
 
 
 def look(folder: str) -> Listing:
-    """All of a built folder; empty if it is absent or cannot be listed."""
+    """List all of a built folder. The listing is empty if the folder is absent or unreadable."""
     try:
         return walk(folder)
     except (OSError, Refused):

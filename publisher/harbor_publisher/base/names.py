@@ -8,12 +8,12 @@ from .problems import refused
 
 
 def is_file_name(text: str) -> bool:
-    """Whether `text` can be one component of a path."""
+    """Tell whether `text` can be one component of a path."""
     return text not in ("", ".", "..") and not re.search("[/\0\ud800-\udfff]", text)
 
 
 def inside(path: str, folder: str) -> bool:
-    """Whether the real path `path` is `folder` or lies in it."""
+    """Tell whether the real path `path` is `folder` or lies in it."""
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 

@@ -1,4 +1,4 @@
-"""Which files are private, by what git says of them and by their names."""
+"""This module tells which files are private, by what git says of them and by their names."""
 
 import os
 from collections import defaultdict
@@ -17,17 +17,17 @@ _MOST_PATHSPECS = 20
 
 
 class GitFiles(NamedTuple):
-    """What git says of the files in one folder. Every path is absolute.
+    """This is what git says of the files in one folder. Every path is absolute.
 
     It is empty outside git, and for a folder that git ignores as a whole, which is generated.
     """
 
     ignored: tuple[str, ...] = ()
-    """The files and folders that git ignores."""
+    """git ignores these files and folders."""
     fixtures: tuple[str, ...] = ()
-    """The .env files that git tracks."""
+    """git tracks these .env files."""
     error: str = ""
-    """git's message, if it could not answer."""
+    """This is git's message, if it could not answer."""
 
     def ignores(self, path: str) -> bool:
         return bool(self.ignored) and any(part in self.ignored for part in _lineage(path))

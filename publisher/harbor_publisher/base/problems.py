@@ -1,4 +1,4 @@
-"""Errors and warnings as plain values, and the exception that carries them."""
+"""Errors and warnings are plain values, which one exception carries."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 
 class Problem(NamedTuple):
-    """An error or a warning. The message has no task or place, so equal causes compare equal."""
+    """This is an error or a warning. Its message names no task, so equal causes compare equal."""
 
     code: str
     path: str
-    """Absolute. Empty means "the task itself", whose place is looked up when it is reported."""
+    """The path is absolute. "" stands for the task, whose place is filled in for the report."""
     message: str
     line: int = 1
     task: str = ""
     help: str = ""
-    """A better cure than the code's usual one."""
+    """This replaces the code's usual help line."""
     detail: str = ""
     entry: str = ""
-    """The path in the task that `silence=` patterns are matched with, if there is one."""
+    """`silence=` patterns are matched with this path in the task, if there is one."""
     job_folder: str = ""
     """A failed trial's files are kept here."""
 
@@ -33,7 +33,7 @@ class PublishError(ValueError):
 
 
 class Refused(Exception):
-    """Carries problems from a step to its driver, which reports them."""
+    """This carries problems from a step to the code that reports them."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -74,7 +74,7 @@ def first_line(error: BaseException) -> str:
 
 
 def field_errors(errors: list[Any]) -> dict[str, str]:
-    """The message of each field in a pydantic error."""
+    """Map each field of a pydantic error to its message."""
     return {".".join(map(str, error["loc"])): " ".join(error["msg"].split()) for error in errors}
 
 

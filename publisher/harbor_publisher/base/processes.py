@@ -1,4 +1,4 @@
-"""What every process that a build starts has in common."""
+"""This module starts and watches the processes of a build."""
 
 import os
 import signal
@@ -58,19 +58,19 @@ def run_tied(command: Sequence[str], **options: Any) -> tuple[int, str]:
 
 
 def tail(log: Path) -> str:
-    """The end of a log; nothing if it cannot be read."""
+    """Return the end of a log, or "" if it cannot be read."""
     with suppress(OSError), log.open("rb") as file:
         return _end_of(file)
     return ""
 
 
 def ending(log: str, lines: int) -> str:
-    """The last lines that are not blank, none of them very long."""
+    """Return the last lines that are not blank, each cut to a readable length."""
     return "\n".join([line[:300] for line in log.splitlines() if line.strip()][-lines:])
 
 
 def last_lines(log: str) -> list[str]:
-    """The last traceback, or else the last few lines."""
+    """Return the last traceback, or else the last few lines."""
     lines = ending(log, 30).splitlines()
     starts = [at for at, line in enumerate(lines) if line.startswith("Traceback")]
     return lines[starts[-1] :] if starts else lines[-5:]

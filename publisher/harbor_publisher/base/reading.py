@@ -1,4 +1,4 @@
-"""Reading the files that a publish parses, within limits, with errors that name the line."""
+"""This module reads and parses files within limits. Its errors name the line."""
 
 import json
 import re
@@ -11,13 +11,13 @@ from .problems import Problem, Refused, os_errors, refused
 MIB = 1 << 20
 MAX_TASK_TOML = 1 * MIB
 MAX_SCRIPT = 4 * MIB
-"""A verifier or an ignore file."""
+"""This limits a verifier or an ignore file."""
 MAX_DATA = 32 * MIB
-"""A row, a task_data.json, a template file or dataset.toml."""
+"""This limits a row, a task_data.json, a template file or dataset.toml."""
 MAX_RENDERED = 64 * MIB
-"""An answer.md, or all that one row renders."""
+"""This limits an answer.md, or all that one row renders."""
 MAX_NESTING = 100
-"""Of JSON, TOML and folders."""
+"""This limits the depth of JSON, TOML and folders."""
 _MOST_SHOWN = 120
 
 _MOST_KEY_WORK = 1_000_000
@@ -48,7 +48,7 @@ def too_deep(path: str, line: int = 1) -> Refused:
 
 
 def decode(data: bytes, path: str, line: int = 1) -> str:
-    """UTF-8 text without its BOM; `line` is where `data` starts in the file."""
+    """Decode UTF-8 and drop a BOM, or refuse the file. `data` starts at `line` of the file."""
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -67,13 +67,13 @@ def as_text(data: bytes) -> str:
 
 
 def numbered_lines(path: str, limit: int) -> list[tuple[int, str]]:
-    """Those of a text file that are not blank."""
+    """Return the lines of a text file that are not blank, with their numbers."""
     text = decode(read_bytes(path, limit), path)
     return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
 class RespelledFloat(float):
-    """A number that Python writes in another way than its JSON file does, such as 3.10."""
+    """Python would write this number in another way than its JSON file does, as with 3.10."""
 
     spelling: str
 
@@ -128,7 +128,7 @@ def parse_toml(text: str, path: str) -> dict[str, Any]:
 
 
 def lookup(data: Any, *keys: str) -> Any:
-    """`data[key][key]...`, or None where a table is absent or is no table."""
+    """Return `data[key][key]...`, or None where a table is absent or is no table."""
     for key in keys:
         data = data.get(key) if isinstance(data, Mapping) else None
     return data

@@ -1,4 +1,4 @@
-"""The parser for shell scripts, and how the shell reads the text at a place in one."""
+"""This module parses shell scripts, and says how the shell reads a place in one."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Edits of valid TOML that keep every other byte.
+"""This module edits valid TOML, and keeps every other byte.
 
 tomlkit regroups separated arrays of tables and moves comments between tables, so it is given
 one statement at a time, and the rest of the text never passes through it. Each result is parsed
@@ -70,7 +70,7 @@ def with_each_value(text: str, mark: str, change: Callable[[Any], Any], file: st
 def changes_between(
     old: dict[str, Any], new: dict[str, Any], path: KeyPath = ()
 ) -> Iterator[tuple[KeyPath, Any]]:
-    """What `with_values` must set, for a table that has lost no key."""
+    """Yield the keys and values that turn `old` into `new`, which has lost no key."""
     for key, value in new.items():
         if isinstance(value, dict) and isinstance(old.get(key), dict):
             yield from changes_between(old[key], value, (*path, key))
@@ -79,7 +79,7 @@ def changes_between(
 
 
 def value_text(value: Any) -> str:
-    """A value on one line. Not by tomlkit, whose escapes vary by version and outrun tomllib's."""
+    """Write a value on one line. tomlkit's escapes vary by version, and tomllib refuses some."""
     if isinstance(value, dict):
         pairs = ", ".join(f"{key_text([key])} = {value_text(item)}" for key, item in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
@@ -98,7 +98,7 @@ def key_text(path: Iterable[str | int]) -> str:
 
 
 def _edited(piece: Statement, values: Mapping[KeyPath, Any], file: str) -> str:
-    """A key statement, with new values at or below its own path."""
+    """Return a key statement with new values at or below its own path."""
     if not values:
         return piece.text
     if values.get(piece.path, "") is None:
@@ -136,12 +136,12 @@ def _edited_in_place(statement: str, values: Mapping[KeyPath, Any]) -> str:
 
 
 def _in_order(values: Mapping[KeyPath, Any]) -> list[KeyPath]:
-    """From the end of an array, so that removing an entry moves none that is still to be edited."""
+    """Order edits from the end of an array, so that a removal moves no entry still to edit."""
     return sorted(values, reverse=True) if None in values.values() else list(values)
 
 
 def _checked(text: str, values: Mapping[KeyPath, Any], result: str, file: str) -> str:
-    """`result`, if it is `text` with these values."""
+    """Return `result` if it parses as `text` with these values, and refuse it otherwise."""
     removed = [path for path, value in values.items() if value is None]
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         if _comparable(tomllib.loads(result), removed) == _comparable(
@@ -154,12 +154,12 @@ def _checked(text: str, values: Mapping[KeyPath, Any], result: str, file: str) -
 def _not_edited(values: Mapping[KeyPath, Any], file: str) -> Refused:
     keys = ", ".join(map(key_text, values))
     message = f"{keys:.200} cannot be changed without harm to the rest of the TOML"
-    cure = "write its table under a [header] of its own, with one key a line"
-    return refused("bad-toml", file, message, help=cure)
+    advice = "write its table under a [header] of its own, with one key a line"
+    return refused("bad-toml", file, message, help=advice)
 
 
 def _meant(text: str, values: Mapping[KeyPath, Any]) -> dict[str, Any]:
-    """The parsed text, with the values set and removed."""
+    """Parse the text, and set or remove the values in the result."""
     data = tomllib.loads(text)
     for path in _in_order(values):
         *parents, last = path
@@ -176,7 +176,7 @@ def _meant(text: str, values: Mapping[KeyPath, Any]) -> dict[str, Any]:
 
 
 def _comparable(data: dict[str, Any], removed: list[KeyPath]) -> str:
-    """A text in which order does not count, nan equals nan, and 1 is neither 1.0 nor true."""
+    """Write a value so that order does not count, nan equals nan, and 1 is not 1.0 or true."""
     # A table or an array that loses its last entry may vanish with it.
     above = {start for path in removed for start in _starts(path[:-1])}
     for path in sorted(above, key=len, reverse=True):
@@ -228,6 +228,6 @@ def _starts(path: KeyPath) -> Iterator[KeyPath]:
 
 
 def append(text: str, more: str, like: str) -> str:
-    """`more` on lines of its own after `text`, with the line ends of `like`."""
+    """Put `more` on lines of its own after `text`, with the line ends of `like`."""
     end = "\r\n" if like[: like.find("\n") + 1].endswith("\r\n") else "\n"
     return text + (end if text and not text.endswith("\n") else "") + more.replace("\n", end)

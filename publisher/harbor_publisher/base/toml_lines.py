@@ -1,4 +1,4 @@
-"""Where things are in a text of valid TOML."""
+"""This module finds the statements and keys in a text of valid TOML."""
 
 import re
 import tomllib
@@ -15,14 +15,14 @@ _KEY = re.compile(rf"""(?: {TOML_STRING} | [^"'=\]] )+""", re.VERBOSE | re.DOTAL
 
 
 class Statement(NamedTuple):
-    """A table header, a key with its whole value, a comment or a blank line, with its line end."""
+    """This is a header, a key with its value, a comment or a blank line, with its line end."""
 
     text: str
     kind: str
     path: KeyPath
-    """From the root. An entry of a root array of tables has its index: ("tasks", 0, "name")."""
+    """The path starts at the root. An entry of a root array has its index: ("tasks", 0, "name")."""
     key: KeyPath = ()
-    """The part of `path` that a key statement spells out."""
+    """A key statement spells out this part of `path`."""
 
 
 def statements(text: str) -> Iterator[Statement]:
@@ -59,7 +59,7 @@ def line_in(lines: Mapping[KeyPath, int], *path: str | int) -> int:
 
 
 def around_value(statement: str) -> tuple[str, str]:
-    """What stands before the value of a key statement, and the comment and line end after it."""
+    """Return the text before a key statement's value, and the comment and line end after it."""
     key = _KEY.match(statement)
     assert key, "the text was parsed before"
     end = len(statement)

@@ -1,4 +1,4 @@
-"""What is wrong with a plan. Each check yields problems, errors and warnings alike."""
+"""Each check looks at a task's plan, and yields its errors and warnings."""
 
 from collections.abc import Callable, Iterable
 
@@ -11,8 +11,8 @@ from . import config, environment, files, oracle_only, private, rows, scripts, v
 Check = Callable[[Plan, Reads], Iterable[Problem]]
 
 
-def _of_content(check: Check) -> Check:
-    """A check of what files hold, which gives no warning for a verbatim one."""
+def _unless_verbatim(check: Check) -> Check:
+    """Wrap a check of what files hold, so that a verbatim file gets only its fatal errors."""
 
     def checked(plan: Plan, reads: Reads) -> Iterable[Problem]:
         for problem in check(plan, reads):
@@ -28,23 +28,23 @@ CHECKS: list[Check] = [
     config.windows,
     environment.definition,
     environment.mounted_files,
-    _of_content(environment.copied_files),
-    _of_content(environment.solution_in_image),
-    _of_content(environment.tests_in_image),
-    _of_content(files.texts),
+    _unless_verbatim(environment.copied_files),
+    _unless_verbatim(environment.solution_in_image),
+    _unless_verbatim(environment.tests_in_image),
+    _unless_verbatim(files.texts),
     files.unparsable_gitignore,
     private.private_files,
-    _of_content(files.lfs_pointers),
+    _unless_verbatim(files.lfs_pointers),
     files.steps_without_solve,
     files.solution_without_solve,
     files.hidden_generated,
     files.hidden_from_image,
-    _of_content(rows.unrendered),
-    _of_content(scripts.line_ends),
-    _of_content(scripts.shell_syntax),
-    _of_content(scripts.exit_before_reward),
-    _of_content(scripts.python_syntax),
-    _of_content(oracle_only.tests_in_solution),
-    _of_content(verifier.contract),
-    _of_content(verifier.missing_modules),
+    _unless_verbatim(rows.unrendered),
+    _unless_verbatim(scripts.line_ends),
+    _unless_verbatim(scripts.shell_syntax),
+    _unless_verbatim(scripts.exit_before_reward),
+    _unless_verbatim(scripts.python_syntax),
+    _unless_verbatim(oracle_only.tests_in_solution),
+    _unless_verbatim(verifier.contract),
+    _unless_verbatim(verifier.missing_modules),
 ]

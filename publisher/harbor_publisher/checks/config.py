@@ -1,4 +1,4 @@
-"""Checks of task.toml."""
+"""These checks look at task.toml."""
 
 import difflib
 from collections.abc import Iterator
@@ -11,13 +11,22 @@ from ..model.plan import Plan
 from ..model.schema import KEYS, steps_of, unknown_keys
 from ..source.reader import Reads
 
-_ANYONES = {"name", "version", "description", "source", "authors", "keywords", "command", "retries"}
+_GENERIC_KEYS = {
+    "name",
+    "version",
+    "description",
+    "source",
+    "authors",
+    "keywords",
+    "command",
+    "retries",
+}
 """Harbor has these in some table, but an author may well mean a key of their own."""
 
 
 def mistyped_keys(plan: Plan, reads: Reads) -> Iterator[Problem]:
     for table, path, value in unknown_keys(plan.config):
-        key, cure = str(path[-1]), ""
+        key, advice = str(path[-1]), ""
         near = _similar(key, KEYS[table])
         homes = [name for name, keys in KEYS.items() if key in keys and name != "healthcheck"]
         tables = [
@@ -34,15 +43,15 @@ def mistyped_keys(plan: Plan, reads: Reads) -> Iterator[Problem]:
             ]
             homes = []
         if near:
-            cure = f"write {near[0]}"
-        elif homes and key not in _ANYONES:
+            advice = f"write {near[0]}"
+        elif homes and key not in _GENERIC_KEYS:
             places = ["the top of the file" if name == "root" else f"[{name}]" for name in homes]
-            cure = f"move it to {' or '.join(places)}"
-        if cure:
+            advice = f"move it to {' or '.join(places)}"
+        if advice:
             file, line = plan.where(*path)
             name = ".".join(part for part in path if isinstance(part, str))
-            message = f"Harbor has no key {name}, and drops it without a word"
-            yield Problem("mistyped-key", file, message, line, help=cure)
+            message = f"Harbor has no key {name}, and silently drops it"
+            yield Problem("mistyped-key", file, message, line, help=advice)
 
 
 def sizes_without_unit(plan: Plan, reads: Reads) -> Iterator[Problem]:
@@ -52,9 +61,9 @@ def sizes_without_unit(plan: Plan, reads: Reads) -> Iterator[Problem]:
             if not isinstance(lookup(table, key), str | None):
                 file, line = plan.where(*path, key)
                 name = ".".join(part for part in (*path, key) if isinstance(part, str))
-                message = f"{name} is not a string with a unit, so Harbor drops it without a word"
-                cure = f"write {key}_mb, with a number of megabytes"
-                yield Problem("mistyped-key", file, message, line, help=cure)
+                message = f"{name} is not a string with a unit, so Harbor silently drops it"
+                advice = f"write {key}_mb, with a number of megabytes"
+                yield Problem("mistyped-key", file, message, line, help=advice)
 
 
 def windows(plan: Plan, reads: Reads) -> Iterator[Problem]:

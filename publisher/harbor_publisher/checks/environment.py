@@ -1,4 +1,4 @@
-"""Checks of what Harbor builds a task's images from. Where in doubt, they are silent."""
+"""These checks look at what Harbor builds a task's images from. In doubt, they are silent."""
 
 import os
 import posixpath
@@ -126,7 +126,7 @@ def _fault(plan: Plan, context: str, source: str) -> tuple[str, str] | None:
 
 
 def _copies_of_solutions(plan: Plan) -> Iterator[tuple[str, str]]:
-    """Each file in environment/ that has the bytes of a solve.sh, and that script's path."""
+    """Yield each file in environment/ that has the bytes of a solve.sh, and that script's path."""
     for script in filter(is_script, plan.authored):
         size = plan.entries[script].published_size
         if not script.endswith("solve.sh") or size > MIB:
@@ -143,7 +143,7 @@ def _has_commands(script: bytes) -> bool:
 
 
 def _reaches_the_agent(plan: Plan, path: str) -> bool:
-    """Whether the file at `path` in environment/ is sure to be in the agent's container."""
+    """Tell whether the file at `path` in environment/ is sure to be in the agent's container."""
     agent = agent_container(plan.entries, plan.config)
     if not (dockerfile := _dockerfile(plan, agent)):
         # With a prebuilt image and nothing to build, Harbor uploads the whole folder.
@@ -152,15 +152,15 @@ def _reaches_the_agent(plan: Plan, path: str) -> bool:
         return False
     inside = False
     for instruction in in_last_image(stages(dockerfile.head(MIB))):
-        if instruction.name == "RUN" and _may_put_away(instruction):
+        if instruction.name == "RUN" and _may_hide_files(instruction):
             inside = False
         elif not any(flag.startswith(("--exclude", "--chmod")) for flag in flags(instruction)):
             inside = inside or any(takes(s, path) for s in copy_sources(instruction) or ())
     return inside
 
 
-def _may_put_away(run: Instruction) -> bool:
-    """Whether it may delete a file, or keep the agent from reading it."""
+def _may_hide_files(run: Instruction) -> bool:
+    """Tell whether a RUN may delete a file, or keep the agent from reading it."""
     words = set(re.findall(r"[\w-]+", run.value))
     hides = words & {"rm", "mv", "shred", "unlink", "-delete", "700", "0700", "600", "0600"}
     return bool(hides) or "<<" in run.value

@@ -1,4 +1,4 @@
-"""Checks of a task's files: things that Harbor loads, and that cost somebody a run later."""
+"""These checks find files that Harbor's loader accepts, and that fail a run later."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _LFS_POINTER = re.compile(
 
 
 def unparsable_gitignore(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    """Harbor's packager raises on one, and `harbor run` then plays no task of the dataset."""
+    """Find bad lines. Harbor's packager raises on one, and `harbor run` then plays no task."""
     if not (rules := rules_in(plan.entries, ".gitignore")):
         return
     entry = plan.entries[".gitignore"]
@@ -47,7 +47,7 @@ def lfs_pointers(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 
 def texts(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    """Of these, Harbor's loader reads only a plain task's instruction, and takes an empty one."""
+    """Check instructions, READMEs and trajectories, most of which Harbor's loader never reads."""
     instructions = [f"{prefix}instruction.md" for prefix in step_prefixes(plan.config)]
     for path, entry in plan.authored.items():
         is_instruction = path in instructions
@@ -92,7 +92,7 @@ def solution_without_solve(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 
 def hidden_generated(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    """A problem for each ignore file that would keep a generated file from Harbor."""
+    """Find each ignore file that would keep a generated file from Harbor."""
     for file in (".gitignore", f"tests/{HARBORIGNORE}", f"solution/{HARBORIGNORE}"):
         if not (rules := rules_in(plan.entries, file)):
             continue
@@ -104,8 +104,8 @@ def hidden_generated(plan: Plan, reads: Reads) -> Iterator[Problem]:
         ]
         if hidden := list(filter(rules.hidden_part if folder else rules.lists, paths)):
             message = f"{file} hides the generated {folder}{hidden[0]}, so Harbor would lose it"
-            cure = f"add to the end of {file}, one a line: {' '.join(rules.cure(paths))}"
-            yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=cure)
+            advice = f"add to the end of {file}, one a line: {' '.join(rules.negations(paths))}"
+            yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=advice)
 
 
 def hidden_from_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
@@ -119,12 +119,12 @@ def hidden_from_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
         ]
         if hidden := list(filter(rules.lists, needed)):
             message = f"{file} keeps the generated {hidden[0]} out of the image"
-            cure = "add to its end, one a line: !.ng !test.sh"
-            yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=cure)
+            advice = "add to its end, one a line: !.ng !test.sh"
+            yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=advice)
 
 
 def has_solution(entries: Entries) -> bool:
-    """Whether Harbor's oracle has anything to run."""
+    """Tell whether Harbor's oracle has anything to run."""
     return _solves(entries, "solution") or any(map(_is_step_solution, entries))
 
 

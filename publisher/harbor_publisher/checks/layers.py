@@ -1,4 +1,4 @@
-"""Checks of the shared layers, which look at the dataset as a whole."""
+"""These checks look at the shared layers across the whole dataset."""
 
 import os
 from collections.abc import Iterator

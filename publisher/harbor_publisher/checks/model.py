@@ -1,4 +1,4 @@
-"""The process in which a dataset's task_data.py runs. `task_data.Validation` starts it."""
+"""A dataset's task_data.py runs in this process, which `task_data.Validation` starts."""
 
 import importlib
 import json
@@ -35,7 +35,7 @@ def main(parent: int, replies: int) -> None:
             os.waitpid(child, 0)
             continue
         die_with(me)
-        verdicts = _judge_all(path, sorted(tasks))
+        verdicts = _validate_all(path, sorted(tasks))
         with open(replies, "wb") as file:
             pickle.dump(verdicts, file)
         sys.stdout.flush()
@@ -43,12 +43,12 @@ def main(parent: int, replies: int) -> None:
     os._exit(0)
 
 
-def _judge_all(path: str, tasks: list[tuple[TaskSource, str]]) -> dict[str, Verdict]:
+def _validate_all(path: str, tasks: list[tuple[TaskSource, str]]) -> dict[str, Verdict]:
     try:
         model = _load(path)
     except Refused as refusal:
         return {task.id: refusal.problems for task, _ in tasks}
-    return {task.id: _judge(model, path, task, file) for task, file in tasks}
+    return {task.id: _validate(model, path, task, file) for task, file in tasks}
 
 
 def _load(path: str) -> type[BaseModel]:
@@ -71,7 +71,7 @@ def _load(path: str) -> type[BaseModel]:
 
 
 def _import_from(folder: str) -> None:
-    """Put the folder first, and ignore its __pycache__, which can miss an edit."""
+    """Put the folder first on the import path. Skip its __pycache__, which can miss an edit."""
     usual = SourceFileLoader.get_code
 
     def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
@@ -83,7 +83,7 @@ def _import_from(folder: str) -> None:
     sys.path.insert(0, folder)
 
 
-def _judge(model: type[BaseModel], path: str, task: TaskSource, file: str) -> Verdict:
+def _validate(model: type[BaseModel], path: str, task: TaskSource, file: str) -> Verdict:
     try:
         fields = parse_fields(read_bytes(file, MAX_DATA), file, []) if file else {}
         if task.row:
@@ -103,15 +103,15 @@ def _judge(model: type[BaseModel], path: str, task: TaskSource, file: str) -> Ve
     except BaseException as error:
         where, line = _raised_at(error, path)
         message = f"TaskData raised {_describe(error)} ({os.path.basename(where)}:{line})"
-        cure = "mend the fields, or have the validator raise ValueError"
-        return [Problem("bad-task-data", file, message, help=cure)]
+        advice = "fix the fields, or have the validator raise ValueError"
+        return [Problem("bad-task-data", file, message, help=advice)]
     if faults:
         return [Problem("bad-task-data", file, f"the fields fail TaskData: {one_line(faults)}")]
     return key_of(fields) if file else ""
 
 
 def _unread_keys(model: type[BaseModel], fields: dict[str, Any]) -> list[str]:
-    """Reading JSON, pydantic overlooks a field's name beside its alias, and a second alias."""
+    """List the keys that pydantic overlooks in JSON: a name beside its alias, or a second alias."""
     validators = model.__pydantic_decorators__.model_validators.values()
     if any(validator.info.mode != "after" for validator in validators):
         return []  # The model gets what they return, and pydantic's check of a dict is exact.
@@ -126,7 +126,7 @@ def _unread_keys(model: type[BaseModel], fields: dict[str, Any]) -> list[str]:
 
 
 def _raised_at(error: BaseException, path: str) -> tuple[str, int]:
-    """The innermost line of the code beside the model at `path`."""
+    """Return the innermost line of the error's traceback that is in the model's folder."""
     places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError):
         places.append((error.filename or "", error.lineno))

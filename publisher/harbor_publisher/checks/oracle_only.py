@@ -1,4 +1,4 @@
-"""Tests that only the solution brings, so that no agent can pass them."""
+"""This check finds tests that only the solution brings, so that no agent can pass them."""
 
 import posixpath
 import re
@@ -9,7 +9,7 @@ from ..base.reading import MIB
 from ..model.layout import in_solution
 from ..model.plan import Plan
 from ..source.reader import Reads
-from .scripts import sound_tests
+from .scripts import parsable_tests
 from .shell import Run, read_script
 
 _TEST_NAME = re.compile(r"(^|[_-])tests?[_.-]")
@@ -17,7 +17,7 @@ _ARCHIVES = (".tar", ".gz", ".tgz", ".xz", ".bz2", ".zst", ".zip", ".bundle")
 
 
 def tests_in_solution(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    for path, entry, text in sound_tests(plan):
+    for path, entry, text in parsable_tests(plan):
         runs = read_script(text).runs
         tests = {posixpath.basename(run.file): run for run in reversed(runs) if _is_test(run)}
         present = {posixpath.basename(p) for p in plan.entries if not in_solution(p)}
@@ -33,7 +33,7 @@ def tests_in_solution(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 
 def _is_test(run: Run) -> bool:
-    """Any other file may be the agent's own work, or one of the image that the solution mends."""
+    """Tell whether a file is a test. Any other may be the agent's work, or come from the image."""
     if run.by == "pytest" or run.file.startswith(("/tests/", "/solution/")):
         return True
     folder, name = posixpath.split(run.file)
@@ -41,7 +41,7 @@ def _is_test(run: Run) -> bool:
 
 
 def _brought_by_solution(plan: Plan) -> set[str]:
-    """The names of the solution's files, and of those that a patch of it creates."""
+    """Collect the names of the solution's files, and of the files that its patches create."""
     names = set()
     for path in filter(in_solution, plan.authored):
         names.add(posixpath.basename(path))
@@ -53,7 +53,7 @@ def _brought_by_solution(plan: Plan) -> set[str]:
 
 
 def _may_come_from_elsewhere(plan: Plan, name: str, script: str) -> bool:
-    """The agent may be asked to write it, or the image or the tests may make it."""
+    """Tell whether the agent may be asked to write the file, or the image or tests may make it."""
     # Without its suffix, as a module or a test may be named.
     mention = re.compile(rb"\b%b\b" % re.escape(posixpath.splitext(name)[0].encode()))
     for path, entry in plan.authored.items():

@@ -1,4 +1,4 @@
-"""Checks that no private file is published."""
+"""This check keeps private files from being published."""
 
 from collections.abc import Iterator
 

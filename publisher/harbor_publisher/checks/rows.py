@@ -1,4 +1,4 @@
-"""Checks of what was meant to be a template."""
+"""This check finds placeholders in files that are not rendered."""
 
 import os
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def _keys_at(entry: Entry) -> dict[str, int]:
 
 
 def _keys_in(text: str) -> dict[str, int]:
-    """The first line of each placeholder."""
+    """Map each placeholder's key to the first line that has it."""
     lines: dict[str, int] = {}
     line, counted = 1, 0
     for found in PLACEHOLDER.finditer(text):

@@ -1,4 +1,4 @@
-"""Checks of test.sh and solve.sh, which are parsed and never run. In doubt, they are silent."""
+"""These checks parse test.sh and solve.sh, and never run them. In doubt, they are silent."""
 
 import ast
 import re
@@ -58,16 +58,16 @@ def shell_syntax(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 
 def exit_before_reward(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    for _, entry, text in sound_tests(plan):
+    for _, entry, text in parsable_tests(plan):
         if line := read_script(text).unreached_test:
             message = "`set -e` ends the script before this line, so a failure gets no reward"
             yield Problem("exit-before-reward", entry.origin, message, line)
 
 
 def python_syntax(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    """Of the files under /tests that a test.sh has Python or pytest run."""
+    """Check the files under /tests that a test.sh runs with Python or pytest."""
     files = set()
-    for path, _, text in sound_tests(plan):
+    for path, _, text in parsable_tests(plan):
         for run in read_script(text).runs:
             if run.by != "shell" and run.file.startswith("/tests/") and run.file.endswith(".py"):
                 # A step's tests are uploaded over the task's.
@@ -77,15 +77,15 @@ def python_syntax(plan: Plan, reads: Reads) -> Iterator[Problem]:
         yield from _python_syntax(plan.entries[file])
 
 
-def sound_tests(plan: Plan) -> Iterator[tuple[str, Entry, str]]:
-    """Each test.sh in which bash finds no syntax error."""
+def parsable_tests(plan: Plan) -> Iterator[tuple[str, Entry, str]]:
+    """Yield each test.sh in which bash finds no syntax error."""
     for path, entry, text in _shell_scripts(plan):
         if path.endswith("test.sh") and not _bash_error(text):
             yield path, entry, text
 
 
 def _shell_scripts(plan: Plan) -> Iterator[tuple[str, Entry, str]]:
-    """The author's scripts that are for a shell. One with CRLF has a warning of its own."""
+    """Yield the author's scripts that are for a shell. One with CRLF has an error of its own."""
     for path, entry in _script_files(plan):
         data = entry.head(MIB)
         text = as_text(data)
@@ -95,7 +95,7 @@ def _shell_scripts(plan: Plan) -> Iterator[tuple[str, Entry, str]]:
 
 
 def _script_files(plan: Plan) -> Iterator[tuple[str, Entry]]:
-    """Each test.sh and solve.sh that the author wrote, also those of wrong answers."""
+    """Yield each test.sh and solve.sh that the author wrote, wrong answers included."""
     for path in filter(is_script, plan.authored):
         yield path, plan.entries[path]
     for name, entries in plan.wrong.items():
@@ -144,7 +144,7 @@ def _bash_error(text: str) -> tuple[int, str] | None:
 
 @cache
 def _bash() -> str | None:
-    """Not the bash 3 of macOS, which refuses what a container's would run."""
+    """Find a bash. The bash 3 of macOS will not do: it refuses what a container's would run."""
     if bash := shutil.which("bash"):
         return None if _run([bash, "-c", "((BASH_VERSINFO >= 4))"]).returncode else bash
     return None

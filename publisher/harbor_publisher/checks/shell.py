@@ -1,4 +1,4 @@
-"""What a shell script does, read from its syntax tree. Where that is in doubt, it does nothing."""
+"""This module reads from a script's syntax tree what it runs. It leaves out what is in doubt."""
 
 import posixpath
 import re
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _UNKNOWN = "\0"
-"""Stands for the part of a word that the shell works out when it runs."""
+"""This stands for the part of a word that the shell works out when it runs."""
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 _WRAPPERS = {"env", "exec", "nice", "poetry", "sudo", "time", "timeout", "uv", "uvx", "xvfb-run"}
 _WRAPPER_OPTIONS = {"--with", "-w", "--from", "--python", "-p"}
-"""Each takes a value that may look like a program."""
+"""Each of these takes a value that may look like a program."""
 _PYTHON_SWITCH = re.compile(r"-[bBEIOPqsSu]+")
 _SHELL_SWITCH = re.compile(r"-[eluvx]+")
 _PYTEST_SWITCH = re.compile(r"-[lqsvx]+|-r\w+|--(verbose|quiet|exitfirst|no-header)|--[\w-]+=.*")
@@ -27,18 +27,18 @@ _MAY_UNDO_ERREXIT = {"trap", "source", ".", "eval", "shopt"}
 
 
 class Run(NamedTuple):
-    """A file that a script runs."""
+    """A script runs this file."""
 
     line: int
     file: str
     by: str
-    """python, pytest or shell"""
+    """This is "python", "pytest" or "shell"."""
 
 
 class Script(NamedTuple):
     runs: list[Run]
     unreached_test: int | None
-    """The line of an `if` on `$?`, which `set -e` lets the script reach only after a success."""
+    """This line has an `if` on `$?`, which `set -e` lets the script reach only after a success."""
 
 
 @lru_cache(maxsize=64)
@@ -63,7 +63,7 @@ def _line(node: "Node") -> int:
 
 
 def _commands(top: "Node") -> Iterator["Node"]:
-    """The simple commands at any depth, in the order of the text."""
+    """Yield the simple commands at any depth, in the order of the text."""
     nodes = [top]
     while nodes:
         node = nodes.pop()
@@ -93,7 +93,7 @@ def _literal(node: "Node") -> str:
 
 
 def _files_run(words: list[str]) -> list[tuple[str, str]]:
-    """What runs which file, in one command."""
+    """List the files that one command runs, each with the program that runs it."""
     if posixpath.basename(words[0]) in _WRAPPERS:
         words = _unwrapped(words)
     if not words:
@@ -113,7 +113,7 @@ def _files_run(words: list[str]) -> list[tuple[str, str]]:
 
 
 def _unwrapped(words: list[str]) -> list[str]:
-    """The command that `timeout`, `uv run` or the like starts, if it is one that runs files."""
+    """Return the command that `timeout`, `uv run` or the like starts, if that one runs files."""
     for at in range(1, len(words)):
         word, before = words[at], words[at - 1]
         program = posixpath.basename(word)
@@ -135,7 +135,7 @@ def _without_switches(arguments: list[str], switch: re.Pattern[str]) -> list[str
 
 
 def _pytest_files(arguments: list[str]) -> list[tuple[str, str]]:
-    """A word after an option may be its value, as in `--ignore broken.py`."""
+    """List pytest's files. A word after an option may be its value, as in `--ignore broken.py`."""
     files = [
         word.partition("::")[0]
         for before, word in pairwise(["", *arguments])
@@ -176,7 +176,7 @@ def _sets_errexit(arguments: list[str]) -> bool:
 
 
 def _may_ensure_a_reward(statement: "Node") -> bool:
-    """Whether it may write a reward beforehand, or change what a failure does."""
+    """Tell whether a statement may write a reward beforehand, or change what a failure does."""
     if re.search(r"reward\.(txt|json)", _text(statement)):
         return True
     for name, *arguments in map(_words, _commands(statement)):
@@ -188,7 +188,7 @@ def _may_ensure_a_reward(statement: "Node") -> bool:
 
 
 def _plain_command(statement: "Node") -> list[str]:
-    """The words of a statement that is one command, with no `|`, `&&`, `||` or `!`."""
+    """Return the words of a statement that is one command, with no `|`, `&&`, `||` or `!`."""
     if statement.type == "redirected_statement":
         # The parser puts what follows a heredoc's opening on its line inside the redirection.
         inner = {part.type for child in statement.children[1:] for part in child.children}
@@ -199,7 +199,7 @@ def _plain_command(statement: "Node") -> list[str]:
 
 
 def _tests_status(statement: "Node") -> bool:
-    """Whether it is an `if` that starts by comparing `$?` with 0."""
+    """Tell whether a statement is an `if` that starts by comparing `$?` with 0."""
     if statement.type == "redirected_statement":
         statement = statement.children[0]
     if statement.type != "if_statement":

@@ -25,7 +25,7 @@ main(*map(int, sys.argv[1:]))"""
 
 
 class Validation:
-    """Starts at once, and only if the source has a model. Leaving `held` stops it."""
+    """The validation starts at once, if the source has a model. Leaving `held` stops it."""
 
     def __init__(self, source: Source, options: Options, held: ExitStack) -> None:
         self._tasks = source.tasks
@@ -50,7 +50,7 @@ class Validation:
         held.callback(self._process.kill)
 
     def problems(self, task_id: str, fields_digest: str | None = None) -> list[Problem]:
-        """What is wrong with a task's fields, which must be those that were built from."""
+        """List the faults in a task's fields. Fields that changed since the build are one too."""
         verdict = self._verdicts.get(task_id, [])
         if isinstance(verdict, list):
             return [self._tasks[task_id].own(problem) for problem in verdict]
@@ -61,7 +61,7 @@ class Validation:
 
     @cached_property
     def _verdicts(self) -> dict[str, list[Problem] | str]:
-        """By id: the problems, or else the digest of the fields that passed."""
+        """Map each id to its problems, or else to the digest of the fields that passed."""
         if not self.needed:
             return {}
         self._process.wait()
@@ -70,9 +70,9 @@ class Validation:
         while self._replies.peek(1):
             verdicts |= pickle.load(self._replies)
         message = "task_data.py ended its process before every task's fields were checked"
-        cure = "have a validator raise ValueError; it must not exit or crash"
+        advice = "have a validator raise ValueError; it must not exit or crash"
         for model, tasks in self._models.items():
             for task, _ in tasks:
                 if task.id not in verdicts:
-                    verdicts[task.id] = [Problem("bad-model", model, message, help=cure)]
+                    verdicts[task.id] = [Problem("bad-model", model, message, help=advice)]
         return verdicts

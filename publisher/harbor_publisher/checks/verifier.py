@@ -1,4 +1,4 @@
-"""What can be told about a Python verifier by parsing it. It is never imported or run."""
+"""These checks parse a Python verifier. They never import or run it."""
 
 import ast
 import os
@@ -19,14 +19,18 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def contract(plan: Plan, reads: Reads) -> tuple[Problem, ...]:
-    return _judge(plan.verifier.read(MAX_SCRIPT), plan.verifier.origin) if plan.verifier else ()
+    return (
+        _contract_problems(plan.verifier.read(MAX_SCRIPT), plan.verifier.origin)
+        if plan.verifier
+        else ()
+    )
 
 
 def missing_modules(plan: Plan, reads: Reads) -> Iterator[Problem]:
     if plan.verifier is None:
         return
     home = os.path.dirname(plan.verifier.origin)
-    # All that lies beside a verifier in tests/ travels with it.
+    # All that lies beside a verifier in tests/ is published with it.
     if "tests/verifier.py" in plan.entries and os.path.basename(home) == "tests":
         return
     for name, line in _imports(plan.verifier.read(MAX_SCRIPT)).items():
@@ -37,15 +41,15 @@ def missing_modules(plan: Plan, reads: Reads) -> Iterator[Problem]:
             continue  # The image may have it.
         for module, probe in ((f"{name}.py", f"{name}.py"), (name, f"{name}/__init__.py")):
             if reads.shared("file", f"{home}/{probe}"):
-                message = f"{module} lies beside the verifier but does not travel, {_NO_REWARD}"
+                message = f"{module} is beside the verifier but is not published, {_NO_REWARD}"
                 path = os.path.relpath(f"{home}/{module}", reads.options.base or ".")
-                cure = f'add Shared("{path}", into="tests/{module}") to Dataset(shared=[...])'
-                yield Problem("missing-module", plan.verifier.origin, message, line, help=cure)
+                advice = f'add Shared("{path}", into="tests/{module}") to Dataset(shared=[...])'
+                yield Problem("missing-module", plan.verifier.origin, message, line, help=advice)
 
 
 @lru_cache(maxsize=16)
 def _imports(code: bytes) -> dict[str, int]:
-    """The line of each import that is sure to run, but for Python's own modules and the helpers."""
+    """Map each import that is sure to run to its line, except Python's modules and the helpers."""
     try:
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(code).body
@@ -69,8 +73,8 @@ def _modules(node: ast.stmt) -> list[str]:
 
 
 @lru_cache(maxsize=16)
-def _judge(code: bytes, path: str) -> tuple[Problem, ...]:
-    """Refuse a verifier that cannot grade; return the warnings of one that is published."""
+def _contract_problems(code: bytes, path: str) -> tuple[Problem, ...]:
+    """Refuse a verifier that cannot be published, and return the problems that can be silenced."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
@@ -110,7 +114,7 @@ def _judge(code: bytes, path: str) -> tuple[Problem, ...]:
 
 
 def _bindings(tree: ast.Module) -> int:
-    """How many statements may give the module a `verify`."""
+    """Count the statements that may give the module a `verify`."""
     total = 0
     nodes: list[ast.AST] = [tree]
     while nodes:

@@ -1,4 +1,4 @@
-"""The paths of a folder as a plain value, and the SHA-256 of each file."""
+"""Entries describe a folder's paths as a plain value, with the SHA-256 of each file."""
 
 import hashlib
 import os
@@ -16,14 +16,14 @@ SCRIPT = S_IFREG | 0o755
 
 class Entry(NamedTuple):
     mode: int
-    """`st_mode`: the kind of entry and its permission bits."""
+    """This is the `st_mode`: the kind of entry and its permission bits."""
     origin: str
-    """The source file to copy, or that `data` was made from. Empty: the task as a whole."""
+    """This source file is copied, or `data` was made from it. "" stands for the whole task."""
     data: bytes | None = None
     size: int = 0
-    """Of a file to copy."""
+    """This is the size of the file to copy."""
     sha256: str = ""
-    """Of a file to copy, once it is known."""
+    """This is the digest of the file to copy, once it is known."""
 
     @property
     def published_size(self) -> int:
@@ -48,14 +48,14 @@ class Entry(NamedTuple):
 
 
 Entries = dict[str, Entry]
-"""By published path, parents first."""
+"""The keys are published paths, parents first."""
 
 Content = dict[str, tuple[int, str]]
-"""What entries amount to: by published path, the mode and a file's SHA-256."""
+"""This maps each published path to its mode and, for a file, its SHA-256."""
 
 
 def copies(folder: str, listing: Listing) -> Entries:
-    """Entries that copy what is listed."""
+    """Make an entry that copies each path of the listing."""
     return {
         path: Entry(status.st_mode, f"{folder}/{path}", None, status.st_size)
         for path, status in listing.items()
@@ -87,17 +87,17 @@ def empty_folders(entries: Entries) -> list[str]:
 
 
 def hashed(entries: Entries) -> Entries:
-    """`entries`, such that no later step reads a file for its digest."""
+    """Return the entries with their digests, so that no later step reads a file for one."""
     return {path: entry._replace(sha256=sha256_of(entry)) for path, entry in entries.items()}
 
 
 def content_of(entries: Entries) -> Content:
-    """What writing `entries` would return."""
+    """Return the content that writing `entries` would give."""
     return {path: (entry.mode, sha256_of(entry)) for path, entry in entries.items()}
 
 
 def file_digest(path: str) -> str:
-    """The SHA-256 of a file; "" if there is none, and "?" if it cannot be read."""
+    """Return a file's SHA-256, or "" if there is no file, or "?" if it cannot be read."""
     if not os.path.isfile(path):
         return "?" if os.path.lexists(path) else ""
     try:

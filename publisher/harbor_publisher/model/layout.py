@@ -1,4 +1,4 @@
-"""The names that have a meaning in a task or a dataset."""
+"""These names have a meaning in a task or a dataset."""
 
 import re
 
@@ -11,7 +11,7 @@ ROOT_FILES = frozenset(
 )
 ROOT_FOLDERS = frozenset({"environment", "tests", "solution", "steps", "wrong"})
 PUBLISHED_NAMES = (ROOT_FILES | ROOT_FOLDERS) - {"task_data.json", "wrong"}
-"""The names that a publish may write at the top of a task."""
+"""A publish may write these names at the top of a task."""
 
 _STEP = re.compile(r"steps/[^/]+/")
 _TEMPLATE_NAME = re.compile(r"(.+?)\.template(\..*)?", re.DOTALL)
@@ -48,18 +48,18 @@ def is_harbor_name(name: object) -> bool:
 
 
 def is_leftover(name: str) -> bool:
-    """Whether a cache or an editor made this file or folder."""
+    """Tell whether a cache or an editor made this file or folder."""
     return name in ("__pycache__", ".DS_Store") or name.endswith((".pyc", ".swp", ".swo", "~"))
 
 
 def rendered_name(name: str) -> str | None:
-    """What a template file of this name becomes; None for any other file."""
+    """Return the name that a template file is published under, or None for any other file."""
     found = _TEMPLATE_NAME.fullmatch(name)
     return found[1] + (found[2] or "") if found else None
 
 
 def is_covered(path: str) -> bool:
-    """Whether a task could have a file or folder at this relative path."""
+    """Tell whether a task could have a file or folder at this relative path."""
     top, *rest = parts = path.split("/")
     if not all(is_file_name(part) and not is_leftover(part) for part in parts):
         return False

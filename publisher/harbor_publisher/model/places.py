@@ -1,4 +1,4 @@
-"""Turn the paths in what a judge printed into the author's."""
+"""This module turns built paths in the output of Harbor or a script into source paths."""
 
 import os
 import re
@@ -14,7 +14,7 @@ _KEY_IN_MESSAGE = re.compile(r"Unknown field '([^']+)'|^([\w.[\]]+): ")
 
 
 def in_source(text: str, plan: Plan, folder: str, own: str, base: str) -> str:
-    """`text` with each path in the built `folder` as its source. `own` stands for the rest."""
+    """Replace each path in the built `folder` with its source. Any other goes under `own`."""
 
     def source(found: re.Match[str]) -> str:
         path = found[1].lstrip("/")
@@ -26,7 +26,7 @@ def in_source(text: str, plan: Plan, folder: str, own: str, base: str) -> str:
 
 
 def at_its_cause(problem: Problem, plan: Plan, tests: str, base: str) -> Problem:
-    """If the detail has a traceback from the folder `tests`, its last line there is the place."""
+    """Place a problem at the last line of its traceback that is in the folder `tests`."""
 
     def frame(found: re.Match[str]) -> str:
         nonlocal problem
@@ -51,7 +51,7 @@ def at_wrong_answer(problem: Problem, plan: Plan, role: str) -> Problem:
     return problem._replace(path=plan.wrong[role.removeprefix("wrong/")]["solution"].origin)
 
 
-def placed(finding: Finding, plan: Plan, cure: str = "") -> Problem:
+def placed(finding: Finding, plan: Plan, advice: str = "") -> Problem:
     entry = plan.entries.get(finding.path)
     file, line = entry.origin if entry else "", finding.line or 1
     if finding.path == "task.toml":
@@ -60,4 +60,4 @@ def placed(finding: Finding, plan: Plan, cure: str = "") -> Problem:
         file, line = plan.where(*(int(part) if part.isdecimal() else part for part in parts))
     elif finding.path in plan.generated and entry is not plan.verifier:
         line = 1
-    return Problem(finding.code, file, finding.message, line, help=cure)
+    return Problem(finding.code, file, finding.message, line, help=advice)

@@ -1,4 +1,4 @@
-"""A task's plan: every published path, with its bytes or the file that has them."""
+"""A task's plan has every published path, with its bytes or the file that has them."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,41 +14,41 @@ from .images import Recipe, TaskImages
 
 @dataclass
 class Plan:
-    """All that is to be published of one task. The passes fill it in, one after the other."""
+    """This is all that is to be published of one task. The passes fill it in, in order."""
 
     entries: Entries = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
-    """task.toml, parsed."""
+    """This is the parsed task.toml."""
     config_files: list[tuple[str, str]] = field(default_factory=list)
-    """The path and text of each layer's task.toml, lowest first."""
+    """This has the path and text of each layer's task.toml, lowest first."""
     rendered: set[str] = field(default_factory=set)
-    """The paths that are made from template files."""
+    """These paths are made from template files."""
     verbatim: set[str] = field(default_factory=set)
-    """The source files that are only copied, and that no check judges by what they hold."""
+    """These source files are only copied, and no check looks at what they hold."""
     has_own_tests: bool = False
-    """Whether tests/ is in the task's folder or template, and not only in other layers."""
+    """The task's own folder or template has tests/, and not only other layers."""
     fields: dict[str, Any] = field(default_factory=dict)
     fields_file: str = ""
-    """Where the fields are from, unless that is a row."""
+    """The fields are from this file, unless they are from a row."""
     verifier: Entry | None = None
-    """The Python verifier, if the task is graded by one."""
+    """This is the Python verifier, if one grades the task."""
     generated: set[str] = field(default_factory=set)
-    """The paths that the author did not write."""
+    """The author did not write these paths."""
     wrong: dict[str, Entries] = field(default_factory=dict)
-    """Each wrong answer, as the solution/ that it stands in for. None is published."""
+    """This has each wrong answer as the solution/ that it replaces. None is published."""
     workspace: str = ""
-    """The folder that a Python verifier grades."""
+    """A Python verifier grades this folder."""
     bases: dict[str, str] = field(default_factory=dict)
-    """The digest of each base image that it uses, by part."""
+    """This has the digest of each base image that the task uses, by part."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
-    """Of the images to be pushed, by the folder that each is built from."""
+    """This maps each build context to the recipe of the image to push."""
     images: TaskImages | None = None
     effect: str = ""
-    """Of what has changed since the last release."""
+    """This is the effect of what has changed since the last release."""
     lock_line: str = ""
-    """What a release would record of the task."""
+    """A release would record this line for the task."""
     before_version: Entry | None = None
-    """task.toml, if a version has been written into it since."""
+    """This is task.toml as it was, if a version has been written into it since."""
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -58,7 +58,7 @@ class Plan:
 
     @cached_property
     def authored(self) -> Entries:
-        """The author's files, without folders. For checks, which come after the last pass."""
+        """Return the author's files. This is cached, so use it only after the passes."""
         return {
             path: entry
             for path, entry in self.entries.items()
@@ -74,7 +74,7 @@ class Plan:
         self.generated |= entries.keys()
 
     def where(self, *key: str | int) -> tuple[str, int]:
-        """The source file and line of a key of task.toml."""
+        """Return the source file and line of a key of task.toml."""
         files = [(path, lines_of(text)) for path, text in reversed(self.config_files)]
         for length in range(len(key), 0, -1):
             for path, lines in files:

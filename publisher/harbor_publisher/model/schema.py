@@ -1,4 +1,4 @@
-"""How Harbor reads a task.toml. A test compares the keys with its model."""
+"""This module says how Harbor reads a task.toml. A test compares the keys with its model."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,13 +23,13 @@ _TABLES = {
     "healthcheck": "command interval_sec timeout_sec start_period_sec start_interval_sec retries",
 }
 KEYS = {table: frozenset(keys.split()) for table, keys in _TABLES.items()}
-"""By the name of a table, wherever it stands."""
+"""This maps a table's name, wherever the table stands, to its keys."""
 
 
 def unknown_keys(
     table: dict[str, Any], name: str = "root", path: KeyPath = ()
 ) -> Iterator[tuple[str, KeyPath, Any]]:
-    """Each key that Harbor would drop: the name of its table, its path and its value."""
+    """Yield each key that Harbor would drop, as its table's name, its path and its value."""
     for key, value in table.items():
         if key not in KEYS[name]:
             yield name, (*path, key), value
@@ -51,14 +51,14 @@ def step_prefixes(config: dict[str, Any]) -> list[str]:
 
 
 def is_separate(config: dict[str, Any], otherwise: bool = False) -> bool:
-    """Whether the verifier of a task, or of a step, runs in a container of its own."""
+    """Tell whether the verifier of a task, or of a step, runs in a container of its own."""
     if mode := lookup(config, "verifier", "environment_mode"):
         return bool(mode == "separate")
     return otherwise or lookup(config, "verifier", "environment") is not None
 
 
 def separate_verifiers(config: dict[str, Any]) -> list[bool]:
-    """`is_separate` for each step, or for a task without steps."""
+    """List `is_separate` for each step, or for a task without steps."""
     return [is_separate(step, is_separate(config)) for step in steps_of(config) or [{}]]
 
 

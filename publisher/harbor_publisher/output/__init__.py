@@ -1,1 +1,1 @@
-"""The output and its work folder. Writing decides nothing."""
+"""This package writes the output and its work folder. It decides nothing about a task."""

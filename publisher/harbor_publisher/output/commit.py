@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import compress
 from stat import S_IMODE
 
-from ..base.filesystem import exchange, grain_ns, in_threads, link_tree, remove, sync
+from ..base.filesystem import clock_tick_ns, exchange, in_threads, link_tree, remove, sync
 from ..base.problems import os_errors, refused
 from ..model.entries import FOLDER, Entries, content_of
 from ..model.layout import MARKER
@@ -125,7 +125,7 @@ def _write_root(root: Entries, tree: str) -> None:
 
 def _settle(stage: str) -> None:
     """Put the stage on disk, and let the clock move on, so that any later edit gets a new time."""
-    until = time.monotonic_ns() + grain_ns(os.lstat(stage).st_ctime_ns)
+    until = time.monotonic_ns() + clock_tick_ns(os.lstat(stage).st_ctime_ns)
     sync(stage)
     time.sleep(max(0, until - time.monotonic_ns()) / 1e9)
 

@@ -1,4 +1,4 @@
-"""Where what is on disk differs from a plan.
+"""This module finds where a folder on disk differs from a plan.
 
 A `loose` comparison sees only what git keeps: the bytes and the executable bit of files.
 """
@@ -15,7 +15,7 @@ from .place import Output, is_junk
 
 
 def differences(entries: Entries, folder: str, listing: Listing, loose: bool = False) -> list[str]:
-    """The paths at which `folder` is not `entries`, the most telling first; "" is the folder."""
+    """List where `folder` differs from `entries`, the most telling path first. "" is the folder."""
     if not listing or not _same_mode(listing[""].st_mode, FOLDER, loose):
         return [""]
     found = copies(folder, listing)
@@ -35,7 +35,7 @@ def names_in(folder: str) -> set[str]:
 def root_changes(
     output: Output, root: Entries, tasks: Collection[str], loose: bool = False
 ) -> Iterator[Change]:
-    """The changes other than to the folders of `tasks`."""
+    """Yield the changes to the output, except those to the folders of `tasks`."""
     names = names_in(output.path)
     with os_errors("unreadable", output.path):
         found = copies(output.path, {n: os.lstat(f"{output.path}/{n}") for n in names & {*root}})

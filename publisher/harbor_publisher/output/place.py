@@ -1,4 +1,4 @@
-"""The output folder: where it may be, and which of its entries a publish wrote."""
+"""This module says where the output may be, and which of its entries a publish wrote."""
 
 import errno
 import hashlib
@@ -17,38 +17,37 @@ from ..source.rows import ROW_FOLDERS
 FORMAT = 1
 _GIT_HELP = (
     "keep the repository outside the output: git --git-dir=<elsewhere> --work-tree=<output> ..."
-    " (docs/ci.md)"
 )
 
 
 class Output(NamedTuple):
     path: str
-    """Absolute, with links resolved."""
+    """The path is absolute, with links resolved."""
 
     @property
     def work(self) -> str:
-        """Beside the output, so on its file system, and out of the way of `harbor run`."""
+        """The work folder is beside the output: on its file system, and unseen by `harbor run`."""
         parent, name = os.path.split(self.path)
         return os.path.join(parent, f".{name}.publish")
 
     @property
     def stage(self) -> str:
-        """Holds the tasks that were built, and differ from the output."""
+        """The stage holds the tasks that were built and differ from the output."""
         return f"{self.work}/stage"
 
     @property
     def spare(self) -> str:
-        """Becomes the next output. It holds a twin of each built task: hard links to its files."""
+        """The spare becomes the next output. It holds hard links to the files of each task."""
         return f"{self.work}/spare"
 
     @property
     def previous(self) -> str:
-        """Holds the old output between two renames, where there is no exchange call."""
+        """This holds the old output between two renames, on a system that cannot swap folders."""
         return f"{self.work}/previous"
 
     @property
     def left(self) -> str:
-        """Holds what was in an old output, and is someone's work or cannot be deleted."""
+        """This holds what was in an old output, and is someone's work or cannot be deleted."""
         return f"{self.work}/left"
 
     @property
@@ -61,7 +60,7 @@ class Output(NamedTuple):
         return staged if os.path.lexists(staged) else f"{self.path}/{task_id}"
 
     def jobs(self, source: str) -> str:
-        """For Harbor's jobs: in the work folder, or the user's cache if that is in the source."""
+        """Harbor's jobs go in the work folder, or in the user's cache if that is in the source."""
         if not inside(self.work, source):
             return f"{self.work}/trials"
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
@@ -94,7 +93,7 @@ def marker(names: Iterable[str]) -> Entry:
 
 
 def survey(output: Output) -> tuple[set[str], list[str]]:
-    """The names at the output's root that a publish wrote, and those that are someone's work."""
+    """Return the names at the output's root that a publish wrote, and those that it did not."""
     if not os.path.lexists(output.path):
         return set(), []
     with os_errors("unreadable", output.path):
@@ -104,7 +103,7 @@ def survey(output: Output) -> tuple[set[str], list[str]]:
 
 
 def is_junk(path: str) -> bool:
-    """Whether an entry at the output's root is no one's work. A name alone never shows that."""
+    """Tell whether an entry in the output is no one's work. A name alone never shows that."""
     name = os.path.basename(path)
     if name == ".DS_Store":
         return os.path.isfile(path) and not os.path.islink(path)
@@ -118,28 +117,28 @@ def is_junk(path: str) -> bool:
 
 
 def check_movable(output: Output) -> None:
-    """Refuse a mount point. Of a bind mount, only the error of a rename across it tells."""
+    """Refuse a mount point. Only the error of a rename across it reveals a bind mount."""
     absent = os.urandom(8).hex()
     try:
         os.rename(f"{output.path}/{absent}", f"{os.path.dirname(output.path)}/{absent}")
     except OSError as error:
         if error.errno == errno.EXDEV or os.path.ismount(output.path):
             message = "the output is a mount point, which cannot be swapped for a new folder"
-            cure = "publish into a folder inside it, or mount its parent folder"
-            raise refused("bad-output", output.path, message, help=cure) from None
+            advice = "publish into a folder inside it, or mount its parent folder"
+            raise refused("bad-output", output.path, message, help=advice) from None
 
 
 def owned(output: Output) -> set[str]:
-    """The names at the output's root, if a publish may replace them all."""
+    """Return the names at the output's root, or refuse it if a publish did not write them all."""
     written, foreign = survey(output)
-    cures = {".git": _GIT_HELP}
+    advice_for = {".git": _GIT_HELP}
     if foreign and not written:
         message = f"the output is not empty, and no publish wrote it: it holds {foreign[0]}"
-        raise refused("bad-output", output.path, message, help=cures.get(foreign[0], ""))
+        raise refused("bad-output", output.path, message, help=advice_for.get(foreign[0], ""))
     message = "the output holds something that no publish wrote"
     raise_any(
         [
-            Problem("foreign-entry", f"{output.path}/{n}", message, help=cures.get(n, ""))
+            Problem("foreign-entry", f"{output.path}/{n}", message, help=advice_for.get(n, ""))
             for n in foreign
         ]
     )
@@ -147,14 +146,14 @@ def owned(output: Output) -> set[str]:
 
 
 def marked_in(tree: str) -> set[str]:
-    """The names that the marker in a folder lists; none if it has no sound one."""
+    """Return the names that a folder's marker lists. A missing or damaged marker lists none."""
     with collecting([]):
         return _marked(f"{tree}/{MARKER}")
     return set()
 
 
 def _marked(path: str) -> set[str]:
-    cure = "restore the marker; or, if the output holds no work of yours, delete the output"
+    advice = "restore the marker; or, if the output holds no work of yours, delete the output"
     try:
         document = json.loads(read_bytes(path, MAX_RENDERED))
         version = lookup(document, "format")
@@ -164,4 +163,4 @@ def _marked(path: str) -> set[str]:
         return {MARKER, *map(os.fspath, document["entries"])}
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         message = "the marker is damaged, so it is not known what a publish wrote"
-        raise refused("bad-output", path, message, help=cure) from None
+        raise refused("bad-output", path, message, help=advice) from None

@@ -1,4 +1,4 @@
-"""The hidden folder beside an output: one run at a time, and recovery from a run that died."""
+"""The hidden folder beside an output keeps runs apart, and undoes a run that died."""
 
 import errno
 import fcntl
@@ -28,9 +28,9 @@ def make_work_folder(output: Output) -> None:
 
 
 def acquire(output: Output, command: str) -> tuple[int, bool]:
-    """Take the output's mutex and make the output whole. Returns a descriptor, and if it waited."""
+    """Lock the output and repair it. Return the lock's descriptor, and whether this run waited."""
     with os_errors("write-failed", output.work):
-        descriptor, waited = _take_mutex(output)
+        descriptor, waited = _take_lock(output)
         try:
             os.ftruncate(descriptor, 0)
             with suppress(OSError):  # It only tells a run that waits what for.
@@ -57,7 +57,7 @@ def release(output: Output, descriptor: int) -> None:
 
 @contextmanager
 def borrowed(output: Output, command: str) -> Iterator[None]:
-    """Hold the mutex, and leave no work folder behind, nor a parent that was made for it."""
+    """Lock the output for a while, and then remove the work folder and parents made for it."""
     made = [parent for parent in Path(output.work).parents if not parent.exists()]
     descriptor, _ = acquire(output, command)
     try:
@@ -141,14 +141,14 @@ def recover(output: Output) -> None:
 
 
 def folds(output: Output, names: list[str]) -> bool:
-    """Whether the output's file system takes any two of these names for the same."""
+    """Tell whether the output's file system takes any two of these names for the same."""
     with os_errors("write-failed", output.work), tempfile.TemporaryDirectory(dir=output.work) as at:
         for name in names:
             Path(at, name).touch()
         return len(os.listdir(at)) < len(names)
 
 
-def _take_mutex(output: Output) -> tuple[int, bool]:
+def _take_lock(output: Output) -> tuple[int, bool]:
     """Take a `lockf` lock: the kernel frees it on any death, and workers do not inherit it."""
     path, waited = f"{output.work}/lock", False
     while True:

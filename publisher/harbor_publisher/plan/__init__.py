@@ -1,1 +1,1 @@
-"""What is to be published. Planning decides everything and writes nothing."""
+"""This package plans what is to be published. It decides everything and writes nothing."""

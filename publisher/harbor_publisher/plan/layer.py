@@ -1,4 +1,4 @@
-"""One layer: a folder's files, by the paths at which they are published."""
+"""A layer is one folder's files, by the paths at which they are published."""
 
 import os
 from collections.abc import Callable, Container
@@ -17,32 +17,32 @@ from ..source.reader import Reader
 from ..source.rows import ROWS_FILE
 from .template import PLACEHOLDER
 
-_MOST_HELD = 16_384
+_MOST_IN_MEMORY = 16_384
 """A shared file up to this size is kept in memory. A larger one is hashed once, and cloned."""
 _NEVER_COPIED = ("task.toml", "task_data.json")
 
 
 class Layer(NamedTuple):
     entries: Entries
-    """By published path."""
+    """The keys are published paths."""
     templates: set[str]
-    """Those that are still to be rendered."""
+    """These paths are still to be rendered."""
     kind: str
-    """shared, own or row"""
+    """This is "shared", "own" or "row"."""
     warnings: list[Problem]
 
 
 def verbatim_test(reader: Reader) -> Callable[[str], bool]:
-    """Tells whether the file at a path in a task is only to be copied."""
+    """Return a function that tells whether the file at a path in a task is only to be copied."""
     matches = reader.once(("verbatim",), partial(matcher, reader.options.verbatim))
     return lambda path: matches(path) and (rendered_name(path) or path) not in _NEVER_COPIED
 
 
 def large_digests(reader: Reader, kind: str, path: str) -> dict[tuple[str, object], str]:
-    """Of the files of a shared layer that are too large to hold. None is read twice in a run."""
+    """Hash the files of a shared layer that are too large to keep in memory, once a run."""
     digests: dict[tuple[str, object], str] = {}
     for name, status in reader.shared(f"{kind}:{path}").items():
-        if S_ISREG(status.st_mode) and status.st_size > _MOST_HELD:
+        if S_ISREG(status.st_mode) and status.st_size > _MOST_IN_MEMORY:
             file = f"{path}/{name}" if name else path
             if (key := (file, identity(status))) not in reader.digests:
                 reader.digests[key] = sha256_of(Entry(status.st_mode, file))
@@ -89,7 +89,7 @@ def _drop_bytecode(entries: Entries) -> list[Problem]:
 
 
 def authored(folder: str, listing: Listing, shared: bool = False) -> tuple[Entries, list[Problem]]:
-    """The covered entries, and a warning for each name that just misses a covered one."""
+    """Return the entries to publish, and a problem for each file that would be left out."""
     entries = copies(folder, listing)
     warnings = _drop_bytecode(entries)
     for name in [name for name in entries if meant_name(name)]:
@@ -98,11 +98,11 @@ def authored(folder: str, listing: Listing, shared: bool = False) -> tuple[Entri
             continue
         if (rendered_name(meant) or meant) in ("task.toml", "instruction.md"):
             raise refused("wrong-case", origin, f"{name} must be named {meant}")
-        message, cure = f"{name} is not {meant}, so it stays behind", ""
+        message, advice = f"{name} is not {meant}, so it is not published", ""
         if meant == ROWS_FILE:
             message = f"{name} gives no rows, so the folder is published as one task"
-            cure = f"write the rows to {ROWS_FILE}, one JSON object a line"
-        warnings.append(Problem("left-behind", origin, message, help=cure, entry=name))
+            advice = f"write the rows to {ROWS_FILE}, one JSON object a line"
+        warnings.append(Problem("left-behind", origin, message, help=advice, entry=name))
     require_plain(entries | {"": Entry(listing[""].st_mode, folder)})
     return entries, warnings
 
@@ -119,7 +119,7 @@ def _has_placeholders(entries: Entries) -> bool:
 def named(
     reader: Reader, files: Entries, warnings: list[Problem], kind: str, plain: Container[str] = ()
 ) -> Layer:
-    """With each template file under the name that it will have."""
+    """Make a layer in which each template file has the name that it is published under."""
     layer, problems = Layer({}, set(), kind, warnings), []
     is_verbatim = verbatim_test(reader)
     for path, entry in files.items():

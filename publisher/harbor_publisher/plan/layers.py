@@ -21,7 +21,7 @@ from .template import PLACEHOLDER, Filler
 
 
 def compose(plan: Plan, reads: Reads) -> None:
-    """The first pass: the author's files, the task's fields and its task.toml."""
+    """Gather the author's files, the task's fields and its task.toml. This is the first pass."""
     layers = _stack(plan, reads)
     _merge_files(plan, layers)
     if reads.options.verbatim:
@@ -40,7 +40,7 @@ def compose(plan: Plan, reads: Reads) -> None:
 
 
 def _stack(plan: Plan, reads: Reads) -> list[Layer]:
-    """The task's layers. Its fields go in the plan."""
+    """Return the task's layers, and put its fields in the plan."""
     task, reader = reads.task, reads.reader
     layers = []
     for kind, path, into in shared_inputs(task, reader):
@@ -76,7 +76,7 @@ def _stack(plan: Plan, reads: Reads) -> list[Layer]:
 
 
 def _merge_files(plan: Plan, layers: list[Layer]) -> None:
-    """A higher layer's file wins."""
+    """Put the layers' files in the plan. A higher layer's file wins."""
     problems = []
     for layer in layers:
         plan.problems += layer.warnings
@@ -97,13 +97,13 @@ def _merge_files(plan: Plan, layers: list[Layer]) -> None:
 
 
 def _made_for(layers: list[Layer], folder: str) -> str:
-    """What a folder that `into` only implies was made for."""
+    """Return the source of a file in a folder that exists only because `into` names it."""
     entries = (item for layer in layers for item in layer.entries.items())
     return next(e.origin for path, e in entries if path.startswith(f"{folder}/") and e.origin)
 
 
 def shared_inputs(task: TaskSource, reader: Reader) -> Iterator[tuple[str, str, str]]:
-    """The kind, path and `into` of each layer that other tasks may take too."""
+    """Yield the kind, path and `into` of each layer that other tasks may take too."""
     for layer in (reader.options.shared[index] for index in task.layers):
         yield "whole" if layer.into else "layer", layer.path, layer.into
     if task.row:
@@ -111,7 +111,7 @@ def shared_inputs(task: TaskSource, reader: Reader) -> Iterator[tuple[str, str, 
 
 
 def _uses(entry: Entry, fields: set[str]) -> bool:
-    """Whether this is a template file with a placeholder for one of `fields`."""
+    """Tell whether this is a template file with a placeholder for one of `fields`."""
     if not (S_ISREG(entry.mode) and rendered_name(os.path.basename(entry.origin))):
         return False
     text = entry.text(MAX_DATA)
@@ -119,7 +119,7 @@ def _uses(entry: Entry, fields: set[str]) -> bool:
 
 
 def fields_file(task: TaskSource, options: Options) -> str:
-    """The task_data.json of the highest layer that has one, without planning the task."""
+    """Find the task_data.json of the highest layer that has one, without planning the task."""
     if task.row:
         return ""
     files = [f"{task.folder}/task_data.json"]

@@ -1,4 +1,4 @@
-"""What a task's .gitignore and .harborignore files hide, by Harbor's rules."""
+"""This module says what a task's .gitignore and .harborignore hide, by Harbor's rules."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ def rules_in(entries: Entries, path: str) -> Rules | None:
 
 
 def hub_digest(entries: Entries, content: Content, harborignore: bool) -> str:
-    """`Packager.compute_content_hash`, of a Harbor that does or does not know .harborignore."""
+    """Compute what `Packager.compute_content_hash` does, with or without .harborignore."""
     files = [path for path in entries if path != ".gitignore" and S_ISREG(entries[path].mode)]
     if gitignore := rules_in(entries, ".gitignore"):
         files = [path for path in files if not gitignore.lists(path)]
@@ -30,7 +30,7 @@ def hub_digest(entries: Entries, content: Content, harborignore: bool) -> str:
 
 
 def harbor_ignored(entries: Entries) -> set[str]:
-    """The files and folders that a .harborignore keeps from containers and packages."""
+    """Return the paths that a .harborignore keeps from containers and packages."""
     folders = {
         path.removesuffix(HARBORIGNORE): rules
         for path in entries

@@ -30,7 +30,7 @@ def render_files(plan: Plan, reads: Reads, filler: Filler) -> None:
 
 
 def read_text(entry: Entry, limit: int) -> str:
-    """As Gym reads a template: with LF line ends."""
+    """Read a template as Gym does, with LF line ends."""
     return decode(entry.read(limit), entry.origin).replace("\r\n", "\n").replace("\r", "\n")
 
 

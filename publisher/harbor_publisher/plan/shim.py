@@ -1,4 +1,4 @@
-"""The files that let Harbor run a Python verifier."""
+"""The shim is the set of generated files that lets Harbor run a Python verifier."""
 
 import json
 import os
@@ -16,13 +16,13 @@ from ..source.reader import Reads
 from .verifier_image import add_verifier_image
 
 HELPERS_PATH = os.path.join(os.path.dirname(os.path.dirname(__file__)), "container")
-"""The folder that holds the `nemo_gym` helpers, for an author's own tests."""
+"""This folder holds the `nemo_gym` helpers, for an author's own tests."""
 HELPERS = {
     "nemo_gym": {"verifiers"},
     "nemo_gym.verifiers": {"exact_match", "numeric_match", "final_text", "files"},
     "nemo_gym.verifiers.files": {"file_exists", "read_text", "text_file_equals"},
 }
-"""What a verifier can import from each module in the container."""
+"""A verifier can import these names from each module in the container."""
 
 
 def add_shim(plan: Plan, reads: Reads) -> None:
@@ -31,8 +31,8 @@ def add_shim(plan: Plan, reads: Reads) -> None:
         return
     workdir = lookup(plan.config, "environment", "workdir") or "."
     if not isinstance(workdir, str) or "\0" in workdir:
-        cure = 'write it as workdir = "/app"'
-        raise refused("bad-toml", "", "[environment].workdir is not a path", help=cure)
+        advice = 'write it as workdir = "/app"'
+        raise refused("bad-toml", "", "[environment].workdir is not a path", help=advice)
     plan.entries.setdefault("tests", Entry(FOLDER, ""))
     if reason := separate_verifier_mode(plan.config):
         workdir = add_verifier_image(plan, reason, reads.options.verifier_image)
@@ -45,7 +45,7 @@ def add_shim(plan: Plan, reads: Reads) -> None:
 
 
 def _verifier(plan: Plan, reads: Reads) -> Entry | None:
-    """The Python verifier that grades the task."""
+    """Find the Python verifier that grades the task, if there is one."""
     if plan.config.get("steps") or "tests/test.sh" in plan.entries:
         return None
     if is_file(plan.entries, "tests/verifier.py"):
@@ -64,7 +64,7 @@ def _verifier(plan: Plan, reads: Reads) -> Entry | None:
 def separate_verifier_mode(
     config: Mapping[str, Any] | None = None, *, data: Mapping[str, Any] | None = None
 ) -> str | None:
-    """Why the parsed task.toml grades in a separate container, or None. Gym names it `data`."""
+    """Say why the parsed task.toml grades in a separate container. Gym's name for it is `data`."""
     config = data if config is None else config
     mode = lookup(config, "verifier", "environment_mode")
     if mode == "separate":
@@ -75,7 +75,7 @@ def separate_verifier_mode(
 
 
 def shim(verifier: str, workdir: str, fields: dict[str, Any], data_file: str) -> Entries:
-    """The entries under tests/ that run the module at `tests/<verifier>`."""
+    """Return the entries under tests/ that run the module at `tests/<verifier>`."""
     script = _file("test.sh").replace(b"@VERIFIER@", verifier.encode())
     script = script.replace(b"@WORKSPACE@", shlex.quote(workdir).encode())
     data = json.dumps(fields, indent=2, sort_keys=True) + "\n"

@@ -1,4 +1,4 @@
-"""A task's plan, made by passes in a fixed order."""
+"""A task's plan is made by passes that run in a fixed order."""
 
 from collections.abc import Callable
 
@@ -31,7 +31,7 @@ def plan_task(reads: Reads) -> Plan:
 
 
 def name_of(task: TaskSource, reader: Reader) -> str:
-    """The [task].name of a task that is not published, and so may be broken."""
+    """Return the [task].name of a task that is not published, and so may be broken."""
     plan = Plan()
     with collecting([]):
         if not task.row and task.config == "task.toml":

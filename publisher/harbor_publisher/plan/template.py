@@ -1,4 +1,4 @@
-"""Placeholders: in template files, and in the string values of a task.template.toml."""
+"""This module fills placeholders, in template files and in the strings of task.template.toml."""
 
 import json
 import re
@@ -16,11 +16,11 @@ PLACEHOLDER = re.compile(r"\{\{\s*(?:task_data\.)?([^\W\d]\w*)\s*(?:\|\s*(shell|
 class Slot(NamedTuple):
     key: str
     filter: str
-    """Empty for the raw value."""
+    """The filter is "" for a raw value."""
 
 
 class Text(NamedTuple):
-    """`literals[0]`, the value for `slots[0]`, `literals[1]`, and so on."""
+    """A template's text is `literals[0]`, the value for `slots[0]`, `literals[1]`, and so on."""
 
     literals: list[str]
     slots: list[Slot]
@@ -47,14 +47,14 @@ def parse(text: str, path: str) -> Text:
 
 
 class Filler:
-    """Fills placeholders with the fields of one task, and counts how much that makes."""
+    """This fills placeholders with one task's fields, and limits how much text that makes."""
 
     def __init__(self, task_id: str, fields: dict[str, Any], is_row: bool) -> None:
         self.fields = {"task_id": task_id} | fields
         self._owner = "the row" if is_row else "task_data.json"
         self._size = 0
         self.problems: list[Problem] = []
-        """A problem for each number that was written with another spelling than its row's."""
+        """Each number that was written with another spelling than its row's has a problem here."""
 
     def values(self, text: Text, name: str) -> dict[Slot, str]:
         """Return the text for each placeholder. `name` is the template file's, for messages."""
@@ -141,4 +141,4 @@ def _utf8(text: str, name: str) -> bytes:
         return text.encode()
     except UnicodeEncodeError:
         message = f"a value for {name} holds half of a surrogate pair"
-        raise refused("bad-row", "", message, help="mend the \\u escape") from None
+        raise refused("bad-row", "", message, help="fix the \\u escape") from None

@@ -25,7 +25,7 @@ _SAFE_IN_SHELL = {
     Context.COMMENT: re.compile(r"[^\n]*"),
 }
 _MARK = "7319046528817"
-"""Stands in for a value. A number is valid both inside and outside a string in each language."""
+"""This stands in for a value. In each language, a number is valid in a string and outside one."""
 
 
 def changed_values(

@@ -1,1 +1,1 @@
-"""What is in a source: its tasks, their covered files and rows. Nothing here decides."""
+"""This package finds a source's tasks, their files and their rows. It decides nothing."""

@@ -1,4 +1,4 @@
-"""Which paths of a task folder a publish reads."""
+"""The covered paths of a task's folder are those that a publish reads."""
 
 import os
 
@@ -11,7 +11,7 @@ _OTHER_ROWS = {f"tasks.{suffix}" for suffix in ("csv", "tsv", "json", "jsonl", "
 
 
 def meant_name(name: str) -> str | None:
-    """The root name that `name` just misses, as `Instruction.md` and `tasks.csv` do."""
+    """Return the name that `name` nearly is, as with `Instruction.md` and `tasks.csv`."""
     lower = name.lower()
     if lower in _OTHER_ROWS and name != "tasks.jsonl":
         return "tasks.jsonl"

@@ -16,15 +16,15 @@ from .selection import Selection
 
 
 class TaskSource(NamedTuple):
-    """A task folder, or one row of the template in `folder`."""
+    """This is a task's folder, or one row of the template in `folder`."""
 
     id: str
     folder: str
     row: Row | None = None
     config: str = "task.toml"
-    """Or task.template.toml."""
+    """The other name that this can have is task.template.toml."""
     layers: tuple[int, ...] = ()
-    """Which of the options' shared layers it takes."""
+    """These are the indexes of the shared layers that the task takes."""
     has_row_folder: bool = False
 
     @property
@@ -33,28 +33,28 @@ class TaskSource(NamedTuple):
 
     @property
     def place(self) -> tuple[str, int]:
-        """The file and line that stand for the task as a whole."""
+        """Return the file and line that stand for the task as a whole."""
         if self.row:
             return f"{self.folder}/{ROWS_FILE}", self.row.line
         return f"{self.folder}/{self.config}", 1
 
     @property
     def key(self) -> str:
-        """All that a plan may take from this value. A row's line is not part of it."""
+        """The key has all that a plan may take from this value. A row's line is not in it."""
         row = self.row.digest if self.row else ""
         return f"{self.folder}\0{row}\0{self.config}\0{self.layers}\0{self.has_row_folder:d}"
 
     def paths(self, source: str) -> list[str]:
-        """What a pattern with a / is matched with."""
+        """Return the paths that a pattern with a / is matched with."""
         path = self.folder[len(source) + 1 :]
         return [path, os.path.join(path, self.id)] if self.row else [path]
 
     def homes(self, root: str) -> list[str]:
-        """Where the task's task_data.py and shared verifier.py may be, nearest first."""
+        """List the folders that may hold the task's task_data.py and verifier.py, nearest first."""
         return [self.folder, root] if self.row and self.folder != root else [root]
 
     def own(self, problem: Problem) -> Problem:
-        """`problem` with this task's id, and with its place if it has none."""
+        """Give a problem this task's id, and the task's place if it has none."""
         path, line = (problem.path, problem.line) if problem.path else self.place
         entry = problem.entry
         if not entry and problem.path.startswith(f"{self.folder}/"):
@@ -65,24 +65,24 @@ class TaskSource(NamedTuple):
 class Source(NamedTuple):
     folder: str
     root: str
-    """The dataset root, which holds task_data.py and verifier.py."""
+    """The dataset's root holds task_data.py and verifier.py."""
     tasks: dict[str, TaskSource]
     problems: list[Problem]
     warnings: list[Problem]
     unselected: list[TaskSource]
     manifest: str | None
-    """Where dataset.toml would be; a single task publishes none."""
+    """dataset.toml would be here. A single task publishes none."""
     is_part: bool = False
-    """Whether `tasks` are only some of the dataset's, for this run."""
+    """This is set if `tasks` are only some of the dataset's, for this run."""
     repeated: tuple[TaskSource, ...] = ()
-    """Those that are not in `tasks`, since another has their id."""
+    """These tasks are not in `tasks`, because they share an id."""
 
     def problems_of(self, task_id: str) -> list[Problem]:
         return [problem for problem in self.problems if problem.task == task_id]
 
 
 def discover(options: Options) -> Source:
-    """The source's tasks. Never raises: faults are in `Source.problems`."""
+    """Find the source's tasks. This never raises: faults are in `Source.problems`."""
     problems: list[Problem] = []
     folder = os.path.realpath(options.source)
     root, folders = folder, [folder]
@@ -93,8 +93,8 @@ def discover(options: Options) -> Source:
     elif not os.path.isdir(folder):
         folders = []
         state = "is not a folder" if os.path.exists(folder) else "does not exist"
-        cure = "name the folder that holds the dataset, the template or the task"
-        problems.append(Problem("no-tasks", folder, f"the source {state}", help=cure))
+        advice = "name the folder that holds the dataset, the template or the task"
+        problems.append(Problem("no-tasks", folder, f"the source {state}", help=advice))
     elif not is_task(folder):
         folders = list(search(folder, options, problems))
     elif not has(f"{folder}/{ROWS_FILE}"):
@@ -126,7 +126,7 @@ def discover(options: Options) -> Source:
 def _select(
     tasks: list[TaskSource], source: str, options: Options, problems: list[Problem]
 ) -> tuple[list[TaskSource], list[TaskSource]]:
-    """The tasks that the dataset takes, each with its layers; and the others."""
+    """Return the tasks that the dataset takes, each with its layers, and then the others."""
     if options.select is None and not options.shared:
         return tasks, []
     own, layers = Selection(options.select), [Selection(one.select) for one in options.shared]
@@ -148,7 +148,7 @@ def _select(
 
 
 def narrowed(source: Source, selection: Selection) -> Source:
-    """Only the tasks that match, and the problems that may hide one."""
+    """Keep only the tasks that match, and the problems that may hide one."""
     tasks = {
         id: task
         for id, task in source.tasks.items()
@@ -165,13 +165,13 @@ def narrowed(source: Source, selection: Selection) -> Source:
 
 
 def _paths_of(problem: Problem, source: str) -> list[str]:
-    """What a pattern with a / is matched with. A broken row may not even have an id."""
+    """Return the paths that a pattern with a / is matched with. A broken row may have no id."""
     path = os.path.dirname(problem.path)[len(source) + 1 :]
     return [path, os.path.join(path, problem.task)]
 
 
 def clash(code: str, message: str, tasks: list[TaskSource], root: str) -> Problem:
-    """One problem that names all of `tasks`."""
+    """Make one problem that names all of `tasks`."""
     places = [f"{relative(task.place[0], root)}:{task.place[1]}" for task in tasks]
     return tasks[-1].own(Problem(code, "", message, detail=f"used by {', '.join(places)}"))
 

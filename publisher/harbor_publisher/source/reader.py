@@ -1,4 +1,4 @@
-"""The one way in which a pass or a check looks at the source, so that none forgets a dependency.
+"""Passes and checks look at the source only through this module, so none forgets a dependency.
 
 Each look is noted as an input: a kind and a path. A task is fresh while its inputs look the same.
 """
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 def _one_file(path: str) -> Listing:
-    """What is at the end of any links; else the broken link; else nothing."""
+    """List the file at the end of any links, or else the broken link, or else nothing."""
     if os.path.exists(path):
         return {"": os.stat(path)}
     return {"": os.lstat(path)} if os.path.lexists(path) else {}
@@ -38,7 +38,7 @@ _LISTERS: dict[str, Callable[[str], Listing]] = {
 
 
 def observe(input: str) -> Listing:
-    """How an input looks now."""
+    """List an input as it is now."""
     kind, _, path = input.partition(":")
     return _LISTERS[kind](path)
 
@@ -60,15 +60,15 @@ def _without_caches(folder: str, listing: Listing, git: GitFiles) -> Listing:
 
 
 class Reader:
-    """One look at a dataset. What tasks share is read once, so it must not outlive a run."""
+    """A reader keeps what tasks share, so that it is read once. It must not outlive a run."""
 
     def __init__(self, options: Options, root: str) -> None:
         self.options, self.root = options, root
         self.facts: dict[str, Any] = {}
-        """Texts from a file that each task needs only a line of, such as the lock."""
+        """Facts are values from the locks, the bases and git. A task depends on those it reads."""
         self.since_ns = time.time_ns()
         self.digests: dict[tuple[str, object], str] = {}
-        """Of large shared files, by path and stats. A worker is handed those that it needs."""
+        """This has the digests of large shared files, by path and stats."""
         self._made: dict[object, Any] = {}
 
     def once(self, key: object, make: Callable[[], T]) -> T:
@@ -82,16 +82,16 @@ class Reader:
 
 
 class Reads:
-    """The inputs of one task, each as it was before any of its files was read."""
+    """These are the inputs of one task, each as it was before any of its files was read."""
 
     def __init__(self, reader: Reader, task: TaskSource) -> None:
         self.reader, self.task, self.options = reader, task, reader.options
         self.own: tuple[str, Listing] = "", {}
-        """The folder that no other task reads."""
+        """No other task reads this folder."""
         self.others: dict[str, Listing] = {}
         self.facts: set[str] = set()
         self.git_files: dict[str, GitFiles] = {}
-        """What git says of each folder that the task is made from."""
+        """This is what git says of each folder that the task is made from."""
 
     def own_folder(self, kind: str, path: str) -> Listing:
         input = f"{kind}:{path}"

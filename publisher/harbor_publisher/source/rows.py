@@ -1,4 +1,4 @@
-"""A template's tasks.jsonl: where its rows are, and each row's fields."""
+"""This module finds the rows of a template's tasks.jsonl, and reads each row's fields."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ _ROOT_NAMES = frozenset(
 
 
 class Row(NamedTuple):
-    """Where a row is. Its fields are read again when needed, so memory does not grow with them."""
+    """This says where a row is. Its fields are read again when needed, which saves memory."""
 
     line: int
     offset: int
@@ -64,14 +64,14 @@ def read_fields(path: str, row: Row, warnings: list[Problem]) -> dict[str, Any]:
         raise refused("changed-while-read", path, "the file changed during the build", row.line)
     text = decode(data, path, row.line).strip()
     fields = _parse(text, path, row.line)[1]
-    warnings += _oddities(text, "")
+    warnings += _odd_json_warnings(text, "")
     return fields
 
 
 def parse_fields(data: bytes, path: str, warnings: list[Problem]) -> dict[str, Any]:
-    """The fields in a task_data.json."""
+    """Parse the fields in a task_data.json."""
     fields = parse_json(text := decode(data, path), path, "bad-json")
-    warnings += _oddities(text, path)
+    warnings += _odd_json_warnings(text, path)
     _check_field_names(fields, path)
     return fields
 
@@ -83,13 +83,15 @@ def _check_field_names(fields: dict[str, Any], path: str, line: int = 1, task: s
             raise Refused(Problem("reserved-field", path, message, line, task))
 
 
-def _oddities(text: str, path: str) -> list[Problem]:
-    """Warnings of what Python reads from valid JSON in another way than the author may think."""
+def _odd_json_warnings(text: str, path: str) -> list[Problem]:
+    """Warn of valid JSON that Python reads in another way than the author may think."""
     found = []
 
     def number(spelling: str) -> None:
         if not math.isfinite(float(spelling)):
-            found.append(f"{spelling:.20} is not a finite number, so it travels as invalid JSON")
+            found.append(
+                f"{spelling:.20} is not a finite number, so it is published as invalid JSON"
+            )
 
     def pairs(items: list[tuple[str, Any]]) -> None:
         repeated = [key for key, times in Counter(key for key, _ in items).items() if times > 1]

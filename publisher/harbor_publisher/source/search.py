@@ -1,4 +1,4 @@
-"""The search for the folders of tasks and templates."""
+"""This module searches a source for the folders of tasks and templates."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ MAX_DEPTH = 6
 
 
 def search(root: str, options: Options, problems: list[Problem]) -> Iterator[str]:
-    """Errors and warnings go in `problems`."""
+    """Yield the folder of each task and template. Errors and warnings go in `problems`."""
     excluded, not_tasks = matcher(options.exclude), {options.output, *options.all_layers}
 
     def visit(folder: str, depth: int) -> Iterator[str]:
@@ -48,7 +48,7 @@ def is_task(folder: str) -> bool:
 
 
 def config_in(folder: str) -> str | None:
-    """The file that makes a folder a task or a template. Without fields nothing can be filled."""
+    """Return the file that makes a folder a task or a template. A template needs fields."""
     if has(f"{folder}/task.toml"):
         return "task.toml"
     fields = (f"{folder}/{ROWS_FILE}", f"{folder}/task_data.json")
@@ -60,12 +60,12 @@ def config_in(folder: str) -> str | None:
 
 
 def has(path: str) -> bool:
-    """Like `lexists`, at a third of the cost."""
+    """Do what `os.path.lexists` does, at a third of the cost."""
     return os.access(path, os.F_OK, follow_symlinks=False)
 
 
 def _near_misses(folder: str, names: set[str], depth: int) -> Iterator[Problem]:
-    """What shows that a folder which is no task was meant to be one."""
+    """Yield a problem if a folder that is no task was meant to be one."""
     instructed = names & {"instruction.md", "instruction.template.md"}
     if "task.toml" in names:  # It was not found by name, so the folder cannot be entered.
         yield Problem("unreadable", folder, os.strerror(errno.EACCES))
@@ -80,8 +80,8 @@ def _near_misses(folder: str, names: set[str], depth: int) -> Iterator[Problem]:
         yield _passed_over(folder, "it has an instruction, but no task.toml", "add a task.toml")
 
 
-def _passed_over(folder: str, cause: str, cure: str) -> Problem:
+def _passed_over(folder: str, cause: str, advice: str) -> Problem:
     message = f"the folder looks like a task or a template, and is not published: {cause}"
     return Problem(
-        "passed-over", folder, message, help=f"{cure}, or name it in Dataset(exclude=...)"
+        "passed-over", folder, message, help=f"{advice}, or name it in Dataset(exclude=...)"
     )

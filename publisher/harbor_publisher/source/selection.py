@@ -1,4 +1,4 @@
-"""`select`: shell-style patterns on a task's id or path. `!` drops, and the last match wins."""
+"""`select` matches shell patterns with a task's id or path. `!` drops, and the last match wins."""
 
 import fnmatch
 import re
@@ -9,7 +9,7 @@ class Selection:
     def __init__(
         self, patterns: Sequence[str] | None, synonyms: Callable[[str], list[str]] = lambda _: []
     ) -> None:
-        """None takes every task; so does a list that starts with `!`, but for what it drops."""
+        """None takes every task. A list that starts with `!` takes all but those that it drops."""
         self._patterns = patterns or ()
         self._default = patterns is None or any(first[0] == "!" for first in self._patterns[:1])
         self._matched: set[int] = set()
@@ -25,7 +25,7 @@ class Selection:
                     self._globs.append((index, "/" in pattern, re.compile(fnmatch.translate(glob))))
 
     def takes(self, task_id: str, paths: Sequence[str]) -> bool:
-        """`paths` are from the source: the task's folder, or a row's template and a name in it."""
+        """Tell whether a task is selected. `paths` are what `TaskSource.paths` gives."""
         if not self._patterns:
             return self._default
         names = [name for path in paths for name in (path, f"{path}/")]
@@ -38,5 +38,5 @@ class Selection:
         return self._patterns[max(found)][0] != "!" if found else self._default
 
     def unmatched(self) -> list[str]:
-        """The patterns that no call of `takes` has matched."""
+        """List the patterns that no call of `takes` has matched."""
         return [text for index, text in enumerate(self._patterns) if index not in self._matched]

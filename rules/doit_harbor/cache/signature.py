@@ -8,7 +8,7 @@ from operator import attrgetter
 from stat import S_ISDIR
 from typing import Any, NamedTuple
 
-from harbor_publisher.base.filesystem import grain_ns
+from harbor_publisher.base.filesystem import clock_tick_ns
 from harbor_publisher.base.listing import Listing, identity
 from harbor_publisher.base.problems import Refused
 
@@ -60,7 +60,7 @@ def sign(listing: Listing, since_ns: int | None) -> Signature:
 
     def racy(stats: Iterable[os.stat_result]) -> bool:
         times = (status.st_ctime_ns for status in stats)
-        return since_ns is not None and any(time + grain_ns(time) > since_ns for time in times)
+        return since_ns is not None and any(time + clock_tick_ns(time) > since_ns for time in times)
 
     files = {path: s for path, s in listing.items() if not S_ISDIR(s.st_mode)}
     folders = {path or ".": s for path, s in listing.items() if S_ISDIR(s.st_mode)}
