@@ -241,3 +241,8 @@ def test_a_release_waits_for_its_images_lock_to_reach_main(repo):
     assert not any(call.startswith("buildx build") for call in made)
     image = github.released_task("next")["environment"]["docker_image"]
     assert image.startswith("ghcr.io/acme/bench@sha256:")
+
+    # A pull request cannot push an image, so it must pass with one that is not pinned yet.
+    dockerfile = "FROM python:3.12-slim\nWORKDIR /app\nRUN true\n"
+    github.push({"examples/shared/environment/Dockerfile": dockerfile}, "topic")
+    assert "played hello-file" in github.run("pull-request", "topic")
