@@ -69,7 +69,7 @@ def hold_output(
 
 
 def open_reader(
-    source: Source, options: Options, declared: Collection[str] = (), releasing: bool = True
+    source: Source, options: Options, declared: Collection[str] = (), releasing: bool = False
 ) -> Reader:
     """Start one look at the dataset. `declared` has the ids whose change is declared a reuse.
 

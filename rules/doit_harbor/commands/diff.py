@@ -90,7 +90,7 @@ def misuses(build: Build) -> Iterator[Problem]:
 def write_snapshot(build: Build) -> None:
     """Plan the tasks of a revision, in the second doit that `diff` starts in its files."""
     source = build.find_after_generators().whole
-    reader = pipeline.open_reader(source, build.options, releasing=False)
+    reader = pipeline.open_reader(source, build.options)
     tasks: dict[str, Snapshot | None] = dict.fromkeys(
         filter(None, (p.task for p in source.problems))
     )
