@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 
 from repo import before_commit
-from support import MANIFEST, PROJECT, identities, needs_bwrap, task, template, tree, write
+from support import (
+    MANIFEST,
+    PROJECT,
+    identities,
+    let_the_clock_tick,
+    needs_bwrap,
+    task,
+    template,
+    tree,
+    write,
+)
 from trial_rig import fate, pretend
 
 LOCK = "lock='harbor.lock'"
@@ -58,6 +68,7 @@ def released(repo):
 def test_a_draft_has_no_version_and_switching_builds_only_the_drafts(released):
     released.add({"a/instruction.md": "Draft.", "dataset.toml": f"{MANIFEST}version = '1.0.0'"})
     released.add({"a/task.toml": "[task]\nname = 'org/a'\nversion = '1.0.0'\n"})
+    let_the_clock_tick()
     assert released.built() == ["a"]
     assert versions(released) == (None, "1.0.0", None)
     assert version(Path(released.path, released.ok("preview", "only=a").out.strip())) is None
@@ -71,7 +82,9 @@ def test_a_draft_has_no_version_and_switching_builds_only_the_drafts(released):
     assert versions(released) == ("2.0.0", "1.0.0", "2.0.0")
 
     before = identities(released.out)
-    report = released.ok("format=json").dataset
+    (released.path / "planned").unlink()
+    report = released.ok("format=json", before=planned % log).dataset
+    assert not (released.path / "planned").exists()
     assert (report["built"], report["published"], identities(released.out)) == ([], False, before)
     assert released.from_nothing()[1] == tree(released.out)
 

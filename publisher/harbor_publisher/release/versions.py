@@ -49,6 +49,17 @@ def version_facts(reader: Reader, declared: Collection[str], releasing: bool) ->
     return facts
 
 
+def facts_after_release(task_id: str, line: str) -> dict[str, object]:
+    """Return what recording `line` changes in the task's facts.
+
+    With these facts, a later run builds just what the release built. None marks a fact that no
+    longer matters to the task.
+    """
+    task = LockedTask.from_line(line)
+    facts: dict[str, object] = {f"task:{task_id}": line, f"reuse:{task_id}": None, _RELEASING: None}
+    return facts | ({f"name:{task.name}": task.version} if task.name else {})
+
+
 def is_releasing(reader: Reader) -> bool:
     return bool(reader.facts.get(_RELEASING))
 

@@ -117,6 +117,16 @@ class Freshness:
                 return _FACT_CHANGED.get(name.partition(":")[0], "a lock changed")
         return None
 
+    def with_facts(self, record: Record, facts: dict[str, object]) -> Record:
+        """Return the record with new values for facts that it read. None drops a fact."""
+        digests = {}
+        for name, digest in record.facts.items():
+            if name not in facts:
+                digests[name] = digest
+            elif facts[name] is not None:
+                digests[name] = key_of(facts[name])
+        return record._replace(facts=digests)
+
     def _fact(self, name: str) -> str:
         return key_of(self.reader.facts.get(name))
 
