@@ -273,3 +273,11 @@ def test_gits_refusal_of_a_repository_is_shown_in_its_words(main):
     said = main.fails("diff", "against=main", env=env).err
     assert "safe.directory" in said
     assert "git revision" not in said
+
+
+def test_a_revision_with_a_fixture_or_a_denied_problem_can_be_compared(main):
+    """The copy of the revision is outside git, where any .env would count as private."""
+    main.add({"a/tests/.env": "fixture", "c/solution/solve.sh": "true\r\n"})
+    commit(main)
+    main.add({"c/solution/solve.sh": "true\n"})
+    assert effects(main, "against=main") == {"c": "reuse"}
