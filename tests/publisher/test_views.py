@@ -75,7 +75,7 @@ def views(task, compose=None, more_bits=0):
             plan.wrong.setdefault(path[6], {})[f"solution{path[7:]}"] = entry
         else:
             plan.entries[path] = entry
-    return views_of(plan, content_of(plan.entries), solvable=True)
+    return views_of(plan, content_of(plan.entries), solvable=True, examples=[])
 
 
 def replayed(before, after, compose=None):
