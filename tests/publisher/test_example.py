@@ -9,11 +9,13 @@ from harbor_publisher.model.example import examples_of, with_examples
 from harbor_publisher.model.plan import Plan
 
 TESTS = "json.load(open('/app/out.json')); open('in.csv'); open('/logs/verifier/reward.txt')"
+TESTS += "; Path('/srv/res'), 'my_out.txt', '/app/answer', '/usr/bin/env', 'sample.json'"
 WRITE = "Write `out.json`.\n\n"
 
 
 def plan_of(instruction, more=(), config=None):
     texts = {"instruction.md": instruction, "tests/check.py": TESTS, "environment/in.csv": ""}
+    texts["environment/docs/sample.json"] = ""
     entries = {path: Entry(FILE, "", text.encode()) for path, text in (texts | dict(more)).items()}
     return Plan(entries, config or {})
 
@@ -45,6 +47,12 @@ def test_the_last_fenced_block_that_is_no_shell_session(markdown, text):
         ("Write other.json, ut.json or out.jsonl", None),
         ("See https://example.com/out.json, ~/out.json or $DIR/out.json", None),
         ("We write /logs/verifier/reward.txt", None),
+        ("Write out.json into /srv/res.", ["./out.json", "/srv/res/out.json"]),
+        ("Write my\\_out.txt", ["./my_out.txt"]),
+        ("Write /app/answer.", ["/app/answer"]),
+        ("Work in /app, /usr/bin/env or /srv/res/", None),
+        ("Write /app/sample.json", ["/app/sample.json"]),
+        ("Read /app/docs/sample.json", None),
     ],
 )
 def test_the_files_that_the_tests_name_too(prose, files):

@@ -113,6 +113,7 @@ def test_a_pass_holds_only_for_the_values_of_its_variables(repo):
     verifier = "import os\nverify = lambda workspace: os.listdir(workspace) == [os.environ['F']]"
     config = "verifier.env.F = '${FILE}'"
     repo.add({"a": gym_task({"tests/verifier.py": verifier, "task.toml": config})})
+    repo.declare("trials=Trials(env=['FILE'], on='request')")
     assert grades(repo)["not_graded"] == {"needs the variable FILE": 1}
     assert "grades: 1 passed" in repo.ok("grade", env={"FILE": "answer.md"}).out
     assert repo.fails("grade", env={"FILE": "other.md"}).codes == ["oracle-failed"]

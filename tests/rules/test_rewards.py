@@ -3,7 +3,7 @@
 import pytest
 
 from support import VERIFIER, files, gym_task, template, write
-from trial_rig import fate, played, pretend, solved
+from trial_rig import fate, gate, played, pretend, solved
 
 
 def showing(block, more=()):
@@ -87,6 +87,39 @@ def test_a_grade_plays_the_example_too(repo):
         assert (report["grades"]["graded"], report["grades"]["passed"]) == (graded, 4)
         examples = {id: rewards["example"] for id, rewards in report["grade_rewards"].items()}
         assert examples == {"leaky": 1, "sound": 0, "crashes": None, "r": 1}
+
+
+def test_an_output_file_may_be_named_by_the_tasks_fields(repo):
+    verifier = "verify = lambda workspace, task_data: (workspace / task_data['to']).exists()"
+    more = {"tests/verifier.py": verifier, "task_data.json": '{"to": "answer.md"}'}
+    repo.add({"a": showing("7", more)})
+    assert repo.ok("grade").codes == ["example-passes"]
+
+
+def test_the_example_is_not_blamed_where_doing_nothing_passes(repo):
+    pretend(repo)
+    repo.add({"a": showing("42")})
+    write(repo.path, {"nop-a": "1"})
+    assert repo.fails().codes == ["nop-passed"]
+
+
+@pytest.mark.exhaustive
+def test_an_example_that_crashes_a_later_step_has_not_passed(repo):
+    gate(repo)
+    reward = "test -e /app/%s; echo $((1 - $?)) >/logs/verifier/reward.txt\n"
+    crash = "test -e /app/out.txt -a ! -e /app/z && exit 1\n"
+    task = {
+        "task.toml": "[[steps]]\nname = 'a'\n[[steps]]\nname = 'b'\n",
+        "environment/Dockerfile": "FROM scratch\n",
+        "steps/a/instruction.md": "Write /app/out.txt:\n```\n1\n```\n",
+        "steps/a/tests/test.sh": "#!/bin/sh\n" + reward % "out.txt",
+        "steps/b/instruction.md": "Go on.",
+        "steps/b/tests/test.sh": "#!/bin/sh\n" + crash + reward % "z",
+        "solution/solve.sh": "#!/bin/sh\ntouch /app/out.txt /app/z\n",
+    }
+    repo.add({"a": task})
+    report = repo.ok("trial", "format=json").dataset
+    assert report["trial_rewards"] == {"a": {"oracle": 1, "nop": 0, "example": None}}
 
 
 def test_a_reward_for_doing_nothing_is_an_error_that_can_be_silenced_without_a_replay(repo):

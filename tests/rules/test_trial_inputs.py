@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+import stand_in_engine
 from harbor_publisher.proof.passes import PassesFolder
 from support import write
-from trial_rig import PRETENCE, fate, faults, played, pretend, solved
+from trial_rig import PRETENCE, fate, faults, gate, played, pretend, solved
 
 VALUE = "hunter2"
 COMPOSE = "environment/docker-compose.yaml"
@@ -41,12 +42,27 @@ LEAKING = {
     "include": {COMPOSE: "include: [a/b.yaml]", "environment/a/b.yaml": "name: $MINE"},
     "extends": main("extends: {file: b.yaml}") | {"environment/b.yaml": "name: $MINE"},
     "unparsed": {COMPOSE: "a: &x 1\nb: &x 2\nenvironment: [MINE]"},
+    "second-document": {COMPOSE: "name: a\n---\ninclude: [b]", "environment/b": "name: $MINE"},
+    "in-context": main("env_file: ${CONTEXT_DIR}/vars") | {"environment/vars": "MINE"},
+    "labels": main("label_file: vars") | {"environment/vars": "A=$MINE"},
+    "long-value": main("env_file: vars") | {"environment/vars": 'A="\n# $MINE"'},
+    "project": {COMPOSE: "include: [{project_directory: p}]", "environment/p/.env": "A=$MINE"},
+    "computed-name": main("environment: ['${UNSET:-MINE}']"),
+    "computed-file": main("env_file: ${UNSET:-vars}") | {"environment/vars": "MINE"},
+    "outside-file": main("env_file: [{path: ../../../.env.local, required: false}]"),
+    "absolute-file": main("env_file: /srv/vars"),
+    "no-cpus": main("command: echo ${CPUS}"),
+    "verifiers-copy": main("environment: [MINE]")
+    | {"task.toml": "environment.env.MINE = 'x'\nverifier.environment.cpus = 1"}
+    | {"tests/verifier.py": None, "tests/test.sh": "true"},
 }
 SOUND = {
     "literal": {"task.toml": "environment.env.MINE = 'a ${MINE}'"},
     "unset": {"task.toml": "environment.env.X = '${UNSET:-none}'"},
     "doubled": main("command: echo $$MINE # or ${MINE}"),
-    "given": main("environment: [MINE=1, 'A=${CONTEXT_DIR}', 'B=${CPUS}']"),
+    "given": main("environment: [MINE=1, 'A=${CONTEXT_DIR}', 'B=${CPUS}']")
+    | {"task.toml": "environment.cpus = 1"},
+    "comment": main("env_file: ${CONTEXT_DIR}/vars") | {"environment/vars": 'A="1"\n# $MINE'},
     "own": main("environment: [MINE]") | {"task.toml": "environment.env.MINE = 'x'"},
 }
 
@@ -107,6 +123,41 @@ def test_a_failure_under_another_value_makes_no_task_flaky(repo):
     fate(repo, "a", "0")
     repo.fails(env={"MINE": "bad"})
     assert repo.ok(env={"MINE": "good"}).codes == []
+
+
+def test_a_publish_without_the_variable_knows_what_the_trials_found(repo):
+    pretend(repo, "env=['MINE'], on='request'")
+    repo.add(solved("a", "b", more=LEAKING["default"]))
+    write(repo.path, {"fate-a": "0", "nop-b": "0.5"})
+    repo.fails("trial", env={"MINE": "1"})
+    assert faults(repo.fails("format=json")) == {"a": "trial-failed", "b": "nop-scores"}
+    repo.ok("trial", env={"MINE": "2"})
+    repo.ok()
+
+
+def test_a_grade_gives_a_verifier_no_variable_that_is_not_named_and_shows_no_secret(repo):
+    verifier = "import os\nverify = lambda: int(os.environ['X'])"
+    files = {"task.toml": "verifier.env.X = '${MY_KEY}'", "tests/verifier.py": verifier}
+    repo.add(solved("a", more=files))
+    env = {"MY_KEY": VALUE * 2}
+    for words in ([], ["only=a", "workspace=src"]):
+        assert repo.fails("grade", *words, env=env).codes == ["host-variable"]
+    pretend(repo, "env=['MY_KEY']")
+    for words in ([], ["only=a", "workspace=src"]):
+        shown = repo.fails("grade", *words, env=env).err
+        assert "[REDACTED]" in shown and VALUE not in shown
+
+
+@pytest.mark.exhaustive
+def test_a_secret_that_a_failed_solution_prints_is_neither_shown_nor_kept(repo):
+    gate(repo, "env=['MY_KEY']")
+    files = {"task.toml": "solution.env.X = '${MY_KEY}'", "solution/solve.sh": 'echo "got $X"'}
+    repo.add(solved("a", more=files))
+    result = repo.fails("trial", env={"MY_KEY": VALUE * 60})
+    assert "got [REDACTED]" in result.err and VALUE not in result.err
+    kept = [file for file in repo.path.rglob("*") if file.is_file()]
+    assert "oracle.txt" in [file.name for file in kept]
+    assert not any(VALUE.encode() in file.read_bytes() for file in kept)
 
 
 def test_a_pass_without_inputs_stays_valid_and_then_sees_a_change(repo):
@@ -180,6 +231,33 @@ def test_a_tag_that_names_another_image_replays_its_tasks(on_a_tag):
     assert "the image base:1 changed" in repo.doit("info", "trial:src").out
     repo.ok()
     assert played(repo) == ["a", "a", "b", "b"]
+
+
+@pytest.mark.parametrize("service", ["image: base:1", "build: db"])
+def test_the_tag_of_a_compose_service_is_followed(on_a_tag, service):
+    repo = on_a_tag
+    files = {
+        COMPOSE: f"services:\n  db:\n    {service}\n",
+        "environment/db/Dockerfile": "FROM base:1",
+    }
+    repo.add({f"pinned/{path}": text for path, text in files.items()})
+    for digest in "ab":
+        answer(repo, local=digest)
+        repo.ok()
+        assert played(repo).count("pinned") == 2
+
+
+def test_a_base_on_a_tag_that_moved_is_built_again_and_its_tasks_are_played(repo):
+    stand_in_engine.install(repo)
+    bases = "[Base('mid', 'mid/Dockerfile'), Base('low', 'low/Dockerfile')]"
+    pretend(repo, more=f"images=Images(bases={bases})")
+    write(repo.path, {"mid/Dockerfile": "FROM low\n", "low/Dockerfile": "FROM outside:1\n"})
+    repo.add(solved("a", more={"environment/Dockerfile": "FROM mid\n"}))
+    for digest, times in [("a", 2), ("a", 0), ("b", 2)]:
+        write(repo.path.parent, {"tag-outside:1": f"sha256:{digest * 64}"})
+        repo.ok()
+        builds = [call for call in stand_in_engine.calls(repo) if call.startswith("buildx build")]
+        assert (len(played(repo)), len(builds)) == (times, times)
 
 
 def test_the_registry_is_asked_before_a_trial_and_by_a_release(on_a_tag):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from ..base.diagnostics import count
 from ..base.problems import collecting
 from ..model.layout import MANIFEST, is_leftover
-from ..model.variables import variables_of
+from ..model.variables import ANY_VARIABLE, variables_of
 from ..pipeline import discover, open_reader
 from ..plan.task import plan_task
 from ..source.covered import covered, meant_name
@@ -54,6 +54,7 @@ def _host_variables(reader: Reader, tasks: Iterable[TaskSource]) -> Iterator[str
         with collecting([]):  # A broken task is for the publish to report.
             variables = variables_of(plan_task(Reads(reader, task)))
             names.update(variable.name for variable in variables)
+            names.discard(ANY_VARIABLE)
             asking += bool(variables)
     if names:
         yield f"  the trials of {count(asking, 'task')} need variables from your environment."

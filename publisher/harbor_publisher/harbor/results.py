@@ -48,6 +48,9 @@ class TrialResult(NamedTuple):
         """Give the rewards of each step that was begun."""
         return {step["step_name"]: _rewards(step) for step in self.data.get("step_results") or []}
 
+    def graded_steps(self) -> int:
+        return sum(map(bool, self.steps().values()))
+
     def last_step(self) -> str:
         return next(reversed(self.steps()), "")
 

@@ -6,7 +6,7 @@ needs an exclusive one to move it. Any other program ignores the lock, so the ta
 
 import fcntl
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from ..base.problems import Refused, os_errors, refused
@@ -26,9 +26,15 @@ class LocalBases:
     """These are the named bases, and their parents that were not pushed."""
 
     def __init__(
-        self, engine: Engine, reader: Reader, options: ImageOptions, names: Iterable[str]
+        self,
+        engine: Engine,
+        reader: Reader,
+        options: ImageOptions,
+        names: Iterable[str],
+        digests: Mapping[str, list[str]] | None = None,
     ) -> None:
-        self._engine, self._options = engine, options
+        """`digests` has what outside tags name now. A base on another image is built again."""
+        self._engine, self._options, self._digests = engine, options, digests or {}
         self._facts, self._recipes = base_facts(reader, options), bases_of(reader, options)
         self._dockerfiles = {base.name: base.dockerfile for base in options.bases}
         self._pins = {name: base.pin for name, base in self._facts.items() if base.pin}
@@ -57,11 +63,27 @@ class LocalBases:
     def require_unmoved(self) -> None:
         """Call this before a result is kept. A tag may be gone, since Harbor has Podman drop it."""
         for name in self._names:
-            if self._engine.label_of(name) not in (None, self._label(name)):
+            label = self._engine.label_of(name)
+            if label is not None and not self._matches(name, label):
                 raise self._moved(name)
 
     def _is_current(self, name: str) -> bool:
-        return self._engine.label_of(name) == self._label(name)
+        return self._matches(name, self._engine.label_of(name) or "")
+
+    def _matches(self, name: str, label: str) -> bool:
+        """A label has the base's content, and then the digests of the outside images below it."""
+        content, *built_on = label.split(",")
+        outside = self._outside_digests(name)
+        return content == self._label(name) and all(set(one) & set(built_on) for one in outside)
+
+    def _outside_digests(self, name: str) -> list[list[str]]:
+        """List the known digests of each outside image that an unpinned base is built from."""
+        if name in self._pins:
+            return []
+        images = self._facts[name].references
+        own = [self._digests[image] for image in images if self._digests.get(image)]
+        parents = self._recipes[name].bases
+        return own + [digests for parent in parents for digests in self._outside_digests(parent)]
 
     def _label(self, name: str) -> str:
         """The hash of a base's content covers the platform of pushes, but not the engine's own."""
@@ -77,7 +99,8 @@ class LocalBases:
             recipe = recipe_of(f"FROM {self._pins[name]}\n".encode(), {}, self._options)
             platform = self._options.platform
         build = Build(recipe, self._pins, self._dockerfiles[name])
-        self._engine.build_local(build, name, self._label(name), platform)
+        built_on = sorted({digest for one in self._outside_digests(name) for digest in one})
+        self._engine.build_local(build, name, ",".join([self._label(name), *built_on]), platform)
 
     def _moved(self, name: str) -> Refused:
         message = f"another program moved the tag {name}, so a trial may have run on another image"

@@ -1,6 +1,7 @@
 """This planning step finds the bases that a task uses, and writes pushed images into the task."""
 
 import re
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, cast
 
@@ -160,8 +161,16 @@ class _Pinning:
         if by_name or not base.pin:
             self._local.add(name)
         if not base.pin:
+            self._plan.images_of_bases.update(self._built_from(name))
             self._states.append(NOT_LOCKED)
         return "" if by_name else base.pin
+
+    def _built_from(self, name: str) -> Iterator[str]:
+        """Yield the images below a base, down to those bases that are pinned."""
+        facts = self._facts(name)
+        for image in () if facts.pin else facts.references:
+            parent = base_named(image, self._names)
+            yield from self._built_from(parent) if parent else [image]
 
     def _write_bases_into(self, path: str, part: str, has_arguments: bool) -> None:
         """Replace bases with their pins. One in an ARG stays, if a compose file may set that."""

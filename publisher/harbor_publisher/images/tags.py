@@ -1,21 +1,34 @@
 """The tags that a task's containers are built from, which may name another image tomorrow."""
 
+from collections.abc import Iterator
+
 from ..base.reading import MIB
-from ..model.containers import containers
+from ..model.containers import Container, containers
+from ..model.entries import is_file
 from ..model.plan import Plan
+from .compose import builds, pulled_images
 from .references import base_named, full, references
 from .variables import UNKNOWN
 
 
 def image_tags(plan: Plan) -> tuple[str, ...]:
     """List them without the images that a digest pins, and without the dataset's own bases."""
-    images = set()
+    images = set(plan.images_of_bases)
     for container in containers(plan.entries, plan.config):
-        if container.image:
-            images.add(full(container.image))
-        elif container.dockerfile:
-            dockerfile = plan.entries[container.dockerfile].head(MIB)
-            images.update(reference.image for reference in references(dockerfile))
+        images.update(_images_of(plan, container))
     own = plan.images.bases if plan.images else []
-    tags = (image for image in images if "@" not in image and UNKNOWN not in image)
+    tags = (image for image in images if not {"@", "$", UNKNOWN} & set(image))
     return tuple(sorted(tag for tag in tags if not base_named(tag, own)))
+
+
+def _images_of(plan: Plan, container: Container) -> Iterator[str]:
+    dockerfiles = [container.built_dockerfile]
+    if container.image:
+        yield full(container.image)
+    if container.compose:
+        compose = plan.entries[container.compose]
+        yield from map(full, pulled_images(compose))
+        dockerfiles += [dockerfile for _, dockerfile in builds(compose, container.folder)]
+    for path in dockerfiles:
+        if is_file(plan.entries, path):
+            yield from (one.image for one in references(plan.entries[path].head(MIB)))

@@ -20,6 +20,8 @@ _EXTENSIONS = re.compile(
     re.IGNORECASE,
 )
 """A name without a folder needs one of these, or `os.path` would be taken for a file."""
+_ABSOLUTE = re.compile(r"(?<![\w./~$>}:@<-])(?:/[\w.-]*\w)+")
+_OF_THE_SYSTEM = ("/usr/", "/bin/", "/dev/", "/proc/", "/sys/")
 _NOT_THE_AGENTS = ("/tests/", "/solution/", "/logs/verifier/")
 _SCRIPT = """#!/bin/sh
 for file in {files}; do
@@ -107,26 +109,49 @@ def _blocks(markdown: str) -> list[_Block]:
 
 def _outputs(plan: Plan, instruction: str) -> list[str]:
     """List the files that the instruction and the tests both name, unless all are inputs."""
+    instruction = instruction.replace("\\_", "_")  # Markdown's escape is no part of a name.
     named = {
         found[0] if found[0].startswith(("/", "./")) else f"./{found[0]}"
         for found in _PATH.finditer(instruction)
         if "/" in found[0] or _EXTENSIONS.fullmatch(found[1])
     }
-    tests = [entry.head(MIB) for entry in _tests(plan)] if named else []
-    files = [
-        path
-        for path in sorted(named)
-        if not path.startswith(_NOT_THE_AGENTS) and _is_named(_name(path), tests)
-    ]
-    # Only the container knows which of them exist, but a trial that writes nothing is wasted.
-    inputs = {_name(path) for path in plan.entries if path.startswith("environment/")}
-    return [] if inputs.issuperset(map(_name, files)) else files
+    no_extension = {path for path in _ABSOLUTE.findall(instruction) if "." not in _name(path)}
+    tests = [entry.head(MIB) for entry in _tests(plan)] if named or no_extension else []
+    files = {path for path in named if _is_named(_name(path), tests)}
+    others = {path for path in no_extension if _is_named(path, tests)}
+    # As in "write out.txt into /app/results", a folder may be named apart from its file.
+    relative = [path.removeprefix("./") for path in files if path.startswith("./")]
+    files |= {f"{folder}/{path}" for folder in others for path in relative}
+    # A path with no extension is most often a folder, so it is tried only if nothing else is.
+    texts = [instruction.encode(), *tests]
+    others = {path for path in others if _may_be_a_file(path, texts)}
+    return _to_write(plan, files) or _to_write(plan, others)
+
+
+def _may_be_a_file(path: str, texts: list[bytes]) -> bool:
+    is_folder = path.count("/") == 1 or any(f"{path}/".encode() in text for text in texts)
+    return not is_folder and not path.startswith(_OF_THE_SYSTEM)
+
+
+def _to_write(plan: Plan, paths: set[str]) -> list[str]:
+    """Only the container knows which of them exist, but a trial that writes nothing is wasted."""
+    files = sorted(path for path in paths if not path.startswith(_NOT_THE_AGENTS))
+    inputs = [p.removeprefix("environment") for p in plan.entries if p.startswith("environment/")]
+
+    def is_input(path: str) -> bool:
+        if path.startswith("./"):
+            return any(other.endswith(path.removeprefix(".")) for other in inputs)
+        return path.endswith(tuple(inputs))
+
+    return [] if all(map(is_input, files)) else files
 
 
 def _tests(plan: Plan) -> list[Entry]:
-    """List the author's files that grade the task, without the shim."""
+    """List what grades the task: the author's files and the task's fields, without the shim."""
     tests = [entry for path, entry in plan.authored.items() if part_of_path(path, FILE) == "tests/"]
-    return [*tests, plan.verifier] if plan.verifier else tests
+    if plan.verifier:
+        tests += [plan.verifier, plan.entries["tests/.ng/task_data.json"]]
+    return tests
 
 
 def _is_named(name: str, texts: list[bytes]) -> bool:

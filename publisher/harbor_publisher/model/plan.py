@@ -40,6 +40,8 @@ class Plan:
     """A Python verifier grades this folder."""
     bases: dict[str, str] = field(default_factory=dict)
     """This has the digest of each base image that the task uses, by part."""
+    images_of_bases: set[str] = field(default_factory=set)
+    """The images that its unpinned bases are built from."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
     """This maps each build context to the recipe of the image to push."""
     images: TaskImages | None = None

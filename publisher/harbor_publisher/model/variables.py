@@ -11,20 +11,27 @@ from typing import Any, NamedTuple
 
 from ..base.reading import MAX_SCRIPT, as_text, lookup
 from ..base.toml_lines import KeyPath
-from .containers import Container, containers
+from .containers import VERIFIER_TABLE, Container, containers
 from .entries import Entries, is_file
 from .plan import Plan
 from .schema import VARIABLE, steps_of
+
+ANY_VARIABLE = "*"
+"""This stands for a name that only Compose can work out."""
 
 _IN_COMPOSE = re.compile(r"\$\$|\$\{?(\w+)")
 _ALONE_ON_A_LINE = re.compile(r"\s*(?:export\s+)?([\w.-]+)\s*(?:#.*)?")
 _SECRET = re.compile(r"KEY|SECRET|TOKEN(?!S)|PASSWORD|CREDENTIAL|AUTH", re.IGNORECASE)
 """Harbor takes a variable with such a name for a secret."""
 _SET_BY_HARBOR = re.compile(
-    r"MAIN_IMAGE_NAME|PREBUILT_IMAGE_NAME|CONTEXT_DIR|CPUS|MEMORY"
-    r"|EGRESS_CONTROL_(SIDECAR_IMAGE_NAME|INITIAL_NETWORK_MODE|INITIAL_ALLOWED_HOSTS)"
-    r"|(ENV|HOST)_(VERIFIER_LOGS|AGENT_LOGS|ARTIFACTS)_PATH"
+    r"MAIN_IMAGE_NAME|CONTEXT_DIR|(ENV|HOST)_(VERIFIER_LOGS|AGENT_LOGS|ARTIFACTS)_PATH"
 )
+_SET_FROM = {"PREBUILT_IMAGE_NAME": "docker_image", "CPUS": "cpus", "MEMORY": "memory_mb"}
+"""Harbor sets each of these only if the container has that setting."""
+_CONTEXT_DIR = re.compile(r"^\$(\{CONTEXT_DIR\}|CONTEXT_DIR\b)")
+_OUTSIDE_OR_COMPUTED = re.compile(r"^(/|\.\./)|/~|[$:]")
+_YAML_KEYS, _ENV_FILE_KEYS = ("include", "extends"), ("env_file", "label_file")
+"""Under these keys, a compose file names the files that Compose reads with it."""
 
 
 class Variable(NamedTuple):
@@ -75,13 +82,25 @@ def _in_compose_files(plan: Plan) -> Iterator[Variable]:
     for container in containers(plan.entries, plan.config):
         if not container.compose:
             continue
-        own = container.settings.get("env")  # Harbor lays these over the host's.
+        tables = _settings_of(container, plan.config)
         for name, path, line in _ComposeProject(plan.entries, container).mentions:
-            if not _SET_BY_HARBOR.fullmatch(name) and lookup(own, name) is None:
+            if not all(_is_set_by_harbor(name, settings) for settings in tables):
                 origin, is_secret = plan.entries[path].origin, bool(_SECRET.search(name))
                 yield Variable(
                     name, origin, line, is_secret, is_for_solution=False, is_required=False
                 )
+
+
+def _settings_of(container: Container, config: dict[str, Any]) -> list[dict[str, Any]]:
+    """A separate verifier can start another container's compose file with settings of its own."""
+    tables = (lookup(owner, *VERIFIER_TABLE) for owner in (config, *steps_of(config)))
+    return [container.settings, *(table for table in tables if isinstance(table, dict))]
+
+
+def _is_set_by_harbor(name: str, settings: dict[str, Any]) -> bool:
+    """Tell whether Harbor lays a value of its own, or of task.toml's, over the host's."""
+    is_own = lookup(settings, "env", name) is not None or _SET_FROM.get(name, "") in settings
+    return is_own or bool(_SET_BY_HARBOR.fullmatch(name))
 
 
 class _ComposeProject:
@@ -95,7 +114,6 @@ class _ComposeProject:
         self._read_file(container.compose, is_yaml=True)
 
     def _read_file(self, path: str, is_yaml: bool) -> None:
-        path = posixpath.normpath(path)
         if (path, is_yaml) in self._read or not is_file(self._entries, path):
             return
         self._read.add((path, is_yaml))
@@ -107,29 +125,43 @@ class _ComposeProject:
             self._read_env_file(path, text)
 
     def _read_env_file(self, path: str, text: str) -> None:
+        is_quoted = False
         for number, line in enumerate(text.split("\n"), 1):
             if alone := _ALONE_ON_A_LINE.fullmatch(line):
                 self.mentions.append((alone[1], path, number))
-            elif not line.lstrip().startswith("#"):
+            elif is_quoted or not line.lstrip().startswith("#"):
                 self._add_references(line, path, number)
+                is_quoted ^= line.count('"') % 2 == 1  # A quoted value may span lines.
 
     def _read_yaml(self, path: str, text: str) -> None:
         import yaml
 
         try:
-            scalars = list(_scalars(yaml.compose(text, yaml.SafeLoader), "", set()))
+            documents = list(yaml.compose_all(text, yaml.SafeLoader))
+            scalars = [scalar for node in documents for scalar in _scalars(node, "", set())]
         except (yaml.YAMLError, RecursionError):
             # Compose's parser accepts more than this one, so any word may be a variable.
             for number, line in enumerate(text.split("\n"), 1):
                 self.mentions += [(word, path, number) for word in re.findall(r"\w+", line)]
             return
+        # Where a path starts depends on how this file was reached, so each start is tried.
+        folders = [posixpath.dirname(path), self._folder]
         for under, value, number in scalars:
             self._add_references(value, path, number)
-            if under in ("environment", "args") and value and not set("=$") & set(value):
-                self.mentions.append((value, path, number))
-            elif under in ("include", "extends", "env_file"):
-                for folder in (posixpath.dirname(path), self._folder):
-                    self._read_file(f"{folder}/{value}", is_yaml=under != "env_file")
+            if under in ("environment", "args") and value and "=" not in value:
+                self.mentions.append((ANY_VARIABLE if "$" in value else value, path, number))
+            elif under in (*_YAML_KEYS, *_ENV_FILE_KEYS, "project_directory"):
+                file = f"{value}/.env" if under == "project_directory" else value
+                paths = [self._path(folder, file) for folder in folders]
+                if _OUTSIDE_OR_COMPUTED.search(paths[0]):
+                    self.mentions.append((ANY_VARIABLE, path, number))
+                for found in paths:
+                    self._read_file(found, is_yaml=under in _YAML_KEYS)
+
+    def _path(self, folder: str, written: str) -> str:
+        if _CONTEXT_DIR.match(written):
+            return posixpath.normpath(self._folder + _CONTEXT_DIR.sub("", written))
+        return posixpath.normpath(posixpath.join(folder, written))
 
     def _add_references(self, text: str, path: str, line: int) -> None:
         self.mentions += [(name, path, line) for name in _IN_COMPOSE.findall(text) if name]
@@ -140,7 +172,7 @@ def _scalars(node: Any, under: str, seen: set[tuple[int, str]]) -> Iterator[tupl
 
     `NAME:` with no value is given as if NAME were an item of a list, since Compose reads it so.
     """
-    if node is None or (id(node), under) in seen:
+    if (id(node), under) in seen:
         return
     seen.add((id(node), under))
     if node.id == "scalar":
@@ -152,6 +184,6 @@ def _scalars(node: Any, under: str, seen: set[tuple[int, str]]) -> Iterator[tupl
         for key, value in node.value:
             yield from _scalars(key, under if value.tag.endswith(":null") else "", seen)
             is_transparent = key.value == "<<" or (
-                key.value in ("path", "file") and under in ("include", "extends", "env_file")
+                key.value in ("path", "file") and under in (*_YAML_KEYS, *_ENV_FILE_KEYS)
             )
             yield from _scalars(value, under if is_transparent else str(key.value), seen)

@@ -20,11 +20,12 @@ from ..model.example import examples_of
 from ..model.places import at_its_cause
 from ..model.plan import Plan
 from ..model.schema import is_separate, verifiers_environment
-from ..model.variables import Variable, variables_of
+from ..model.variables import variables_of
 from ..options import TrialOptions
 from ..pipeline import Checked, owned_by
 from ..plan.packaging import harbor_ignored
 from .cases import Case, cases_of, check_reward, reward_in
+from .host import Host, blanked
 from .needs import need_of
 from .pool import Pool, Reply, Request, pool
 from .proving import Proof, Result, Save, Skip
@@ -46,10 +47,11 @@ def grade_proof(
     forced: bool,
     silence: Silence,
 ) -> Proof:
+    host = Host(checked, options.env, os.environ)
     cases = {}
     for id, summary in checked.summaries.items():
         if summary.shim:
-            values = [os.environ.get(one.name) for one in map(Variable._make, summary.variables)]
+            values = [os.environ.get(variable.name) for variable in host.variables(id)]
             conditions = keys.grade_conditions(
                 sys.version, options.reward, options.reward_key, values
             )
@@ -58,7 +60,8 @@ def grade_proof(
                 key = keys.case(conditions, "oracle", summary.views["nop"])
                 cases[id].insert(0, Case(id, "oracle", key))
     left_out = Counter({"no Python verifier": len(checked.summaries) - len(cases)})
-    proof = Proof(checked, cases, left_out, ledger, options._replace(repeat=1), silence, forced)
+    once = options._replace(repeat=1)
+    proof = Proof(checked, cases, left_out, ledger, once, silence, host, forced)
 
     def old_keys(case: Case, plan: Plan) -> Iterator[str]:
         """Give the key of 0.2, if the task is graded today just as it was then."""
@@ -96,8 +99,12 @@ def grade(proof: Proof, options: TrialOptions, save: Save, show: Show) -> None:
         show("grading", done + 1, len(due), failed)
 
 
-def rewards_for(checked: Checked, workspace: str) -> dict[str, dict[str, Any]]:
+def rewards_for(
+    checked: Checked, options: TrialOptions, workspace: str
+) -> dict[str, dict[str, Any]]:
     """Return the rewards that each task's verifier gives to a copy of `workspace`."""
+    host = Host(checked, options.env, os.environ)
+    raise_any([leak for id in checked.summaries for leak in host.leaks(id)])
 
     def rewards(servers: Pool, id: str, plan: Plan) -> dict[str, Any]:
         if not plan.verifier:
@@ -106,8 +113,9 @@ def rewards_for(checked: Checked, workspace: str) -> dict[str, dict[str, Any]]:
         reply = servers.run(_request(plan, checked.folder(id))._replace(workspace=workspace))
         if not reply.rewards:
             problem = Problem("no-reward", "", "the verifier gave no reward to the workspace")
+            problem = _with_log(problem, reply._replace(log=blanked(reply.log, host.secrets(id))))
             base = checked.reader.options.base
-            raise Refused(at_its_cause(_with_log(problem, reply), plan, "/tests", base))
+            raise Refused(at_its_cause(problem, plan, "/tests", base))
         return reply.rewards
 
     return dict(sorted(_each(checked, list(checked.summaries), rewards)))

@@ -6,25 +6,23 @@ key, since one machine may not know them all.
 
 import ast
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ..base.problems import Problem, Refused, os_errors
+from ..base.problems import Refused
 from ..images.engine import Engine
 from ..model import keys
 from ..model.entries import file_digest
-from ..model.variables import Variable
 from ..options import TrialOptions
 from ..pipeline import Checked
 from .cases import Case
+from .host import Host
 from .verdicts import Inputs
 
 ENGINES = {"docker": "docker", "kata": "docker", "podman": "podman"}
 """These environments of Harbor's run on this machine, each with its engine."""
-_DOTENV = ".env.local"
-"""`harbor run` loads this file from its working directory, which is ours."""
 
 
 class ImageDigests:
@@ -56,9 +54,10 @@ class ImageDigests:
 class TrialInputs:
     """This class knows the inputs of one dataset's trials on this machine."""
 
-    def __init__(self, checked: Checked, options: TrialOptions) -> None:
-        self._checked, self._options = checked, options
-        self._images: dict[str, list[str]] = {}
+    def __init__(self, checked: Checked, options: TrialOptions, host: Host) -> None:
+        self._checked, self._options, self._host = checked, options, host
+        self.images: dict[str, list[str]] = {}
+        """These are the digests of each tag that has been looked up."""
         self._of_every_trial: dict[str, list[str]] = {}
         module, is_class, _ = options.environment.partition(":")
         if is_class and (files := _local_modules(module, Path(checked.reader.options.base))):
@@ -67,26 +66,15 @@ class TrialInputs:
     def of(self, case: Case) -> Inputs:
         summary = self._checked.summaries[case.task]
         inputs = dict(self._of_every_trial)
-        for variable in map(Variable._make, summary.variables):
+        for variable in self._host.variables(case.task):
             # Rotating a key must replay nothing, so a secret is no input.
             if not variable.is_secret and not (variable.is_for_solution and case.role == "nop"):
-                value = self._host.get(variable.name)
+                value = self._host.values.get(variable.name)
                 inputs[f"the variable {variable.name}"] = [keys.variable(variable.name, value)]
         for image in summary.image_tags:
-            if digests := self._images.get(image):
+            if digests := self.images.get(image):
                 inputs[f"the image {image}"] = digests
         return inputs
-
-    def leaks(self, task_id: str) -> Iterator[Problem]:
-        """Name each variable that the task would get from the host without the user's consent."""
-        for variable in map(Variable._make, self._checked.summaries[task_id].variables):
-            name = variable.name
-            if name in self._host and name not in self._options.env:
-                source = "this machine" if name in os.environ else _DOTENV
-                message = f"the task would get the variable {name} from {source}"
-                hint = f'if the task may read it, add "{name}" to Trials(env=[...])'
-                problem = Problem("host-variable", variable.path, message, variable.line, help=hint)
-                yield self._checked.source.tasks[task_id].own(problem)
 
     def look_up_images(
         self, task_ids: Iterable[str], engines: dict[str, ImageDigests], ask_registry: bool
@@ -105,30 +93,17 @@ class TrialInputs:
         program = local_engine or "docker"
         digests = engines.setdefault(program, ImageDigests(program))
         for tag in tags:
-            if local_engine and not self._images.get(tag):
-                self._images[tag] = digests.local(tag)
-            if ask_registry and not self._images.get(tag):
-                self._images[tag] = digests.in_registry(tag)
-        return [tag for tag in tags if not self._images.get(tag)]
+            if local_engine and not self.images.get(tag):
+                self.images[tag] = digests.local(tag)
+            if ask_registry and not self.images.get(tag):
+                self.images[tag] = digests.in_registry(tag)
+        return [tag for tag in tags if not self.images.get(tag)]
 
     def engine(self) -> str | None:
         """Name the engine on this machine that the trials run in, if there is one."""
         images, environment = self._checked.reader.options.images, self._options.environment
         # A class of the user's may well run on the engine that builds the user's images.
         return images.engine if images and ":" in environment else ENGINES.get(environment)
-
-    @cached_property
-    def _host(self) -> Mapping[str, str]:
-        """These are the variables that Harbor will have."""
-        loaded: Mapping[str, str | None] = {}
-        if os.path.exists(_DOTENV):
-            # python-dotenv comes with Harbor, and without Harbor nothing is played.
-            with suppress(ImportError), os_errors("unreadable", os.path.abspath(_DOTENV)):
-                from dotenv import dotenv_values
-
-                with open(_DOTENV, encoding="utf-8", errors="replace") as file:
-                    loaded = dotenv_values(stream=file)
-        return {name: value for name, value in loaded.items() if value is not None} | {**os.environ}
 
 
 def _local_modules(module: str, base: Path) -> dict[str, str]:

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from ..base.filesystem import remove
 from ..base.problems import os_errors
+from .host import blanked
+
+_LOGS = (".txt", ".log", ".json")
 
 
 class JobFolders:
@@ -28,7 +31,7 @@ class JobFolders:
             for name in set(os.listdir(self._top)) - {"failed"}:
                 remove(f"{self._top}/{name}")
 
-    def keep(self, task_id: str, evidence: Path) -> str:
+    def keep(self, task_id: str, evidence: Path, secrets: list[str]) -> str:
         """Copy a failed trial's folder or a job's log, in place of what an earlier run kept."""
         folder = f"{self._failed}/{task_id}"
         copy = f"{folder}/{evidence.name}"
@@ -37,12 +40,14 @@ class JobFolders:
                 remove(folder)
                 self._renewed.add(task_id)
             os.makedirs(folder, exist_ok=True)
-            if not evidence.is_dir():
+            if evidence.is_dir():
+                with suppress(shutil.Error):  # A container may leave files that cannot be read.
+                    shutil.copytree(evidence, copy, symlinks=True)
+            else:
                 shutil.copy(evidence, copy)
-                return folder
-            with suppress(shutil.Error):  # A container may leave files that cannot be read.
-                shutil.copytree(evidence, copy, symlinks=True)
-        return copy
+            if secrets:
+                _blank_logs(Path(folder), secrets)
+        return copy if evidence.is_dir() else folder
 
     def keep_failures(self, is_wanted: Callable[[str], bool]) -> None:
         with suppress(OSError):
@@ -52,3 +57,12 @@ class JobFolders:
         for folder in (self._failed, self._top):
             with suppress(OSError):
                 os.rmdir(folder)
+
+
+def _blank_logs(folder: Path, secrets: list[str]) -> None:
+    for log in folder.rglob("*"):
+        if log.suffix in _LOGS and log.is_file() and not log.is_symlink():
+            text = log.read_text(errors="surrogateescape")
+            if (safe := blanked(text, secrets)) != text:
+                log.unlink()  # The container may have made it read-only.
+                log.write_text(safe, errors="surrogateescape")

@@ -13,6 +13,7 @@ from ..model.places import at_its_cause, at_wrong_answer
 from ..options import TrialOptions
 from ..pipeline import Checked
 from .cases import Case, example_passes
+from .host import Host, blanked
 from .inputs import TrialInputs
 from .verdicts import BROKE, FAILED, PASSED, SKIPPED, Inputs, Ledger, Verdict, note_of
 
@@ -60,16 +61,17 @@ class Proof:
         ledger: Ledger,
         options: TrialOptions,
         silence: Silence,
+        host: Host,
         forced: bool = False,
         inputs: TrialInputs | None = None,
     ) -> None:
         self.checked, self.cases, self.ledger = checked, cases, ledger
-        self.forced, self.inputs = forced, inputs
+        self.host, self.forced, self.inputs = host, forced, inputs
         self._left_out, self._silence = left_out, silence
         self._repeat, self._passing = options.repeat, options.reward
         self.unchosen: list[Case] = []
         """These are of tasks that are not played. They are published, so their history counts."""
-        self._leaks = [leak for id in cases for leak in inputs.leaks(id)] if inputs else []
+        self._leaks = [leak for id in cases for leak in host.leaks(id)]
         self._results: dict[Case, list[Result]] = {}
         self._rewards: dict[Case, list[float | None]] = {}
         self._earlier: dict[Case, int] = {}
@@ -99,7 +101,8 @@ class Proof:
         if result is None and not self.checked.is_intact(case.task):
             result = Problem("changed-while-read", "", "the built folder changed while it was run")
         if isinstance(result, Problem):
-            result = self._at_source(case, result)
+            detail = blanked(result.detail, self.host.secrets(case.task))
+            result = self._at_source(case, result._replace(detail=detail))
         self._earlier.setdefault(case, len(self._valid(case)))
         self._results.setdefault(case, []).append(result)
         if not isinstance(result, Skip):
@@ -146,7 +149,7 @@ class Proof:
         if not self.ledger.has_failures():
             return
         for case in chain(*self.cases.values(), self.unchosen):
-            if failure := self.ledger.last_failure(case.key, self._inputs_of(case)):
+            if failure := self.ledger.last_failure(case.key, self._inputs_on_record(case)):
                 reward = "" if failure.reward is None else f", with the reward {failure.reward:g}"
                 message = f"the task has not changed since its {case.role} trial failed{reward}"
                 yield self._problem("trial-failed", case, message)
@@ -176,13 +179,19 @@ class Proof:
 
     def _high_rewards(self) -> Iterator[Problem]:
         """Report a high reward of nop or the example. Both pass, so silencing replays nothing."""
+        needs_no_work = set()
         for case in chain(*self.cases.values(), self.unchosen):
-            if case.role not in ("nop", "example"):
+            if case.role not in ("nop", "example") or case.task in needs_no_work:
                 continue
-            reward = _worst(case, [verdict.reward for verdict in self._valid(case)])
-            if reward is not None and case.role == "nop" and reward > 0:
+            inputs = self._inputs_on_record(case)
+            if case.role == "nop" and self.ledger.last_failure(case.key, inputs):
+                needs_no_work.add(case.task)  # Its example comes next, and is not to blame.
+            verdicts = self.ledger.valid(case.key, inputs, self.forced)
+            if (reward := _worst(case, [verdict.reward for verdict in verdicts])) is None:
+                continue
+            if case.role == "nop" and reward > 0:
                 yield self._problem("nop-scores", case, f"doing nothing scored {reward:g}")
-            elif reward is not None and case.role == "example" and reward >= self._passing:
+            elif case.role == "example" and reward >= self._passing:
                 yield example_passes(self.checked, case.task)
 
     def _flaky(self) -> Iterator[Problem]:
@@ -190,7 +199,7 @@ class Proof:
         if not self.inputs or not self.ledger.has_failures():
             return
         for case in chain(*self.cases.values(), self.unchosen):
-            passes, failures = self.ledger.history(case.key, self._inputs_of(case))
+            passes, failures = self.ledger.history(case.key, self._inputs_on_record(case))
             if passes and failures:
                 counts = f"passed {count(passes, 'time')} and failed {count(failures, 'time')}"
                 message = f"with the same content, the {case.role} trial has {counts}"
@@ -240,6 +249,15 @@ class Proof:
 
     def _inputs_of(self, case: Case) -> Inputs:
         return self.inputs.of(case) if self.inputs else {}
+
+    def _inputs_on_record(self, case: Case) -> Inputs:
+        """Give today's inputs if the case was played with them, and else none.
+
+        Then its last trials count, so that a publish from a shell that lacks a variable still
+        knows what they found.
+        """
+        now = self._inputs_of(case)
+        return now if self.ledger.was_played(case.key, now) else {}
 
     def _at_source(self, case: Case, problem: Problem) -> Problem:
         with collecting([]):  # If the source has changed since, the task itself is the place.

@@ -23,6 +23,7 @@ from ..output.place import Output
 from ..pipeline import Checked
 from ..plan.answer import with_wrong_answer
 from .cases import Case, cases_of, check_reward, choose, reward_in
+from .host import Host, harbors_variables
 from .inputs import ImageDigests, TrialInputs
 from .job_folders import JobFolders
 from .proving import Proof, Save
@@ -56,8 +57,9 @@ def trial_proof(
         options.environment, options.environment_args, options.reward, options.reward_key, harbor
     )
     cases = {id: cases_of(checked, id, conditions, silence) for id in chosen}
-    inputs = TrialInputs(checked, options)
-    proof = Proof(checked, cases, left_out, ledger, options, silence, forced, inputs)
+    host = Host(checked, options.env, harbors_variables())
+    inputs = TrialInputs(checked, options, host)
+    proof = Proof(checked, cases, left_out, ledger, options, silence, host, forced, inputs)
     played = {verdict.task for known in ledger.by_key.values() for verdict in known}
     others = checked.summaries.keys() - cases.keys()
     # A failure follows its content to a new id. Other verdicts are not worth a key for each row.
@@ -145,7 +147,7 @@ class Trials:
             raise Refused(*problems)
         engine = Engine(program, images.platform, reader.options.dodo)
         needed = {name for names in local.values() for name in names}
-        self._bases = LocalBases(engine, reader, images, needed)
+        self._bases = LocalBases(engine, reader, images, needed, self._proof.inputs.images)
         with self._bases.hold(self._progress.say):
             yield
 
@@ -177,8 +179,10 @@ class Trials:
         def collect(has_ended: bool = False) -> None:
             for folder, trial in job.new_results(has_ended, bool(self._options.retries)):
                 left[folder] -= 1
-                case, reward = cases[folder], reward_in(trial.rewards(), self._options.reward_key)
-                self._take(case, self._problem_of(case, trial), trial.folder, reward)
+                case = cases[folder]
+                self._take(
+                    case, self._problem_of(case, trial), trial.folder, self._reward(case, trial)
+                )
             self._progress.show(doing, total - left.total(), total, len(self._failures))
 
         try:
@@ -207,10 +211,20 @@ class Trials:
         if self._bases:
             self._bases.require_unmoved()
         if problem and evidence:
-            problem = problem._replace(job_folder=self._folders.keep(case.task, evidence))
+            kept = self._folders.keep(case.task, evidence, self._proof.host.secrets(case.task))
+            problem = problem._replace(job_folder=kept)
         if problem := self._proof.take(case, problem, reward, self._save):
             self._failures.setdefault(case.task, set()).add(problem.code)
             self._progress.say(f"{case.task} failed: {problem.message}")
+
+    def _reward(self, case: Case, trial: TrialResult) -> float | None:
+        """An example earns nothing unless each step is graded, as Harbor averages only those."""
+        if (
+            case.kind == "example"
+            and trial.graded_steps() < self._checked.summaries[case.task].steps
+        ):
+            return None
+        return reward_in(trial.rewards(), self._options.reward_key)
 
     def _problem_of(self, case: Case, trial: TrialResult) -> Problem | None:
         who = _WHO.get(case.role, case.role)
@@ -241,7 +255,7 @@ def _faults(case: Case, who: str, trial: TrialResult, checked: Checked) -> Itera
     """Yield the problems that keep the trial's reward from meaning anything."""
     yield from trial.faults(who, Path(checked.folder(case.task)) if case.role == "oracle" else None)
     steps = checked.summaries[case.task].steps
-    graded = sum(map(bool, trial.steps().values()))
+    graded = trial.graded_steps()
     if case.role == "oracle" and graded < steps:  # Harbor averages only the graded steps.
         step = trial.last_step()
         message = f"the oracle was graded in {graded} of {steps} steps: it stopped in {step}"

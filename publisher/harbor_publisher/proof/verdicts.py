@@ -113,6 +113,11 @@ class Ledger:
                 found += [verdict for verdict in verdicts if verdict.result != BROKE]
         return [verdict for verdict in found if not this_run or verdict.run == self.run]
 
+    def was_played(self, key: str, now: Inputs) -> bool:
+        """Tell whether any trial with these inputs has passed or failed."""
+        known = self.by_key.get(key, ())
+        return any(one.result != BROKE and not one.changed_inputs(now) for one in known)
+
     def has_failures(self) -> bool:
         return any(verdict.result == FAILED for known in self.by_key.values() for verdict in known)
 

@@ -20,7 +20,7 @@ def grade(build: Build) -> None:
             message = "workspace= needs only=, and must name a folder"
             hint = "write `doit grade only=<id> workspace=DIR`; DIR is relative to dodo.py"
             raise refused("bad-variable", run.dodo, message, help=hint)
-        outcome.rewards = grading.rewards_for(tasks, folder)
+        outcome.rewards = grading.rewards_for(tasks, build.trials, folder)
         outcome.headline = headlines.no_fault(outcome)
         return
     verdicts = run.verdicts("grade")
