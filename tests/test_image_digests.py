@@ -5,7 +5,8 @@ import json
 import pytest
 
 from engines import ENGINES, IMAGE, REGISTRY
-from support import gym_task
+from support import gym_task, write
+from trial_rig import PRETENCE, played
 
 pytestmark = pytest.mark.exhaustive
 
@@ -54,3 +55,19 @@ def test_docker_plays_the_example_and_plays_again_when_the_base_is_another(repo,
     (rig.path / "Dockerfile").write_text(f"FROM {IMAGE}\nLABEL version=2\n")
     rig.run("docker", "build", "--tag", "base:1", ".")
     assert "the image base:1 changed" in rig.doit("info", "trial:src").out
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_a_local_base_is_built_again_when_the_image_below_it_is_another(repo, engine, name):
+    images = f"Images(bases=[Base('ours', 'ours/Dockerfile')], engine={name!r})"
+    repo.declare(f"trials=Trials({name!r}), images={images}", PRETENCE)
+    write(repo.path, {"ours/Dockerfile": "FROM below:1\n"})
+    repo.add({"a": gym_task({"environment/Dockerfile": "FROM ours\n"})})
+    rig = engine(name)
+    for version in "12":
+        (rig.path / "Dockerfile").write_text(f"FROM {IMAGE}\nLABEL version={version}\n")
+        rig.run(name, "build", "--tag", "below:1", ".")
+        rig.ok("trial")
+        assert len(played(repo)) == 2
+        shown = rig.run(name, "image", "inspect", "--format", "{{.Config.Labels.version}}", "ours")
+        assert shown.out.strip() == version
