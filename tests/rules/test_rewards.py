@@ -178,6 +178,23 @@ def test_what_failed_is_not_published_until_it_changes_or_is_silenced(failed):
     failed.ok()
 
 
+def test_an_upgrade_of_harbor_excuses_no_failure(failed):
+    def upgrade(version):
+        patch = f"""
+from doit_harbor import history
+real = history.trial_proof
+history.trial_proof = lambda one, two, harbor, *rest: real(one, two, {version!r}, *rest)
+"""
+        pretend(failed, "on='request'", code=patch)
+
+    upgrade("98")
+    assert failed.fails().codes == ["trial-failed"]
+    fate(failed, "a", "1")
+    failed.ok("trial")
+    upgrade("99")
+    failed.ok()
+
+
 def test_forgetting_trials_drops_a_failure_that_is_all_there_is(repo):
     pretend(repo, "on='request'")
     repo.add(solved("a"))

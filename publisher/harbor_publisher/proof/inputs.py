@@ -21,6 +21,8 @@ from .cases import Case
 from .host import Host
 from .verdicts import Inputs
 
+HARBOR = "Harbor"
+"""Its version is in the key too. As an input, it leads to the keys from before an upgrade."""
 ENGINES = {"docker": "docker", "kata": "docker", "podman": "podman"}
 """These environments of Harbor's run on this machine, each with its engine."""
 
@@ -54,11 +56,13 @@ class ImageDigests:
 class TrialInputs:
     """This class knows the inputs of one dataset's trials on this machine."""
 
-    def __init__(self, checked: Checked, options: TrialOptions, host: Host) -> None:
+    def __init__(
+        self, checked: Checked, options: TrialOptions, host: Host, harbor: str | None
+    ) -> None:
         self._checked, self._options, self._host = checked, options, host
         self.images: dict[str, list[str]] = {}
         """These are the digests of each tag that has been looked up."""
-        self._of_every_trial: dict[str, list[str]] = {}
+        self._of_every_trial = {HARBOR: [harbor]} if harbor else {}
         module, is_class, _ = options.environment.partition(":")
         if is_class and (files := _local_modules(module, Path(checked.reader.options.base))):
             self._of_every_trial["the environment's class"] = [keys.environment_class(files)]

@@ -71,6 +71,8 @@ class Proof:
         self._repeat, self._passing = options.repeat, options.reward
         self.unchosen: list[Case] = []
         """These are of tasks that are not played. They are published, so their history counts."""
+        self.former_keys: dict[Case, list[str]] = {}
+        """A case had these keys under other versions of Harbor."""
         self._leaks = [leak for id in cases for leak in host.leaks(id)]
         self._results: dict[Case, list[Result]] = {}
         self._rewards: dict[Case, list[float | None]] = {}
@@ -149,7 +151,7 @@ class Proof:
         if not self.ledger.has_failures():
             return
         for case in chain(*self.cases.values(), self.unchosen):
-            if failure := self.ledger.last_failure(case.key, self._inputs_on_record(case)):
+            if failure := self.ledger.last_failure(*self._on_record(case)):
                 reward = "" if failure.reward is None else f", with the reward {failure.reward:g}"
                 message = f"the task has not changed since its {case.role} trial failed{reward}"
                 yield self._problem("trial-failed", case, message)
@@ -183,10 +185,10 @@ class Proof:
         for case in chain(*self.cases.values(), self.unchosen):
             if case.role not in ("nop", "example") or case.task in needs_no_work:
                 continue
-            inputs = self._inputs_on_record(case)
-            if case.role == "nop" and self.ledger.last_failure(case.key, inputs):
+            key, inputs = self._on_record(case)
+            if case.role == "nop" and self.ledger.last_failure(key, inputs):
                 needs_no_work.add(case.task)  # Its example comes next, and is not to blame.
-            verdicts = self.ledger.valid(case.key, inputs, self.forced)
+            verdicts = self.ledger.valid(key, inputs, self.forced)
             if (reward := _worst(case, [verdict.reward for verdict in verdicts])) is None:
                 continue
             if case.role == "nop" and reward > 0:
@@ -199,7 +201,7 @@ class Proof:
         if not self.inputs or not self.ledger.has_failures():
             return
         for case in chain(*self.cases.values(), self.unchosen):
-            passes, failures = self.ledger.history(case.key, self._inputs_on_record(case))
+            passes, failures = self.ledger.history(*self._on_record(case))
             if passes and failures:
                 counts = f"passed {count(passes, 'time')} and failed {count(failures, 'time')}"
                 message = f"with the same content, the {case.role} trial has {counts}"
@@ -250,14 +252,16 @@ class Proof:
     def _inputs_of(self, case: Case) -> Inputs:
         return self.inputs.of(case) if self.inputs else {}
 
-    def _inputs_on_record(self, case: Case) -> Inputs:
-        """Give today's inputs if the case was played with them, and else none.
+    def _on_record(self, case: Case) -> tuple[str, Inputs]:
+        """Give the key and the inputs of the trials whose findings count.
 
-        Then its last trials count, so that a publish from a shell that lacks a variable still
-        knows what they found.
+        If the case was never played as it would be today, they are its last ones. So a failure is
+        still known in a shell that lacks a variable, and after an upgrade of Harbor.
         """
         now = self._inputs_of(case)
-        return now if self.ledger.was_played(case.key, now) else {}
+        if self.ledger.was_played(case.key, now):
+            return case.key, now
+        return max([case.key, *self.former_keys.get(case, ())], key=self.ledger.last_run), {}
 
     def _at_source(self, case: Case, problem: Problem) -> Problem:
         with collecting([]):  # If the source has changed since, the task itself is the place.

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
@@ -24,7 +25,7 @@ from ..pipeline import Checked
 from ..plan.answer import with_wrong_answer
 from .cases import Case, cases_of, check_reward, choose, reward_in
 from .host import Host, harbors_variables
-from .inputs import ImageDigests, TrialInputs
+from .inputs import HARBOR, ImageDigests, TrialInputs
 from .job_folders import JobFolders
 from .proving import Proof, Save
 from .upgrade import adopt_old_passes, old_trial_keys
@@ -53,20 +54,27 @@ def trial_proof(
     silence: Silence,
 ) -> Proof:
     chosen, left_out = choose(checked.source, options)
-    conditions = keys.trial_conditions(
-        options.environment, options.environment_args, options.reward, options.reward_key, harbor
-    )
+    settings = options.environment, options.environment_args, options.reward, options.reward_key
+    conditions = keys.trial_conditions(*settings, harbor)
     cases = {id: cases_of(checked, id, conditions, silence) for id in chosen}
     host = Host(checked, options.env, harbors_variables())
-    inputs = TrialInputs(checked, options, host)
+    inputs = TrialInputs(checked, options, host, harbor)
     proof = Proof(checked, cases, left_out, ledger, options, silence, host, forced, inputs)
     played = {verdict.task for known in ledger.by_key.values() for verdict in known}
     others = checked.summaries.keys() - cases.keys()
     # A failure follows its content to a new id. Other verdicts are not worth a key for each row.
     for id in sorted(others if ledger.has_failures() else others & played):
         proof.unchosen += cases_of(checked, id, conditions, silence)
+    for version in ledger.values_of(HARBOR) - {harbor}:
+        _add_former_keys(proof, keys.trial_conditions(*settings, version))
     adopt_old_passes(proof, partial(old_trial_keys, conditions))
     return proof
+
+
+def _add_former_keys(proof: Proof, conditions: str) -> None:
+    for case in chain(*proof.cases.values(), proof.unchosen):
+        view = proof.checked.summaries[case.task].views[case.role]
+        proof.former_keys.setdefault(case, []).append(keys.case(conditions, case.kind, view))
 
 
 def look_up_images(proof: Proof, engines: dict[str, ImageDigests], release: bool) -> list[str]:

@@ -118,6 +118,15 @@ class Ledger:
         known = self.by_key.get(key, ())
         return any(one.result != BROKE and not one.changed_inputs(now) for one in known)
 
+    def values_of(self, name: str) -> set[str]:
+        """Collect every value that an input has had."""
+        verdicts = (verdict for known in self.by_key.values() for verdict in known)
+        return {value for verdict in verdicts for value in verdict.inputs.get(name, ())}
+
+    def last_run(self, key: str) -> str:
+        """Name the last run that passed or failed the case, or "" if there is none."""
+        return max((one.run for one in self.by_key.get(key, ()) if one.result != BROKE), default="")
+
     def has_failures(self) -> bool:
         return any(verdict.result == FAILED for known in self.by_key.values() for verdict in known)
 
