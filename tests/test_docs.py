@@ -16,10 +16,12 @@ from harbor_publisher.base.codes import ERRORS, SILENCEABLE
 from repo import without_counts
 from support import MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, write
 
-PAGES = [PROJECT / "README.md", PROJECT / "examples/README.md", *sorted(PROJECT.glob("docs/*.md"))]
+README, TUTORIAL = PROJECT / "README.md", PROJECT / "docs/tutorial.md"
+PAGES = sorted([*PROJECT.glob("*.md"), PROJECT / "examples/README.md", *PROJECT.glob("docs/*.md")])
+DODO = (PROJECT / "dodo.py").read_text()
 BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NEEDS = {"trials.md": [needs_bwrap, pytest.mark.exhaustive], "ci.md": [needs("make")]}
-ONE_DOIT = re.compile(r'doit ([\w =:/.-]*?)( 2>/dev/null)?( \|\| echo "exit \$\?")?')
+ONE_DOIT = re.compile(r"doit ([\w =:/.,-]*?)( 2>/dev/null)?")
 GIT = {
     f"GIT_{who}_{what}": "t@example.com"
     for who in ("AUTHOR", "COMMITTER")
@@ -44,6 +46,7 @@ def repo(repo):
     """As a reader of the manual has it."""
     shutil.copytree(PROJECT / "examples", repo.path / "examples")
     shutil.copy(PROJECT / "tests/bwrap_env.py", repo.path)
+    repo.dodo(DODO)
     programs = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     repo.env |= {"PATH": programs, "HOME": str(repo.path.parent), "LC_COLLATE": "C", **GIT}
     stand_in_engine.install(repo)
@@ -59,43 +62,55 @@ def quoted(text):
     [
         pytest.param(path, id=path.name, marks=NEEDS.get(path.name, ()))
         for path in PAGES
-        if "```console" in path.read_text() and path != PAGES[0]
+        if "```console" in path.read_text() and path not in (README, TUTORIAL)
     ],
 )
 def test_examples(repo, path):
+    if path.name == "trials.md":
+        add_settings(repo, 'trials=Trials("docker", on="request")')
     follow(repo, path)
 
 
 @pytest.mark.exhaustive
-def test_the_readme_goes_from_an_empty_folder_to_a_played_task(repo, engine):
+@pytest.mark.parametrize(("path", "ids"), [(README, ["hello"]), (TUTORIAL, ["hello", "total"])])
+def test_from_an_empty_folder_in_docker(repo, engine, path, ids):
     shutil.rmtree(repo.path)
     repo.path.mkdir()
     repo.env["PATH"] = repo.env["PATH"].partition(":")[2]
-    follow(engine("docker"), PAGES[0])
-    assert names(repo.path / "dist/harbor") == ["hello"]
+    follow(engine("docker"), path)
+    assert names(repo.path / "dist/harbor") == ids
 
 
-def said_by(repo, command):
+def test_the_guides_start_from_this_projects_dodo_file():
+    assert f"```python\n{DODO}```" in page("concepts.md")
+
+
+def add_settings(repo, settings):
+    repo.dodo(without_docker(DODO.replace("sync_digests=True", f"sync_digests=True, {settings}")))
+
+
+def said_by(repo, command, must_fail):
     """A line with just one doit is forked from a warm process, which is much quicker."""
     if not (found := ONE_DOIT.fullmatch(command)):
         return without_counts(repo.run("sh", "-c", command, stderr=subprocess.STDOUT).out)
     result = repo.doit(*found[1].split())
-    assert bool(result.status) == bool(found[3]), result
-    return (
-        ("" if found[2] else result.err)
-        + result.out
-        + (f"exit {result.status}\n" if found[3] else "")
-    )
+    assert bool(result.status) == must_fail, result
+    return ("" if found[2] else result.err) + result.out
 
 
 def follow(repo, path):
     for file, language, text in BLOCK.findall(path.read_text()):
-        if file:
+        if file == "dodo.py":
+            repo.dodo(without_docker(text))
+        elif file:
             write(repo.path, {file: without_docker(text)})
+        elif settings := re.fullmatch(r"Dataset\(\s*\.\.\.,(.*)\)\n", text, re.DOTALL):
+            add_settings(repo, settings[1])
+            repo.ok("list")
         elif language == "console":
             for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
                 command, _, shown = step.partition("\n")
-                said = said_by(repo, command)
+                said = said_by(repo, command, must_fail=bool(re.search(r"error[\[ ]", shown)))
                 pattern = ".*".join(map(re.escape, shown.split("...")))
                 assert re.fullmatch(pattern, said, re.DOTALL), f"$ {command}\n{said}"
         else:
@@ -120,13 +135,14 @@ def test_the_codes_are_those_of_the_manual():
 def test_every_public_name_is_in_the_manual():
     assert {*harbor_publisher.__all__} <= quoted(page("gym.md") + page("verifiers.md"))
     assert {*DOIT_CONFIG} <= quoted(page("rules.md"))
-    for settings, name in (
-        (Dataset, "rules.md"),
-        (Shared, "layers.md"),
-        (Trials, "trials.md"),
-        (Images, "images.md"),
-    ):
-        assert {field.name for field in dataclasses.fields(settings)} <= quoted(page(name))
+    for settings in (Dataset, Shared, Trials, Images):
+        section = page("rules.md").partition(f"## `{settings.__name__}`")[2].partition("\n## ")[0]
+        assert {field.name for field in dataclasses.fields(settings)} <= quoted(section)
+
+
+def test_no_message_cites_the_manual_which_an_install_lacks():
+    sources = [*PROJECT.glob("rules/**/*.py"), *PROJECT.glob("publisher/**/*.py")]
+    assert [path for path in sources if re.search(r"docs/\w+\.md", path.read_text())] == []
 
 
 def test_every_json_field_is_in_the_manual(repo):
@@ -147,7 +163,7 @@ def test_every_json_field_is_in_the_manual(repo):
 @pytest.mark.parametrize("source", ["Parquet", "Hugging Face"])
 def test_rows_from_other_tables(repo, source):
     repo.python = rig("tables")
-    files = files_of("templates.md", before="## An adapter")
+    files = files_of("templates.md", before="## Write an adapter")
     module, rows = re.search(rf"\| {source} \| `(.*)` \| `(.*)` \|", page("templates.md")).groups()
     dodo = re.sub("rows = csv.*", f"rows = {rows}", files["dodo.py"])
     write(repo.path, files | {"dodo.py": dodo.replace("import csv", f"import {module}")})

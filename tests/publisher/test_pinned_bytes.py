@@ -1,6 +1,6 @@
 """A change to a generated file changes the hub digest of every task that has one.
 
-So it needs a line in docs/upgrading.md, and new digests here.
+So it needs a line in CHANGELOG.md, and new digests here.
 """
 
 import hashlib
