@@ -80,16 +80,16 @@ def _publish(
         raise refused("bad-output", options.output, "the output is inside the source")
     harbor = load_harbor()
     pipeline.hold_output(source, options, held, "publish_harbor", keep_work=False)
-    judges = pipeline.Judges(source, options, pipeline.installed())
+    checkers = pipeline.Checkers(source, options, pipeline.installed())
     reader = pipeline.open_reader(source, options)
     findings: list[Problem] = []
 
     def build(task: pipeline.TaskSource) -> pipeline.Compared:
-        done, _, _ = pipeline.build_task(reader, judges, task)
+        done, _, _ = pipeline.build_task(reader, checkers, task)
         findings.extend(map(task.own, done.findings))
         return done.summary, done.change
 
-    (built, root, problems, warnings), staged = pipeline.judge_all(source, reader, build)
+    (built, root, problems, warnings), staged = pipeline.check_all(source, reader, build)
     with collecting(problems):
         pipeline.check_manifest(harbor, root)
     warnings = silence.rest([*(root.warnings if root else ()), *warnings, *findings])

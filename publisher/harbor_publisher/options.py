@@ -1,4 +1,4 @@
-"""Every setting that can change a result, as frozen values. Paths are absolute."""
+"""These frozen values hold every setting that can change a result. Paths are absolute."""
 
 import os
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ class SharedLayer(NamedTuple):
 
 class BaseImage(NamedTuple):
     name: str
-    """With its tag."""
+    """The name includes its tag."""
     dockerfile: str
     context: str
 
@@ -29,7 +29,7 @@ class ImageOptions(NamedTuple):
     verifiers: bool
     lock: str
     products: tuple[str, ...]
-    """What this tool writes in the repo, which is no part of a base."""
+    """This tool writes these paths in the repo, so they are no part of a base."""
 
 
 _OF_THE_WHOLE = frozenset(
@@ -49,32 +49,32 @@ _OF_THE_WHOLE = frozenset(
 
 
 class Options(NamedTuple):
-    """All of it is in the key of a task's record, so a new setting can never be missed."""
+    """All options are in the key of a task's record, so a new setting can never be missed."""
 
     source: str
     output: str
     dodo: str = ""
-    """Where these settings are written."""
+    """This is the file in which the settings are written."""
     exclude: tuple[str, ...] = ()
     extra_files: tuple[str, ...] = ()
     sync_digests: bool = False
     shared: tuple[SharedLayer, ...] = ()
     all_layers: tuple[str, ...] = ()
-    """The paths of the layers of every dataset in dodo.py, none of which is a task."""
+    """These are the paths of the layers of every dataset in dodo.py. None of them is a task."""
     select: tuple[str, ...] | None = None
     manifest: str = ""
     lint: bool = False
     checks: tuple[str, ...] = ()
     lock: str = ""
     other_locks: tuple[str, ...] = ()
-    """Those of the other datasets in dodo.py."""
+    """These are the locks of the other datasets in dodo.py."""
     verifier_image: str = ""
     verbatim: tuple[str, ...] = ()
     images: ImageOptions | None = None
 
     @property
     def shaping(self) -> tuple[object, ...]:
-        """The settings that are left when those that change no task's files are taken out."""
+        """Return only the settings that can change a task's files."""
         return tuple(value for name, value in self._asdict().items() if name not in _OF_THE_WHOLE)
 
     @property

@@ -42,41 +42,41 @@ class Build:
         self.name = declared.name or PurePath(source).name.replace("..", "") or "dataset"
         self.label = _escape(self.name)
         self.after = [name for name in declared.after if not is_ignored(run.store, name)]
-        """The user's tasks that make the source. To ignore one is to take the source as it is."""
+        """These doit tasks make the source. To ignore one is to take the source as it is."""
         self.all: list[Build] = [self]
-        """Every dataset of dodo.py."""
+        """This lists every dataset of dodo.py."""
         self.faults: list[Problem] = []
-        """What keeps every target of this dataset from starting."""
+        """These problems keep every target of this dataset from starting."""
 
         self.found = self.find()
-        """The source as it was when dodo.py was loaded, and later when the output was locked."""
+        """This is the source when dodo.py was loaded, and later when the output was locked."""
         self.is_generated = not declared.after
-        """Whether the `after` tasks are known to have run."""
+        """This is true once the `after` tasks are known to have run."""
         strict = declared.strict if variables.strict is None else variables.strict
         part = self.found.part
         self.outcome = Outcome(self.name, part.folder, self.output.path, strict, len(part.tasks))
-        """What the report will say. The commands write in it."""
+        """The commands write here what the report will say."""
 
         # These are set when doit starts to run tasks.
         self.asked: list[str] = []
-        """The commands that this run has for the dataset, in the order in which they run."""
+        """The run has these commands for the dataset, in this order."""
         self.asked_tasks: list[str] = []
-        """The tasks whose stage targets the run has."""
+        """The run has the stage targets of these tasks."""
         self.named_tasks: set[str] = set()
-        """The tasks whose stage targets are on the command line."""
+        """The stage targets of these tasks are on the command line."""
         self.will_stage = False
-        """Whether the run builds any task of the dataset."""
+        """This is true if the run builds any task of the dataset."""
 
         self.succeeded: set[str] = set()
-        """The commands that have done their job."""
+        """These commands have done their job."""
         self.failed: set[str] = set()
         self.output_digest = ""
         self.steps: dict[object, Any] = {}
-        """The result of each step that has run; see `once`."""
+        """`once` keeps the result of each step here."""
 
     @cached_property
     def task_ids(self) -> list[str]:
-        """The tasks that get a stage target. One that is refused as it is found gets one too."""
+        """List the tasks that get a stage target, even those that were refused when found."""
         source = self.found.part
         ids = [*source.tasks, *(problem.task for problem in source.problems)]
         if self.declared.after:  # A task that is named on the command line may yet be made.
@@ -134,12 +134,12 @@ class Build:
         """
         declared = matching(source, self.run.variables.reuse)
         reader = pipeline.open_reader(source, self.options, declared, releasing)
-        judges = pipeline.Judges(source, self.options, self.run.installed)
-        return Freshness(reader, judges, self.run.tools)
+        checkers = pipeline.Checkers(source, self.options, self.run.installed)
+        return Freshness(reader, checkers, self.run.tools)
 
     @cached_property
     def inspection(self) -> Inspection:
-        """Answers questions about the dataset. It takes no lock and writes nothing."""
+        """An inspection answers questions about the dataset, with no lock and no write."""
         return Inspection(self.found.part, self.look_anew(self.found.whole), self.recall)
 
     def recall(self, task_id: str) -> Record | None:

@@ -87,7 +87,7 @@ class Trials(_Declaration):
     """This says how to play tasks in Harbor before they are published."""
 
     environment: str = "docker"
-    """What `harbor run --env` takes: one of its names, or an import path."""
+    """This is what `harbor run --env` takes: one of its names, or an import path."""
     _: KW_ONLY
     environment_args: Mapping[str, Any] = field(default_factory=dict)
     env: Sequence[str] = ()

@@ -24,9 +24,9 @@ T = TypeVar("T")
 
 class State(NamedTuple):
     store: Store
-    """doit's backend, which holds a row for each target."""
+    """doit's backend holds a row for each target."""
     file: str
-    """Our own file, which holds the verdicts whichever backend doit uses."""
+    """Our own file holds the verdicts, whichever backend doit uses."""
 
 
 class Run:
@@ -34,21 +34,21 @@ class Run:
         self.dodo, self.variables = dodo, variables
         self.store, self._state_file = state
         self.workdir: str = doit.get_initial_workdir() or os.getcwd()
-        """The folder in which doit was started."""
+        """doit was started in this folder."""
         self.labels: list[str] = []
-        """Each dataset's name, as it stands in a target's."""
+        """These are the datasets' names, as they stand in target names."""
         self.progress = Progress()
         self.held = ExitStack()
-        """Holds the outputs' locks and the child processes until the run ends."""
+        """This holds the outputs' locks and the child processes until the run ends."""
 
         # These are set when doit starts to run tasks, which `doit info` never does.
         self.has_started = False
         self.forced = False
-        """Whether this is `doit -a`."""
+        """This is true under `doit -a`."""
         self.workers = 0
-        """How many processes may build tasks. With none, the main process does."""
+        """So many processes may build tasks. With none, the main process does."""
         self.would_run: Callable[[list[str]], dict[str, bool | None]] = lambda names: {}
-        """Tells whether doit would run the user's tasks and all they need; None is unknown."""
+        """This tells whether doit would run the user's tasks and all they need, or None."""
 
         self._verdicts: dict[str, VerdictStore] = {}
         self._made: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""Every use of doit's internals, each with its reason. tests/rules/test_doit.py pins them.
+"""Every use of doit's internals is here, with its reason. tests/rules/test_doit.py pins them.
 
 doit has no plug-in for a runner, so `install_runners` puts subclasses in the place of its three.
 They behave as doit's own for every task but ours. In a run, doit calls:
@@ -32,7 +32,7 @@ from .signals import stopping_cleanly
 
 
 class Graph:
-    """The tasks of a run."""
+    """The graph has the doit tasks of a run."""
 
     def __init__(self, dispatcher: Any, forced: bool, workers: int) -> None:
         self._tasks, self._nodes = dispatcher.tasks, dispatcher.nodes

@@ -81,7 +81,7 @@ def _find_task(build: Build, task_id: str) -> TaskSource | None:
 
 
 class Stage:
-    """The tasks of a dataset whose output this run has locked."""
+    """A stage holds the tasks of a dataset whose output this run has locked."""
 
     def __init__(self, build: Build) -> None:
         self._build, self._source = build, build.found.part
@@ -89,12 +89,12 @@ class Stage:
         self.freshness = build.look_anew(build.found.whole, releasing)
         # A house rule may read files that no key covers, so a release trusts no earlier pass.
         self._rules_afresh = build.is_asked("release") and bool(build.options.checks)
-        self.freshness.judges.rules_afresh = self._rules_afresh
+        self.freshness.checkers.rules_afresh = self._rules_afresh
         self.validation = pipeline.Validation(build.found.whole, build.options, build.run.held)
         self.tasks: dict[str, BuiltTask] = {}
-        """The tasks that have passed their own checks."""
+        """These tasks have passed their own checks."""
         self.signatures: dict[str, Signature] = {}
-        """How each of their built folders looked when it passed."""
+        """Each one's built folder had this signature when it passed."""
         self._fresh: dict[str, bool] = {}
         self._is_whole = build.is_asked("stage") or self._will_check
         self._results = self._build_stale()
@@ -137,7 +137,7 @@ class Stage:
         if (first := next(stale, None)) is None:
             return
         run.harbor()  # The workers are forked after this, so that they need not import it.
-        self.freshness.judges.known = run.known_checks()
+        self.freshness.checkers.known = run.known_checks()
         for task, result in workers.build_all(self.freshness, chain([first], stale), run.workers):
             if isinstance(result, Refused):
                 self._fail(task, result.problems)

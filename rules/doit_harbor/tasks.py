@@ -1,4 +1,4 @@
-"""The rule set, as doit task dicts. Start reading here.
+"""This is the rule set, as doit task dicts. Start reading here.
 
     the user's `after` tasks -> stage:<dataset>/<id>, one for each task -> <command>:<dataset>
 
@@ -138,7 +138,7 @@ def _meta(name: str, describe: Callable[[], TaskDict | None]) -> TaskDict | None
 
 
 class _UpToDate:
-    """An `uptodate` check that says why it failed when `doit info` prints it."""
+    """This `uptodate` check says why it failed when `doit info` prints it."""
 
     __signature__ = inspect.Signature()  # doit would work this out anew for every task.
 

@@ -80,6 +80,6 @@ def _build_in_worker(task: TaskSource, digests: dict[tuple[str, object], str]) -
 
 def _build(freshness: Freshness, task: TaskSource) -> Result:
     try:
-        return freshness.record(*pipeline.build_task(freshness.reader, freshness.judges, task))
+        return freshness.record(*pipeline.build_task(freshness.reader, freshness.checkers, task))
     except Refused as refusal:
         return refusal

@@ -75,7 +75,7 @@ def test_a_draft_has_no_version_and_switching_builds_only_the_drafts(released):
     assert "rerun   a 1.0.0 -> 2.0.0" in released.ok("diff").out
     released.ok("status")
 
-    planned = "import harbor_publisher.plan.task as m; m.PASSES.append(lambda _, r: %s)"
+    planned = "import harbor_publisher.plan.task as m; m.PHASES.append(lambda _, r: %s)"
     log = "open('planned', 'a').write(r.task.id)"
     assert released.built("release", before=planned % log) == ["a"]
     assert set((released.path / "planned").read_text()) == {"a"}

@@ -10,7 +10,7 @@ from support import PROJECT
 FRESHNESS, SIGNATURE = "doit_harbor/cache/freshness.py", "doit_harbor/cache/signature.py"
 READER, DISCOVER = "harbor_publisher/source/reader.py", "harbor_publisher/source/discover.py"
 SUMMARY, PARTS = "harbor_publisher/model/summary.py", "harbor_publisher/model/parts.py"
-JUDGES = "harbor_publisher/pipeline/judges.py"
+CHECKERS = "harbor_publisher/pipeline/checkers.py"
 
 
 class Mutant(NamedTuple):
@@ -84,12 +84,12 @@ MUTANTS = {
         "doit_harbor/cache/twins.py", "signature) in signature.folders", "signature) != hash(())",
         ("damage_built_folder", ".out.publish/spare/b", "add file"), ("remove_task", "src/a")),
     "the declaration": mutant(
-        FRESHNESS, "key_of(reader.options, judges.key)", "key_of(judges.key)",
+        FRESHNESS, "key_of(reader.options, checkers.key)", "key_of(checkers.key)",
         ("change_setting", "shared", SETTINGS["shared"][1])),
     "the covered files": mutant(
         FRESHNESS, "if record.own_input and not", "if False and not", EDIT),
     "the model": mutant(
-        "harbor_publisher/pipeline/gate.py", "if faults := v", "if faults := [] and v",
+        "harbor_publisher/pipeline/whole.py", "if faults := v", "if faults := [] and v",
         text("task_data.py", 1)),
     "the ctime": mutant(
         "harbor_publisher/base/listing.py", '"st_ctime_ns", ', "",
@@ -102,8 +102,8 @@ MUTANTS = {
         text("dataset.toml", 1)),
     "the checked manifest": mutant(
         "doit_harbor/commands/check.py", ", sha256_of(entry))", ", '')", text("dataset.toml", 2)),
-    "the judges": mutant(
-        FRESHNESS, "key_of(reader.options, judges.key)", "key_of(reader.options)",
+    "the checkers": mutant(
+        FRESHNESS, "key_of(reader.options, checkers.key)", "key_of(reader.options)",
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),
 
     # What a verdict's key rests on.
@@ -131,16 +131,16 @@ MUTANTS = {
     "what a compose file can mount": mutant(
         PARTS, "usual), self.sees_all)", "usual), Viewer.NOBODY)",
         text("base/environment/docker-compose.yaml", 0), "publish", text("t/rows/r1/README.md", 1)),
-    "a house rule's modes": mutant(JUDGES, "digest, unusual)", "digest, {})", SETUID),
-    "the setuid bit alone": mutant(JUDGES, "if mode not in", "if mode & ~0o4000 not in", SETUID),
+    "a house rule's modes": mutant(CHECKERS, "digest, unusual)", "digest, {})", SETUID),
+    "the setuid bit alone": mutant(CHECKERS, "if mode not in", "if mode & ~0o4000 not in", SETUID),
     "a house rule's files": mutant(
-        JUDGES, "(rule.key, place,", "('', place,",
+        CHECKERS, "(rule.key, place,", "('', place,",
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),
     "what a house rule's script imports": mutant(
         "harbor_publisher/checks/house_files.py", '"{name} {digest}"', '"{name}"',
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),
     "the id that a house rule is given": mutant(
-        JUDGES, "rule.key, place,", "rule.key, '',", ("move_task", "src/b", "d", "move")),
+        CHECKERS, "rule.key, place,", "rule.key, '',", ("move_task", "src/b", "d", "move")),
     "a base image": mutant(SUMMARY, "parts[part] = [keys.seen_digest(digest)]", "pass",
         text("image/data", 1)),
     "a base, in a record": mutant(
@@ -150,7 +150,7 @@ MUTANTS = {
         READER, "self.facts.add(name)", "name.startswith('image:') or self.facts.add(name)",
         ("push_images", None), "publish", ("push_images", "a")),
     "the Harbor that checked": mutant(
-        JUDGES, "keys.harbor_check(self.installed, digest)", "digest", STRICTER_HARBOR),
+        CHECKERS, "keys.harbor_check(self.installed, digest)", "digest", STRICTER_HARBOR),
 }
 # fmt: on
 

@@ -1,1 +1,1 @@
-"""What a task is made of, as plain values."""
+"""These plain values say what a task is made of."""

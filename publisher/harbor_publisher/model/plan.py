@@ -14,7 +14,7 @@ from .images import Recipe, TaskImages
 
 @dataclass
 class Plan:
-    """This is all that is to be published of one task. The passes fill it in, in order."""
+    """This is all that is to be published of one task. The phases fill it in, in order."""
 
     entries: Entries = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
@@ -60,7 +60,7 @@ class Plan:
 
     @cached_property
     def authored(self) -> Entries:
-        """Return the author's files. This is cached, so use it only after the passes."""
+        """Return the author's files. This is cached, so use it only after the last phase."""
         return {
             path: entry
             for path, entry in self.entries.items()

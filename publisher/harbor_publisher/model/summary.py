@@ -1,4 +1,4 @@
-"""What is known of a task once it is planned, without its files."""
+"""A summary is what is known of a task once it is planned, without its files."""
 
 from typing import NamedTuple
 
@@ -21,20 +21,20 @@ from .variables import Variable
 
 
 class Summary(NamedTuple):
-    """What the dataset as a whole needs to know of a task that passed."""
+    """This is what the dataset as a whole needs to know of a task that passed."""
 
     name: str
     version: str
     digest: str
-    """Of every published path, mode and byte."""
+    """This hashes every published path, mode and byte."""
     hub_digest: str
     fields_digest: str
-    """Of its task_data.json, if it has one."""
+    """This hashes its task_data.json, if it has one."""
     shim: bool
     answer: bool
     steps: int
     views: dict[str, str]
-    """By role, a digest of all that its trial can see: oracle, nop, example and wrong/<name>."""
+    """Each role has a digest of all that its trial can see: oracle, nop, example, wrong/<name>."""
     variables: tuple[Variable, ...]
     """The task asks the host for these. A stored summary has each as a plain list."""
     image_tags: tuple[str, ...]
@@ -42,7 +42,7 @@ class Summary(NamedTuple):
     """This is the source file and line of the instruction's example, if that is played."""
     lock_line: str
     effect: str
-    """Of what has changed since the last release."""
+    """This is the effect of what has changed since the last release."""
     build_inputs: str
     """The digest, size and path of each file that Harbor's builds of the task read."""
     images: TaskImages | None
@@ -50,19 +50,19 @@ class Summary(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A judge's warning at a published path, so that it holds for any task of that content."""
+    """A checker's warning names a published path, so it holds for any task of that content."""
 
     code: str
     path: str
     line: int
-    """0 if it is not known."""
+    """The line is 0 if it is not known."""
     message: str
 
 
 def views_of(
     plan: Plan, content: Content, solvable: bool, examples: list[Example]
 ) -> dict[str, str]:
-    """Empty folders and modes count, since a container gets them."""
+    """Hash what each role can see. Empty folders and modes count, since a container gets them."""
     visibility = Visibility.of(content, plan.config)
     parts = _seen(content)
     del parts["task.toml"]

@@ -1,4 +1,4 @@
-"""Move what is staged to the output in one step; or take the output away."""
+"""This moves what is staged to the output in one step, or takes the output away."""
 
 import errno
 import os
@@ -42,8 +42,8 @@ def commit(
             if error.errno != errno.EXDEV:
                 raise
             message = "the output cannot be moved: it is in a lower layer of an overlay file system"
-            cure = "delete the output once, or keep it out of the container's image"
-            raise refused("bad-output", output.path, message, help=cure) from None
+            hint = "delete the output once, or keep it out of the container's image"
+            raise refused("bad-output", output.path, message, help=hint) from None
     return list(compress(linked, true_links))
 
 
@@ -60,7 +60,7 @@ def drop_stuck_spare(output: Output) -> None:
 
 
 def tidy(output: Output, kept: Collection[str], staged: Collection[str] | None) -> None:
-    """After a commit. If the old output is now the spare, it gets the `staged` tasks as twins.
+    """Clean up after a commit. The old output becomes the spare, with twins of the `staged` tasks.
 
     The publish is done, so a failure here is none: the next run makes up for it.
     """
@@ -113,12 +113,12 @@ def _keep_only(output: Output, tree: str, names: Collection[str]) -> None:
 
 
 def _write_root(root: Entries, tree: str) -> None:
-    judged = content_of(root)
+    expected = content_of(root)
     # The marker is first, so that the others are known as ours if the run dies here.
     names = sorted(root, key=lambda name: name != MARKER)
     unhashed = {name: root[name]._replace(sha256="") for name in names}
     for name, written in write_into(unhashed, tree).items():
-        if written != judged[name]:
+        if written != expected[name]:
             message = "the file changed during the build"
             raise refused("changed-while-read", root[name].origin, message)
 

@@ -1,6 +1,6 @@
-"""The steps of a publish, each written once. Gym's interface and the doit rules both use these.
+"""These are the steps of a publish. Gym's interface and the doit rules both use them.
 
-discover -> preflight -> build each task -> judge the dataset -> commit
+discover -> preflight -> build each task -> check the whole -> commit
 """
 
 from ..checks.task_data import Validation
@@ -12,25 +12,25 @@ from ..release.dataset import is_misleading
 from ..source.discover import Source, TaskSource, discover, narrowed
 from ..source.reader import Reader, Reads, observe
 from ..source.selection import Selection
+from .checkers import Checkers
 from .dataset import check_manifest, hold_output, hub_name, open_reader, preflight
 from .describe import describe
-from .gate import Compared, Judged, judge_all, judge_dataset
-from .judges import Judges
 from .preview import preview
 from .publish import Commit, clean
 from .status import compare_task, status
 from .task import BuiltTask, Checked, build_task, owned_by, plan_and_summarize, shared_digests
+from .whole import Compared, DatasetResult, check_all, check_whole
 
 __all__ = [
     "INSTALL_HINT",
     "BuiltTask",
     "Checked",
+    "Checkers",
     "Commit",
     "Compared",
+    "DatasetResult",
     "Harbor",
     "Installed",
-    "Judged",
-    "Judges",
     "Output",
     "Reader",
     "Reads",
@@ -40,7 +40,9 @@ __all__ = [
     "TaskSource",
     "Validation",
     "build_task",
+    "check_all",
     "check_manifest",
+    "check_whole",
     "clean",
     "compare_task",
     "describe",
@@ -49,8 +51,6 @@ __all__ = [
     "hub_name",
     "installed",
     "is_misleading",
-    "judge_all",
-    "judge_dataset",
     "load_harbor",
     "name_of",
     "narrowed",

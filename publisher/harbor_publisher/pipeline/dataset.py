@@ -1,4 +1,4 @@
-"""The dataset as a whole: what must hold before any task is built, and after all of them."""
+"""These steps concern the dataset as a whole, before any task is built and after all are."""
 
 import os
 from collections.abc import Collection
@@ -26,8 +26,8 @@ def preflight(source: Source, options: Options) -> None:
     locks = filter(None, [options.lock, options.images and options.images.lock])
     for lock in locks:
         if inside(lock, options.output) or inside(lock, Output(options.output).work):
-            cure = "keep it beside dodo.py, and commit it"
-            raise refused("bad-lock", lock, "the lock is inside the output", help=cure)
+            hint = "keep it beside dodo.py, and commit it"
+            raise refused("bad-lock", lock, "the lock is inside the output", help=hint)
     for layer in options.shared:
         _check_layer(layer, options.output)
     if not folders:
@@ -36,8 +36,8 @@ def preflight(source: Source, options: Options) -> None:
 
 def _check_layer(layer: SharedLayer, output: str) -> None:
     if not os.path.lexists(layer.path):
-        cure = "mend Shared(...): its path is relative to dodo.py"
-        raise refused("bad-layer", layer.path, "the layer does not exist", help=cure)
+        hint = "fix Shared(...): its path is relative to dodo.py"
+        raise refused("bad-layer", layer.path, "the layer does not exist", help=hint)
     into_folder = not layer.into or layer.into in ROOT_FOLDERS
     if into_folder and os.path.isfile(layer.path):
         raise refused("bad-layer", layer.path, "the layer is a file, where a folder is needed")
@@ -52,7 +52,7 @@ def _check_layer(layer: SharedLayer, output: str) -> None:
 def hold_output(
     source: Source, options: Options, held: ExitStack, command: str, keep_work: bool = True
 ) -> bool:
-    """Make the output this run's for as long as `held`. Returns whether it had to wait."""
+    """Lock the output for as long as `held`. Returns whether this run had to wait."""
     preflight(source, options)
     output, waited = Output(options.output), False
     check_movable(output)
@@ -85,7 +85,7 @@ def open_reader(
 
 
 def hub_name(source: Source, options: Options) -> str | None:
-    """The name under which the dataset would be on Harbor's hub."""
+    """Return the name that the dataset would have on Harbor's hub."""
     name: str | None = None
     with collecting([]):
         if manifest := read_manifest(source, options):

@@ -1,4 +1,4 @@
-"""Where a task's files come from, for `doit info`."""
+"""`doit info` shows where each of a task's files comes from."""
 
 import os
 from stat import S_ISREG
@@ -15,7 +15,7 @@ _MOST_FILES = 8
 
 
 def describe(reader: Reader, task: TaskSource) -> dict[str, Any]:
-    """A broken task shows what was read of it."""
+    """List the origin of each file. A broken task shows what was read of it."""
     reads = Reads(reader, task)
     found: dict[str, Any] = {}
     with collecting([]):
@@ -53,7 +53,7 @@ def _grouped(origins: dict[str, str]) -> dict[str, str]:
 
 
 def _tops(path: str, origin: str) -> tuple[str, str]:
-    """The outermost folders, in the task and in the source, below which the two paths agree."""
+    """Return the outermost folders, in the task and the source, below which both paths agree."""
     ours, theirs = path.split("/"), origin.split("/")
     while len(ours) > 1 and len(theirs) > 1 and ours[-1] == theirs[-1]:
         del ours[-1], theirs[-1]

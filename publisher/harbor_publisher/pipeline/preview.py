@@ -1,4 +1,4 @@
-"""A copy of one built task that no publish touches. Making it takes no lock."""
+"""A preview is a copy of one built task that no publish touches. Making it takes no lock."""
 
 import os
 import tempfile
@@ -17,14 +17,14 @@ from ..output.place import Output, is_junk
 from ..output.work import discard, make_work_folder, set_aside
 from ..source.discover import TaskSource
 from ..source.reader import Reader
-from .judges import Judges
+from .checkers import Checkers
 from .task import owned_by, read_task
 
 
 def preview(
-    reader: Reader, judges: Judges, task: TaskSource, on_written: Callable[[str], None]
+    reader: Reader, checkers: Checkers, task: TaskSource, on_written: Callable[[str], None]
 ) -> tuple[Plan, list[Problem], dict[str, Any]]:
-    """Returns its plan, warnings and verdicts. `on_written` gets the folder before the judges."""
+    """Return the plan, warnings and verdicts. `on_written` gets the folder before any check."""
     output = Output(reader.options.output)
     folder = f"{output.previews}/{task.id}"
     with owned_by(task):
@@ -36,7 +36,7 @@ def preview(
                 _replace(output, plan.entries, folder)
         reads.require_unchanged()
         on_written(folder)
-        findings, verdicts = judges.judge(task, plan, content_of(plan.entries), folder)
+        findings, verdicts = checkers.check(task, plan, content_of(plan.entries), folder)
     return plan, [task.own(problem) for problem in (*plan.problems, *findings)], verdicts
 
 

@@ -1,4 +1,4 @@
-"""The last step: make the output hold what has passed."""
+"""The last step of a publish makes the output hold what has passed."""
 
 import hashlib
 import os
@@ -22,17 +22,17 @@ from .preview import remove_previews
 
 
 class Cache(Protocol):
-    """What knows how each built folder looked when it passed."""
+    """A cache knows how each built folder looked when it passed."""
 
     def verify(self, name: str) -> None:
         """Refuse a task whose built folder has changed since."""
 
     def has_twin(self, name: str) -> bool:
-        """Whether the spare has hard links to just the files of its built folder."""
+        """Tell whether the spare has hard links to just the files of the task's built folder."""
 
 
 class Commit:
-    """What it takes to publish. `staged` has the change of each task that is in the stage."""
+    """A commit replaces the output. `staged` has the change of each task in the stage."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Commit:
         self.changes = worth_telling(self._all)
         tasks = {id: (0, task.digest) for id, task in built.items()}
         self.digest = content_digest(tasks | content_of(root))
-        """Of the whole output."""
+        """This is the digest of the whole output."""
         self._stamp = f"{self.digest}\n".encode()
         stamped = file_digest(output.stamp) == hashlib.sha256(self._stamp).hexdigest()
         self._restamp = bool(self.changes) or not stamped

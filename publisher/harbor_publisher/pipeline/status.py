@@ -1,4 +1,4 @@
-"""What a publish would do. This takes no lock, and writes nothing."""
+"""This works out what a publish would do. It takes no lock, and writes nothing."""
 
 from collections.abc import Callable
 
@@ -11,23 +11,23 @@ from ..output.place import Output, owned
 from ..source.discover import Source, TaskSource
 from ..source.reader import Reader
 from .dataset import preflight
-from .gate import Compared, Judged, judge_all
 from .publish import worth_telling
 from .task import change_of, plan_and_summarize
+from .whole import Compared, DatasetResult, check_all
 
 
 def status(
     source: Source, reader: Reader, compare: Callable[[TaskSource], Compared]
-) -> tuple[list[Change], Judged]:
-    """The changes that git would see. What a publish refuses, short of its judges, is refused."""
+) -> tuple[list[Change], DatasetResult]:
+    """List the changes that git would see. Only our own checks can refuse a task here."""
     output = Output(reader.options.output)
     preflight(source, reader.options)
     owned(output)
-    judged, changes = judge_all(source, reader, compare)
-    raise_any(judged.problems)
-    assert judged.root
-    at_root = root_changes(output, judged.root.entries, source.tasks, loose=True)
-    return worth_telling([*changes.values(), *at_root]), judged
+    result, changes = check_all(source, reader, compare)
+    raise_any(result.problems)
+    assert result.root
+    at_root = root_changes(output, result.root.entries, source.tasks, loose=True)
+    return worth_telling([*changes.values(), *at_root]), result
 
 
 def compare_task(

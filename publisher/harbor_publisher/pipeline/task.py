@@ -1,4 +1,4 @@
-"""One task: read it, and build it."""
+"""These steps read, check and build one task."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -34,20 +34,20 @@ from ..plan.packaging import hub_digest
 from ..plan.task import plan_task
 from ..source.discover import Source, TaskSource
 from ..source.reader import Reader, Reads
-from .judges import Judges
+from .checkers import Checkers
 
 
 class BuiltTask(NamedTuple):
-    """A task that was built and has passed its checks."""
+    """This is a task that was built and has passed its checks."""
 
     summary: Summary
     findings: tuple[Problem, ...]
-    """The warnings of Harbor and the house rules. Those of our own checks are in the summary."""
+    """These warnings are from Harbor and the house rules. Our own are in the summary."""
     verdicts: dict[str, Any]
     change: Change | None = None
-    """How it differs from the output. With a change, its folder is in the stage."""
+    """This says how it differs from the output. With a change, its folder is in the stage."""
     written: bool = False
-    """Whether its folder was written just now."""
+    """This is true if its folder was written just now."""
 
     @property
     def warnings(self) -> tuple[Problem, ...]:
@@ -55,17 +55,17 @@ class BuiltTask(NamedTuple):
 
 
 class Checked(NamedTuple):
-    """The tasks of a dataset, or of a part of one, that have passed its checks."""
+    """These tasks of a dataset, or of a part of one, have passed its checks."""
 
     source: Source
     reader: Reader
     summaries: Mapping[str, Summary]
     folder: Callable[[str], str]
     is_intact: Callable[[str], bool]
-    """Whether a task's built folder still holds what passed."""
+    """This tells whether a task's built folder still holds what passed."""
 
     def plan(self, task_id: str) -> Plan:
-        """The task's plan, made again: it must be the one that was built."""
+        """Plan the task again, and refuse it if that is not the plan that was built."""
         task, built = self.source.tasks[task_id], self.summaries[task_id]
         plan, now = plan_and_summarize(self.reader, Installed(None), task)
         if (now.digest, now.views) != (built.digest, built.views):
@@ -75,7 +75,7 @@ class Checked(NamedTuple):
 
 
 def build_task(
-    reader: Reader, judges: Judges, task: TaskSource
+    reader: Reader, checkers: Checkers, task: TaskSource
 ) -> tuple[BuiltTask, Reads, Listing]:
     """Build and check a task. Returns also what was read, and the listing of its built folder.
 
@@ -90,17 +90,17 @@ def build_task(
             plan.entries = hashed(plan.entries)
         change = change_of(task, plan, published, in_output)
         in_stage_already = not differences(plan.entries, staged, in_stage)
-        needs_stage = change or judges.may_write(task, partial(content_of, plan.entries))
+        needs_stage = change or checkers.may_write(task, partial(content_of, plan.entries))
         if needs_stage and not in_stage_already:
             _unstage(output, staged)
             content = write_folder(plan.entries, staged)
             in_stage = look(staged)
         else:
             content = content_of(plan.entries)
-        summary = summarize(plan, content, judges.installed)
+        summary = summarize(plan, content, checkers.installed)
         reads.require_unchanged()
         try:
-            findings, verdicts = judges.judge(
+            findings, verdicts = checkers.check(
                 task, plan, content, staged if needs_stage else published
             )
         finally:
@@ -117,7 +117,7 @@ def _unstage(output: Output, folder: str) -> None:
 
 
 def shared_digests(reader: Reader, task: TaskSource) -> dict[tuple[str, object], str]:
-    """Of the task's large shared files, for the reader of the worker that is to build it."""
+    """Hash the task's large shared files, for the worker that is to build it."""
     digests: dict[tuple[str, object], str] = {}
     with collecting([]):  # The build says what cannot be read.
         for kind, path, _ in shared_inputs(task, reader):
@@ -128,7 +128,7 @@ def shared_digests(reader: Reader, task: TaskSource) -> dict[tuple[str, object],
 
 
 def read_task(reader: Reader, task: TaskSource) -> tuple[Plan, Reads]:
-    """A plan that has passed every check of ours, and what it was made from."""
+    """Plan a task and run our own checks. Returns the plan, and what it was made from."""
     reads = Reads(reader, task)
     plan = plan_task(reads)
     for check in CHECKS:
@@ -144,7 +144,7 @@ def read_task(reader: Reader, task: TaskSource) -> tuple[Plan, Reads]:
 
 
 def plan_and_summarize(reader: Reader, harbor: Installed, task: TaskSource) -> tuple[Plan, Summary]:
-    """Without writing the task, or asking a judge."""
+    """Summarize a task without writing it, and so without Harbor's checks or house rules."""
     with owned_by(task):
         plan, _ = read_task(reader, task)
         plan.entries = hashed(plan.entries)
@@ -177,7 +177,7 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
 def change_of(
     task: TaskSource, plan: Plan, folder: str, listing: Listing, loose: bool = False
 ) -> Change | None:
-    """How `folder` differs from the plan, at the place in the source that is the cause."""
+    """Say how `folder` differs from the plan, and which place in the source is the cause."""
     if not listing:
         return Change("add", task.id, "it is not in the output", *task.place)
     if not (paths := differences(plan.entries, folder, listing, loose)):

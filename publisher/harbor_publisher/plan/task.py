@@ -13,7 +13,7 @@ from .answer import add_solve_script, set_wrong_answers_aside
 from .layers import compose
 from .shim import add_shim
 
-PASSES: list[Callable[[Plan, Reads], None]] = [
+PHASES: list[Callable[[Plan, Reads], None]] = [
     compose,
     set_wrong_answers_aside,
     add_shim,
@@ -25,7 +25,7 @@ PASSES: list[Callable[[Plan, Reads], None]] = [
 
 def plan_task(reads: Reads) -> Plan:
     plan = Plan()
-    for apply in PASSES:
+    for apply in PHASES:
         apply(plan, reads)
     return plan
 

@@ -13,7 +13,7 @@ from harbor_publisher.base.listing import Listing, look, walk
 from harbor_publisher.base.problems import Refused
 from harbor_publisher.model.entries import FOLDER, content_of, copies
 from harbor_publisher.model.keys import content_digest, key_of
-from harbor_publisher.pipeline import BuiltTask, Installed, Judges, Reader, Reads, TaskSource
+from harbor_publisher.pipeline import BuiltTask, Checkers, Installed, Reader, Reads, TaskSource
 
 from .records import Record
 from .signature import Signature, holds, renew, sign
@@ -48,9 +48,9 @@ def tools_digest(harbor: Installed) -> str:
 class Freshness:
     """This tests records by one look at the source, so it must not outlive a run."""
 
-    def __init__(self, reader: Reader, judges: Judges, tools: str) -> None:
-        self.reader, self.judges, self.tools = reader, judges, tools
-        self._settings = key_of(reader.options, judges.key)
+    def __init__(self, reader: Reader, checkers: Checkers, tools: str) -> None:
+        self.reader, self.checkers, self.tools = reader, checkers, tools
+        self._settings = key_of(reader.options, checkers.key)
         self._hashes: dict[str, int] = {}
 
     def record(self, built: BuiltTask, reads: Reads, folder: Listing) -> Record:

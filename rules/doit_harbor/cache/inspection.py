@@ -26,7 +26,7 @@ class Inspection:
         freshness, record = self.freshness, self._recall(task.id)
         if record and not freshness.why(task, record, folder):
             return record.task.summary, None
-        harbor = freshness.judges.installed
+        harbor = freshness.checkers.installed
         summary, change = pipeline.compare_task(freshness.reader, harbor, task, folder, loose)
         return summary, change and blaming_row(change, task, record)
 

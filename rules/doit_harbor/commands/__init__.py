@@ -1,4 +1,4 @@
-"""The commands. Each is a function of a `Build`, whose lines are its steps in order."""
+"""Each command is a function of a `Build`, whose lines are its steps in order."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,21 +15,21 @@ class Command(NamedTuple):
     run: Callable[[Build], object]
     help: str
     variables: Sequence[str] = ()
-    """The variables that it takes, besides those that every command takes."""
+    """It takes these variables, besides those that every command takes."""
     needs_after: bool = True
-    """Whether the dataset's `after` tasks run first."""
+    """If this is true, the dataset's `after` tasks run first."""
     needs_stage: bool = True
-    """Whether every task's stage target runs first."""
+    """If this is true, every task's stage target runs first."""
     optional: bool = False
-    """Whether it gives way to a task of the same name in the user's dodo.py."""
+    """An optional command gives way to a task of the same name in the user's dodo.py."""
     misuses: Callable[[Build], Iterable[Problem]] = lambda build: ()
-    """Says what is wrong with how the command was asked for, before anything starts."""
+    """This says what is wrong with how the command was asked for, before anything starts."""
     why: Callable[[Build], str | None] = lambda build: "it always runs"
-    """Tells `doit info` why the command has work to do."""
+    """This tells `doit info` why the command has work to do."""
     describe: Callable[[Build], dict[str, Any] | None] = lambda build: None
-    """Gives `doit info` more to print."""
+    """This gives `doit info` more to print."""
     clean: Callable[[Build, bool], Iterator[str]] | None = None
-    """Does the work of `doit clean`, unless told that it is a dry run, and yields what to say."""
+    """This does the work of `doit clean`, unless it is a dry run, and yields what to say."""
 
 
 _OF_TRIALS = ("repeat", "environment", "passes")

@@ -1,4 +1,4 @@
-"""`doit stage` and `doit check`, and the check that the other commands start with."""
+"""`doit check` builds and checks the tasks. The other commands start with the same step."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class CheckedDataset(NamedTuple):
 
     tasks: Checked
     root: Root | None
-    """The dataset's own files; None if the run is about a part of it."""
+    """These are the dataset's own files, or None if the run is about a part of it."""
 
 
 def stage(build: Build) -> None:
@@ -45,7 +45,7 @@ def check_dataset(build: Build) -> CheckedDataset:
     stage.finish()
     built = {id: task.summary for id, task in stage.tasks.items()}
     reader = stage.freshness.reader
-    summaries, root, problems, _ = pipeline.judge_dataset(source, built, reader, stage.validation)
+    summaries, root, problems, _ = pipeline.check_whole(source, built, reader, stage.validation)
     for id in built.keys() - summaries.keys():
         outcome.fail(id)
     _keep_verdicts(build, stage)

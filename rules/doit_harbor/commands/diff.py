@@ -101,8 +101,8 @@ def write_snapshot(build: Build) -> None:
         tasks[task.id] = against.snapshot_of(found)
         return summary, None
 
-    judged, _ = pipeline.judge_all(source, reader, plan)
-    side = Side(dict.fromkeys(source.tasks) | tasks, judged.root and _version_of(judged.root))
+    result, _ = pipeline.check_all(source, reader, plan)
+    side = Side(dict.fromkeys(source.tasks) | tasks, result.root and _version_of(result.root))
     Path(os.environ.get(SNAPSHOT_FILE, os.devnull)).write_bytes(pickle.dumps(side))
 
 

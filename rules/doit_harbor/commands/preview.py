@@ -24,13 +24,15 @@ def preview(build: Build) -> None:
         return
     validation = pipeline.Validation(found.whole, build.options, run.held)
     reader = pipeline.open_reader(found.whole, build.options)
-    judges = pipeline.Judges(found.whole, build.options, run.installed)
-    judges.known = run.known_checks()
+    checkers = pipeline.Checkers(found.whole, build.options, run.installed)
+    checkers.known = run.known_checks()
     problems, warnings = list(found.part.problems), []
     for task in found.part.tasks.values():
         faults: list[Problem] = []
         with collecting(faults):
-            plan, of_task, verdicts = pipeline.preview(reader, judges, task, outcome.folders.append)
+            plan, of_task, verdicts = pipeline.preview(
+                reader, checkers, task, outcome.folders.append
+            )
             run.verdicts("check").add_findings(build.target("check"), verdicts)
             warnings += of_task
             if plan.images and plan.images.local:

@@ -1,4 +1,4 @@
-"""`doit publish` and `doit clean`."""
+"""`doit publish` replaces the output, and `doit clean` removes it."""
 
 import os
 from collections.abc import Iterator

@@ -3,7 +3,7 @@
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Problem, raise_any
 from harbor_publisher.model.changes import Change
-from harbor_publisher.pipeline import Compared, Judged, TaskSource
+from harbor_publisher.pipeline import Compared, DatasetResult, TaskSource
 
 from ..build import Build
 from ..cache.inspection import Inspection
@@ -14,8 +14,8 @@ from ..requirements import name_clashes, namesakes, unused_bases, version_clashe
 def status(build: Build) -> None:
     build.require_success("images", "publish", "release")
     outcome, problems = build.outcome, []
-    changes, judged = _pending(build)
-    assert judged.root
+    changes, result = _pending(build)
+    assert result.root
     outcome.headline = headlines.output_is_current(outcome, build.run.workdir)
     if changes:
         outcome.headline_of_failure = headlines.pending(outcome, changes, build.run.workdir)
@@ -23,7 +23,7 @@ def status(build: Build) -> None:
         problems.append(Problem("out-of-date", build.output.path, "the output is out of date"))
     if not build.will_stage:
         changed = {change.entry for change in changes}
-        outcome.passed = {id: task for id, task in judged.summaries.items() if id not in changed}
+        outcome.passed = {id: task for id, task in result.summaries.items() if id not in changed}
     if not build.is_generated:
         for name, would_run in build.run.would_run(list(build.declared.after)).items():
             if would_run:
@@ -35,13 +35,13 @@ def status(build: Build) -> None:
                 )
                 outcome.notes.append(note)
     outcome.problems += problems
-    of_datasets = [*namesakes(build), *unused_bases(build, judged.summaries)]
-    of_datasets += name_clashes(build, build.found.whole, judged.summaries)
-    build.warn_or_fail([*judged.warnings, *judged.root.warnings, *of_datasets])
+    of_datasets = [*namesakes(build), *unused_bases(build, result.summaries)]
+    of_datasets += name_clashes(build, build.found.whole, result.summaries)
+    build.warn_or_fail([*result.warnings, *result.root.warnings, *of_datasets])
     raise_any(problems)
 
 
-def _pending(build: Build) -> tuple[list[Change], Judged]:
+def _pending(build: Build) -> tuple[list[Change], DatasetResult]:
     # A look of its own, since a publish or its generators may have run since the last one.
     source = build.found.whole
     inspection = Inspection(source, build.look_anew(source), build.recall)
@@ -51,6 +51,6 @@ def _pending(build: Build) -> tuple[list[Change], Judged]:
         build.show("comparing", places[task.id], len(places))
         return inspection.compare(task, f"{build.output.path}/{task.id}", loose=True)
 
-    changes, judged = pipeline.status(source, inspection.freshness.reader, compare_task)
-    raise_any(list(version_clashes(build, source, judged.summaries)))
-    return changes, judged
+    changes, result = pipeline.status(source, inspection.freshness.reader, compare_task)
+    raise_any(list(version_clashes(build, source, result.summaries)))
+    return changes, result

@@ -20,35 +20,35 @@ class Outcome:
     tasks: int = 0
     passed: dict[str, Summary] = field(default_factory=dict)
     built: set[str] = field(default_factory=set)
-    """The tasks in `passed` that were not up to date."""
+    """These tasks in `passed` were not up to date."""
     failed_tasks: set[str] = field(default_factory=set)
     headline: str = ""
-    """The last command's summary of its result."""
+    """The last command sums up its result here."""
     headline_of_failure: str = ""
-    """What a command says in place of a plain "failed"."""
+    """A command may say this in place of a plain "failed"."""
     failed: bool = False
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     manifest_note: str | None = None
-    """What became of dataset.toml. A run with no work leaves this unsaid."""
+    """This says what became of dataset.toml. A run with no work leaves it unsaid."""
     remarks: list[str] = field(default_factory=list)
-    """Notes that belong in the summary's first line, even if nothing was to be done."""
+    """These notes go in the summary's first line, even if there was nothing to do."""
     changes: list[Change] = field(default_factory=list)
-    """The changes that `publish` made, or that `status` found."""
+    """`publish` made these changes, or `status` found them."""
     published: bool = False
     root_files: set[str] = field(default_factory=set)
     trials: Tally | None = None
     grades: Tally | None = None
     rewards: dict[str, dict[str, float]] | None = None
-    """What each task's verifier gave the folder of `workspace=`."""
+    """Each task's verifier gave these rewards to the folder of `workspace=`."""
     diff: Diff | None = None
     released: bool = False
     pins: Counter[str] = field(default_factory=Counter)
-    """How many tasks' images are pinned, and how many are not, by reason."""
+    """This counts the tasks that are pinned, and by reason those that are not."""
     pushes: Pushes | None = None
     folders: list[str] | None = None
-    """The folders that a preview wrote."""
+    """A preview wrote these folders."""
 
     def fail(self, task_id: str) -> None:
         self.failed_tasks.add(task_id)

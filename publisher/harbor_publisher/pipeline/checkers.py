@@ -1,6 +1,6 @@
-"""Those who judge a built folder: Harbor's loader, its lint, and the house rules.
+"""Three checkers look at a built folder: Harbor's loader, its lint, and the house rules.
 
-A verdict is known by the judge and the content, so none is asked for twice.
+A verdict is known by the checker and the content, so none is asked for twice.
 """
 
 import os
@@ -24,14 +24,14 @@ from ..options import Options
 from ..plan.root import read_manifest
 from ..source.discover import Source, TaskSource
 
-_LINT_CURE = "mend it, or leave the rule out with silence= or [metadata.harbor.lint] ignore"
+_LINT_HELP = "fix it, or leave the rule out with silence= or [metadata.harbor.lint] ignore"
 
 
-class Judges:
+class Checkers:
     def __init__(self, source: Source, options: Options, installed: Installed) -> None:
         self.installed = installed
         self.known: dict[str, Any] = {}
-        """The findings of each pass. A failure is never remembered."""
+        """This has the findings of each check that passed. A failure is never remembered."""
         self.rules_afresh = False
         """If this is set, the house rules run even for content that has passed them."""
         self._rules = [HouseRule(command, options) for command in options.checks]
@@ -43,22 +43,22 @@ class Judges:
                 self._lint = lint.LintTable(table, manifest.path, manifest.line(*lint.KEY))
         self._lint_key = keys.lint_rules(self._lint.table) if self._lint else ""
         self.key = key_of(self._lint_key, [rule.key for rule in self._rules])
-        """Of what the judges rest on, besides Harbor and the options."""
+        """This hashes what the checkers rest on, besides Harbor and the options."""
 
     def may_write(self, task: TaskSource, content: Callable[[], Content]) -> bool:
-        """Whether a house rule will run, which must never be given the published folder."""
+        """Tell whether a house rule will run, which must never get the published folder."""
         needed = self._rules_keys(task, content()) if self._rules else []
         return any(self.rules_afresh or key not in self.known for key in needed)
 
-    def judge(
+    def check(
         self, task: TaskSource, plan: Plan, content: Content, folder: str
     ) -> tuple[list[Problem], dict[str, Any]]:
-        """The judges' warnings of the task, and their verdicts. A failure is refused."""
+        """Return the checkers' warnings and their verdicts, or refuse a task that fails."""
         digest = keys.checked_digest(content)
         verdicts: dict[str, Any] = {}
 
-        def ask(key: str, judge: Callable[[], list[Finding] | None]) -> None:
-            verdicts[key] = self.known[key] if key in self.known else judge() or []
+        def ask(key: str, run: Callable[[], list[Finding] | None]) -> None:
+            verdicts[key] = self.known[key] if key in self.known else run() or []
             self.known[key] = verdicts[key]
 
         if self.installed.version:
@@ -76,7 +76,7 @@ class Judges:
                     ask(key, partial(rule.require, plan, content, folder, task.folder))
         raise_any(problems)
         findings = (Finding(*found) for findings in verdicts.values() for found in findings)
-        warnings = [placed(f, plan, "" if f.code in SILENCEABLE else _LINT_CURE) for f in findings]
+        warnings = [placed(f, plan, "" if f.code in SILENCEABLE else _LINT_HELP) for f in findings]
         return [found for found in warnings if found.path not in plan.verbatim], verdicts
 
     def _rules_keys(self, task: TaskSource, content: Content) -> list[str]:

@@ -1,4 +1,4 @@
-"""The gate: a dataset goes on only if every task has passed, and so has the whole."""
+"""A dataset goes on only if every task has passed, and so has the whole."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -16,22 +16,22 @@ from ..source.discover import Source, TaskSource
 from ..source.reader import Reader
 
 Compared = tuple[Summary, Change | None]
-"""A task that passed, and how it differs from the output."""
+"""This is a task that passed, and how it differs from the output."""
 
 
-class Judged(NamedTuple):
+class DatasetResult(NamedTuple):
     summaries: dict[str, Summary]
-    """Of the tasks that passed."""
+    """Only the tasks that passed have one."""
     root: Root | None
-    """None if it was refused, and for a part of a dataset."""
+    """The dataset's own files are None if they were refused, or if the run is about a part."""
     problems: list[Problem]
     warnings: list[Problem]
 
 
-def judge_dataset(
+def check_whole(
     source: Source, built: Mapping[str, Summary], reader: Reader, validation: Validation
-) -> Judged:
-    """`built` has the tasks that passed by themselves."""
+) -> DatasetResult:
+    """Check the dataset as a whole. `built` has the tasks that passed by themselves."""
     problems = list(source.problems)
     warnings: list[Problem] = []
     summaries = {}
@@ -47,13 +47,13 @@ def judge_dataset(
             root = plan_root(source, summaries, reader)
             root.entries[MARKER] = marker([*source.tasks, *root.entries])
             root.warnings.extend(overridden_files(source, reader))
-    return Judged(summaries, root, problems, warnings)
+    return DatasetResult(summaries, root, problems, warnings)
 
 
-def judge_all(
+def check_all(
     source: Source, reader: Reader, step: Callable[[TaskSource], Compared]
-) -> tuple[Judged, dict[str, Change]]:
-    """Without doit: take each task through `step`, and then the gate."""
+) -> tuple[DatasetResult, dict[str, Change]]:
+    """Take each task through `step` in this process, and then check the whole."""
     built, changes = {}, {}
     problems: list[Problem] = []
     with ExitStack() as held:
@@ -64,5 +64,5 @@ def judge_all(
                 built[task.id], change = step(task)
                 if change:
                     changes[task.id] = change
-        judged = judge_dataset(source, built, reader, validation)
-    return judged._replace(problems=problems + judged.problems), changes
+        result = check_whole(source, built, reader, validation)
+    return result._replace(problems=problems + result.problems), changes
