@@ -129,3 +129,10 @@ def test_extra_files_come_change_and_go(repo):
     shutil.move(repo.src / "README.md", repo.path)
     repo.ok()
     assert names(repo.out) == ["a"]
+
+
+def test_a_manifest_with_many_faults_gives_a_short_line(repo):
+    entries = "".join(f"[[tasks]]\nname = 'org/t{n}'\n" for n in range(100))
+    repo.add({"a": task(name="org/t0"), "dataset.toml": MANIFEST + entries})
+    message = repo.fails().err.splitlines()[0]
+    assert message.startswith("error[harbor-refused]") and message.endswith("and 95 more")

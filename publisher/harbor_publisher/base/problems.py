@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+_MOST_FAULTS = 5
+
 
 class Problem(NamedTuple):
     """This is an error or a warning. Its message names no task, so equal causes compare equal."""
@@ -79,4 +81,8 @@ def field_errors(errors: list[Any]) -> dict[str, str]:
 
 
 def one_line(faults: dict[str, str]) -> str:
-    return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults.items())
+    """Join the first few faults. A manifest can have one for each of a thousand tasks."""
+    said = [f"{field}: {fault}" if field else fault for field, fault in faults.items()]
+    if len(said) > _MOST_FAULTS:
+        said[_MOST_FAULTS:] = [f"and {len(said) - _MOST_FAULTS:,} more"]
+    return "; ".join(said)
