@@ -21,7 +21,7 @@ from .template import PLACEHOLDER, Filler
 
 
 def compose(plan: Plan, reads: Reads) -> None:
-    """Gather the author's files, the task's fields and its task.toml. This is the first pass."""
+    """Gather the author's files, the task's fields and its task.toml. This is the first phase."""
     layers = _stack(plan, reads)
     _merge_files(plan, layers)
     if reads.options.verbatim:

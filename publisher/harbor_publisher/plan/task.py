@@ -1,4 +1,4 @@
-"""A task's plan is made by passes that run in a fixed order."""
+"""A task's plan is made in phases that run in a fixed order."""
 
 from collections.abc import Callable
 
