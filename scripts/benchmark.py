@@ -26,7 +26,8 @@ from typing import NamedTuple
 
 DOIT = [sys.executable, "-m", "doit"]
 DODO = """from doit_harbor import *
-task_publish = harbor_rules(Dataset("source", "output", sync_digests=True, {settings}))
+settings = dict(sync_digests=True, silence=["mixed-up-file"], {settings})
+task_publish = harbor_rules(Dataset("source", "output", **settings))
 """
 MANIFEST = {"source/dataset.toml": '[dataset]\nname = "bench/all"\n'}
 STATE, DOCKERFILE = ".doit.db.harbor", "environment/Dockerfile"
@@ -79,8 +80,8 @@ def record(path, line):
         file.write('{"format": 1}\\n' * (line is pushed[0]) + json.dumps(line._asdict()) + "\\n")
 def play(self):
     for case in self._proof.due():
-        self._proof.take(case, None, lambda verdict: None)
-engine.Engine.__init__ = lambda *_: None
+        self._proof.take(case, None, None, lambda verdict: None)
+engine.Engine.__init__ = engine.Engine.abandon_builds = lambda *_: None
 engine.Engine.push = lambda self, repository, key, *_: f"{repository}@sha256:{key:0<64}"
 building.record_push, trials.Trials.play = record, play
 main()
@@ -219,6 +220,8 @@ def make_tasks(folder: Path, size: int, layered: bool) -> None:
 
 def bench_tasks(folder: Path, size: int, runs: int, layered: bool = False) -> None:
     make_tasks(folder, size, layered)
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    subprocess.run(["git", "add", "source"], cwd=folder, check=True)
     chance = random.Random(0)
 
     def edited(tasks: int) -> Measure:
