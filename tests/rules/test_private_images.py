@@ -53,6 +53,25 @@ def test_a_file_that_is_not_copied_or_is_committed_or_is_a_cache_is_no_fault(rep
     assert pushed(repo) == []
 
 
+def test_a_repository_inside_a_bases_context_is_asked_about_its_own_files(repo):
+    write(repo.path, {"lib/vendor": {".gitignore": "*.key\n.ruff_cache/\n", ".env": "FIXTURE=1"}})
+    repo.git("init", "lib/vendor")
+    repo.git("-C", "lib/vendor", "add", ".")
+    assert len(pushed(repo)) == 3
+    write(repo.path, {"lib/vendor/.ruff_cache/x": ""})
+    assert pushed(repo) == []
+    write(repo.path, {"lib/vendor/deep/deploy.key": "SECRET"})
+    assert repo.fails("images").codes == ["private-file"]
+
+
+def test_a_repository_that_git_ignores_is_private_as_a_whole(repo):
+    write(repo.path, {"keys/clone/a": ""})
+    repo.git("init", "keys/clone")
+    repo.git("-C", "keys/clone", "add", ".")
+    result = repo.fails("images")
+    assert result.codes == ["private-file"] and "--> keys " in result.err
+
+
 def test_a_change_to_what_git_ignores_is_seen_and_can_be_silenced(repo):
     write(repo.path, {"D": "FROM python\nCOPY lib /opt\n", "lib/made": ""})
     repo.ok("images", "publish")

@@ -4,7 +4,7 @@ import graphlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from stat import S_ISLNK, S_ISREG, S_IXUSR
+from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 
 from ..base.ignores import descent
 from ..base.listing import walk
@@ -29,7 +29,7 @@ from ..model.layout import is_leftover
 from ..options import BaseImage, ImageOptions
 from .context import cleaned, context_sources, takes
 from .dockerfile import instructions
-from .dockerignore import docker_rules
+from .dockerignore import DockerRules, docker_rules
 from .references import base_named, references, require_resolved
 
 _PASSES_NAME = re.compile(r"[0-9a-f]{20}\.jsonl")
@@ -111,6 +111,29 @@ def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
     ignores = read_bytes(ignore_file, MAX_SCRIPT) if ignore_file else b""
     rules = docker_rules(as_text(ignores))
     sources = set(context_sources(instructions(dockerfile)))
+    context = _read_context(base, options, sources, rules, git)
+    if nested := _nested_repositories(base, context):
+        git = _with_answers_of(nested, git)
+        context = _read_context(base, options, sources, rules, git)
+    for entry in context.values():
+        if S_ISLNK(entry.mode):
+            message = f"the base {base.name} would take a symbolic link"
+            help = "list it in .dockerignore, or replace it with a copy of what it points at"
+            raise refused("link", entry.origin, message, help=help)
+    require_plain(context)
+    problems = tuple(dict.fromkeys(_private_files(base, context, git)))
+    builders_differ = any(is_file(context, path) and rules.may_list(path) for path in context)
+    has_ignore_file = ".dockerignore" in context or _has_containerignore(context, options.engine)
+    if ignore_file and (builders_differ or has_ignore_file):
+        # Builders differ in what an ignore file hides, so each gets the file to apply itself.
+        add_ignore_file(context, Entry(FILE, ignore_file, ignores), options.engine)
+    return recipe_of(dockerfile, context, options)._replace(problems=problems)
+
+
+def _read_context(
+    base: BaseImage, options: ImageOptions, sources: set[str], rules: DockerRules, git: GitFiles
+) -> Entries:
+    """List what the `sources` of a Dockerfile take, less what an ignore file's `rules` hide."""
     has_exceptions = not all(hides for _, hides in rules.lines)
 
     def wanted(path: str, entry: os.DirEntry[str]) -> bool:
@@ -125,20 +148,20 @@ def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
         return any(takes(source, path) for source in sources) and not rules.lists(path)
 
     with os_errors("unreadable", base.context):
-        context = copies(base.context, walk(base.context, wanted))
-    for entry in context.values():
-        if S_ISLNK(entry.mode):
-            message = f"the base {base.name} would take a symbolic link"
-            help = "list it in .dockerignore, or replace it with a copy of what it points at"
-            raise refused("link", entry.origin, message, help=help)
-    require_plain(context)
-    problems = tuple(dict.fromkeys(_private_files(base, context, git)))
-    builders_differ = any(is_file(context, path) and rules.may_list(path) for path in context)
-    has_ignore_file = ".dockerignore" in context or _has_containerignore(context, options.engine)
-    if ignore_file and (builders_differ or has_ignore_file):
-        # Builders differ in what an ignore file hides, so each gets the file to apply itself.
-        add_ignore_file(context, Entry(FILE, ignore_file, ignores), options.engine)
-    return recipe_of(dockerfile, context, options)._replace(problems=problems)
+        return copies(base.context, walk(base.context, wanted))
+
+
+def _nested_repositories(base: BaseImage, context: Entries) -> list[str]:
+    """List the submodules and clones in a context, since git does not look inside them."""
+    folders = (f"{base.context}/{path}" for path in context if S_ISDIR(context[path].mode))
+    return [folder for folder in folders if os.path.exists(f"{folder}/.git")]
+
+
+def _with_answers_of(repositories: list[str], git: GitFiles) -> GitFiles:
+    for one in ask_git(repositories).values():
+        ignored, fixtures = git.ignored + one.ignored, git.fixtures + one.fixtures
+        git = GitFiles(ignored, fixtures, git.error or one.error)
+    return git
 
 
 def _private_files(base: BaseImage, context: Entries, git: GitFiles) -> Iterator[Problem]:
