@@ -57,6 +57,14 @@ def test_a_change_to_a_base_changes_each_user_and_no_other_task(repo):
     users["image"] = task({"task.toml": "environment.docker_image = 'localhost/b'"})
     compose = "services: {db: {image: localhost/b}}"
     users["compose"] = task({"environment/docker-compose.yaml": compose})
+    users["variable"] = task(
+        {
+            "task.toml": "environment.env.DB = 'b'",
+            "environment/docker-compose.yaml": "services: {db: {image: $DB}}",
+        }
+    )
+    compose = "services: {db: {build: {context: .., dockerfile: tests/db}}}"
+    users["apart"] = task({"environment/docker-compose.yaml": compose, "tests/db": "FROM b"})
     repo.add(users | {f"other-{at}": on(text) for at, text in enumerate(OTHERS)})
     repo.ok("release")
     write(repo.path, {"D": "FROM python:3\n"})

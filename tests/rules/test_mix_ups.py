@@ -7,7 +7,9 @@ from support import MANIFEST, task
 
 COPIES = "FROM python\nCOPY in.txt /\n"
 SEPARATE = 'artifacts = ["/app"]\n[verifier]\nenvironment_mode = "separate"\n'
-SIDECAR = {"environment/docker-compose.yaml": "services: {db: {build: db}}"}
+COMPOSE = "environment/docker-compose.yaml"
+IN_THE_TASKS_FOLDER = "services: {main: {build: {context: .., dockerfile: environment/Dockerfile}}}"
+SIDECAR = {COMPOSE: "services: {db: {build: db}}"}
 
 
 def add_pair(repo, files, config=""):
@@ -40,6 +42,12 @@ def repo(repo):
             "",
             "db/in.txt",
         ),
+        (
+            {COMPOSE: "services: {db: {build: '${CONTEXT_DIR}/db', ports: !reset []}}"}
+            | {"environment/db/Dockerfile": COPIES, "environment/db/in.txt": "%"},
+            "",
+            "db/in.txt",
+        ),
     ],
 )
 def test_a_publish_warns_and_a_release_refuses(repo, files, config, path):
@@ -61,11 +69,18 @@ def test_a_publish_warns_and_a_release_refuses(repo, files, config, path):
         (with_input(f"{COPIES}FROM python\n"), ""),
         (with_input(**{"environment/in.txt": "same"}), ""),
         (with_input(), "environment.docker_image = 'mine'\n"),
+        (with_input("FROM python\nCOPY . /%\n") | {COMPOSE: IN_THE_TASKS_FOLDER}, ""),
         ({"tests/Dockerfile": "FROM x\nCOPY . /tests\n", "tests/a": "%"}, ""),
     ],
 )
 def test_a_file_that_no_build_reads_or_that_is_equal_is_safe(repo, files, config):
     add_pair(repo, files, config)
+    assert repo.ok("release").codes == []
+
+
+def test_files_of_different_modes_are_safe(repo):
+    add_pair(repo, with_input())
+    (repo.src / "a/environment/in.txt").chmod(0o755)
     assert repo.ok("release").codes == []
 
 

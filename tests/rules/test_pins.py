@@ -203,6 +203,7 @@ def test_what_is_left_alone_is_counted(repo):
         "a compose file that builds": 2,
         "a base that only this machine has": 1,
     }
+    assert any("(builds, names)" in note for note in repo.ok("format=json").dataset["notes"])
     for id in ("own", "builds", "names"):
         assert tree(repo.out / id) == tree(repo.src / id)
     assert image_of(repo, "base") == locked(repo)["lower:latest"]
@@ -374,6 +375,10 @@ COMPOSE = "environment/docker-compose.yaml"
     ("files", "state"),
     [
         ({COMPOSE: "services: {db: {image: 'db:1%s'}}"}, "a compose file's image on a tag"),
+        (
+            {COMPOSE: "services: {main: {volumes: [{type: image, source: 'db:1%s', target: /a}]}}"},
+            "a compose file's image on a tag",
+        ),
         ({"task.toml": "environment.docker_image = 'db:1%s'"}, "its own docker_image"),
         (
             {"task.toml": SEPARATE, "tests/Dockerfile": "FROM db:1%s\nCOPY . /tests\n"},
@@ -426,13 +431,18 @@ def test_a_base_whose_name_is_split_is_never_built_on_a_local_tag(repo):
         ("{image: $DB}", "DB=lower", True),
         ("{build: {context: ., args: [B=lower]}}", "", True),
         ("{build: {context: ., additional_contexts: {b: 'docker-image://lower'}}}", "", True),
+        ("{image: lower, ports: !reset [], command: !override a}", "", True),
+        ("{image: db, volumes: [{type: image, source: lower, target: /a}]}", "", True),
+        ("{image: $FROM_THE_TASK}", "", True),
         ("{image: 'lower:7'}", "", False),
+        ("{image: $OTHER}", "OTHER=db", False),
         ("{image: db, hostname: lower} # lower", "NAME=lower", False),
     ],
 )
 def test_a_release_refuses_a_compose_file_that_names_a_base(repo, service, dotenv, is_local):
     declare(repo, dataset="lock='harbor.lock', silence=['private-file']")
     repo.add({f"c/{COMPOSE}": f"services:\n  db: {service}\n", "c/environment/.env": dotenv})
+    repo.add({"c/task.toml": "task.name = 'org/c'\nenvironment.env.FROM_THE_TASK = 'lower'"})
     pins = repo.ok("images", "publish", "format=json").dataset["pins"]
     assert ("a base that only this machine has" in pins) == is_local
     result = repo.doit("release")

@@ -133,7 +133,7 @@ WARNINGS = {
     "empty-folder": "put a file in it, such as .gitkeep",
     "mixed-up-file": (
         "pin the images with Images(repository) and `doit images`;"
-        " silence this only if the tasks never go to the hub"
+        " silence this only if neither the hub nor git gives the tasks out"
     ),
     "unused-base": "name it in a FROM, or take it out of Images(bases=...)",
     "mistyped-base": "write the base's name and tag; a name without a tag means :latest",

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -11,29 +11,37 @@ from ..base.reading import MAX_SCRIPT, lookup
 from ..model.entries import Entries, Entry, is_file
 
 _READS_OTHER_FILES = re.compile(rb"""\b(include|extends)["']?:""")
+_ASSIGNMENT = re.compile(rb"(\w++)[ \t]*+[=:](.*)")
+_CONTEXT_DIR = re.compile(r"^\$\{?CONTEXT_DIR\}?")
+"""Harbor sets this variable to the compose file's folder."""
 
 
 def leaves_main_to_harbor(compose: Entry) -> bool:
     """Return whether it is sure to build nothing, and to name no image for `main`."""
-    document = _parse(compose)
+    # With `!reset` or `!override`, a file can undo what Harbor's own compose file sets.
+    document = _load(compose.read(MAX_SCRIPT), merge_tags=False)
     tables = lookup(document, "services")
     if not isinstance(tables, dict) or "include" in document or lookup(tables, "main", "image"):
         return False
     return not any("build" in table or "extends" in table for table in services(compose).values())
 
 
-def pulled_images(compose: Entry) -> list[str]:
-    """List the image of each service that is not built, as it is written."""
-    tables = services(compose).values()
-    return [str(table["image"]) for table in tables if "image" in table and "build" not in table]
+def pulled_images(compose: Entry) -> Iterator[str]:
+    """Yield each image that a service runs without building it, or mounts, as it is written."""
+    for table in services(compose).values():
+        if table.get("image") and table.get("build") is None:
+            yield str(table["image"])
+        for volume in _as_list(table.get("volumes")):
+            if lookup(volume, "type") == "image":
+                yield str(lookup(volume, "source"))
 
 
 def builds(compose: Entry, folder: str) -> Iterator[tuple[str, str]]:
     """Yield the context and the Dockerfile of each service that is built, as paths in the task."""
     for table in services(compose).values():
-        if build := table.get("build"):
+        if (build := table.get("build")) is not None:
             written = build if isinstance(build, str) else lookup(build, "context") or "."
-            context = posixpath.normpath(f"{folder}/{written}")
+            context = posixpath.normpath(f"{folder}/{_CONTEXT_DIR.sub('.', str(written))}")
             dockerfile = lookup(build, "dockerfile") or "Dockerfile"
             yield context, posixpath.normpath(f"{context}/{dockerfile}")
 
@@ -66,18 +74,35 @@ def host_paths(compose: Entry) -> Iterator[str]:
                 yield path
 
 
+def variables(files: Entries, task_env: object) -> dict[bytes, bytes]:
+    """Return the variables of the .env files and of task.toml's `env`, which Compose fills in."""
+    found: dict[bytes, bytes] = {}
+    for path, file in files.items():
+        if path.endswith(".env"):
+            for name, value in _ASSIGNMENT.findall(file.head(MAX_SCRIPT)):
+                found[name] = found.get(name, b"") + b"\n" + value
+    if isinstance(task_env, dict):
+        found |= {name.encode(): str(value).encode() for name, value in task_env.items()}
+    return found
+
+
+def with_variables(text: bytes, values: Mapping[bytes, bytes]) -> bytes:
+    """Append the value of each variable that the text names, directly or through another."""
+    left = dict(values)
+    while named := left.keys() & re.findall(rb"\w+", text):
+        text = b"\n".join([text, *map(left.pop, named)])
+    return text
+
+
 def mentions(text: bytes, image: str) -> bool:
     """Return whether the name is a word anywhere, since variables and anchors can carry it far."""
     return bool(re.search(_name_pattern(image) + rb"(?![\w./-])", text))
 
 
-def names_image(files: Entries, image: str) -> bool:
+def names_image(files: Entries, values: Mapping[bytes, bytes], image: str) -> bool:
     """Return whether a service uses this very image, and does not just share its name."""
-    values = [value for file in files.values() for value in _image_settings(file)]
-    text = "\n".join(values).encode(errors="replace")
-    if b"$" in text:
-        variables = [file.head(MAX_SCRIPT) for path, file in files.items() if path.endswith(".env")]
-        text = b"\n".join([text, *variables])
+    settings = [setting for file in files.values() for setting in _image_settings(file)]
+    text = with_variables("\n".join(settings).encode(errors="replace"), values)
     return bool(re.search(_name_pattern(image) + rb"(:latest)?(?![\w./:@-])", text))
 
 
@@ -89,13 +114,13 @@ def _name_pattern(image: str) -> bytes:
 
 def _image_settings(file: Entry) -> list[str]:
     """List the values in a compose file that can name an image which it does not build."""
-    values: list[object] = []
+    values: list[object] = [*pulled_images(file)]
     for table in services(file).values():
-        if "build" not in table:
-            values.append(table.get("image"))
         for key in ("args", "additional_contexts", "dockerfile_inline"):
             value = lookup(table, "build", key)
-            values += value.values() if isinstance(value, dict) else _as_list(value)
+            if isinstance(value, dict):  # An argument without a value takes that of a variable.
+                value = [name if text is None else text for name, text in value.items()]
+            values += _as_list(value)
     return [value for value in values if isinstance(value, str)]
 
 
@@ -107,22 +132,30 @@ def dockerfile_names(text: bytes) -> set[str]:
 
 def services(compose: Entry) -> dict[str, dict[str, Any]]:
     """Return the table of each service, and none if the file cannot be parsed."""
-    tables = lookup(_parse(compose), "services")
+    tables = lookup(_load(compose.read(MAX_SCRIPT), merge_tags=True), "services")
     if not isinstance(tables, dict):
         return {}
     return {name: table for name, table in tables.items() if isinstance(table, dict)}
 
 
-def _parse(compose: Entry) -> Any:
-    return _load(compose.read(MAX_SCRIPT))
-
-
 @lru_cache(maxsize=8)
-def _load(data: bytes) -> Any:
+def _load(data: bytes, merge_tags: bool) -> Any:
+    """Parse YAML, with or without Compose's own tags. Return None if that fails."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def untagged(self, node: Any) -> Any:
+            if isinstance(node, yaml.MappingNode):
+                return self.construct_mapping(node, deep=True)
+            if isinstance(node, yaml.SequenceNode):
+                return self.construct_sequence(node, deep=True)
+            return self.construct_scalar(node)
+
+    if merge_tags:
+        Loader.add_constructor("!override", Loader.untagged)
+        Loader.add_constructor("!reset", lambda loader, node: None)
     try:
-        return yaml.safe_load(data)
+        return yaml.load(data, Loader)
     except (yaml.YAMLError, ValueError, RecursionError):
         return None
 

@@ -1,13 +1,14 @@
 """This finds files that BuildKit would take from another task, after a download from the hub.
 
 BuildKit reuses a file from an earlier build whose context had the same name, if the file's path,
-size and mtime match. Harbor gives all contexts the same few names, and its hub sets every mtime
-to 0. Docker 20.10 treats the Dockerfile itself in the same way.
+size, mode and mtime match. Harbor gives all contexts the same few names, and its hub sets every
+mtime to 0. Docker 20.10 treats the Dockerfile itself in the same way.
 """
 
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from stat import S_IXUSR
 
 from ..base.problems import Problem
 from ..base.reading import MIB
@@ -23,21 +24,23 @@ _DIGEST_LENGTH = 12
 MIXED_UP = "mixed-up-file"
 _PIN_VERIFIERS = (
     "pin the images with Images(repository, verifiers=True) and `doit images`;"
-    " silence this only if the tasks never go to the hub"
+    " silence this only if neither the hub nor git gives the tasks out"
 )
 
 
 def build_inputs(plan: Plan, content: Content) -> str:
-    """List the digest, size and path of each file that Harbor's builds of a task read.
+    """List the digest, the size and mode, and the path of each file that Harbor's builds read.
 
     The list is one string, because a run keeps it in memory for every task.
     """
     found = set()
     for context, dockerfile in _builds(plan):
         for path in (dockerfile, *_copied_files(plan, context, dockerfile)):
-            digest, size = content[path][1][:_DIGEST_LENGTH], plan.entries[path].published_size
+            mode, digest = content[path]
+            # The hub keeps no more of a mode than whether the file is executable.
+            stat = f"{plan.entries[path].published_size}{'x' if mode & S_IXUSR else ''}"
             in_cache = f"{posixpath.basename(context)}/{path.removeprefix(f'{context}/')}"
-            found.add(f"{digest} {size} {in_cache}")
+            found.add(f"{digest[:_DIGEST_LENGTH]} {stat} {in_cache}")
     return "\0".join(sorted(found))
 
 
@@ -45,13 +48,13 @@ def mixed_up_files(summaries: Mapping[str, Summary]) -> Iterator[Problem]:
     """Yield a problem for each file that has other bytes elsewhere, at the same path and size."""
     digests = defaultdict(set)
     for inputs in {summary.build_inputs for summary in summaries.values()}:
-        for digest, size, path in _parse(inputs):
-            digests[size, path].add(digest)
+        for digest, stat, path in _parse(inputs):
+            digests[stat, path].add(digest)
     if all(len(found) == 1 for found in digests.values()):
         return
     for id, summary in sorted(summaries.items()):
         files = _parse(summary.build_inputs)
-        for path in sorted({path for _, size, path in files if len(digests[size, path]) > 1}):
+        for path in sorted({path for _, stat, path in files if len(digests[stat, path]) > 1}):
             docker = "Docker 20.10" if path.endswith("Dockerfile") else "Docker"
             message = (
                 f"another task's {path} has the same size and other bytes, so {docker} can build"
@@ -69,10 +72,14 @@ def _builds(plan: Plan) -> set[tuple[str, str]]:
     """Return the context and the Dockerfile of each image that is built for a trial."""
     found = set()
     for container in containers(plan.entries, plan.config):
-        found.add((container.folder, container.built_dockerfile))
-        if container.compose:
-            found.update(compose.builds(plan.entries[container.compose], container.folder))
-    return {(context, file) for context, file in found if is_file(plan.entries, file)}
+        main = {}
+        if file := plan.entries.get(container.compose):
+            found.update(compose.builds(file, container.folder))
+            main = compose.services(file).get("main", {})
+        if "build" not in main:
+            found.add((container.folder, container.built_dockerfile))
+    # The task's own folder is a safe context, since no other task's has its name.
+    return {(top, path) for top, path in found if top != "." and is_file(plan.entries, path)}
 
 
 def _copied_files(plan: Plan, context: str, dockerfile: str) -> Iterator[str]:

@@ -26,15 +26,8 @@ from ..model.plan import Plan
 from ..model.schema import is_separate, steps_of
 from ..options import ImageOptions
 from ..source.reader import Reads
+from . import compose
 from .catalogue import BaseFacts, base_facts
-from .compose import (
-    dockerfile_names,
-    files_read,
-    leaves_main_to_harbor,
-    mentions,
-    names_image,
-    pulled_images,
-)
 from .recipes import add_ignore_file, ignore_files, image_key, recipe_of
 from .references import base_named, full, references, require_resolved, with_images
 from .variables import UNKNOWN
@@ -126,27 +119,37 @@ class _Pinning:
 
     def _visit_compose(self, container: Container, part: str) -> bool:
         """Note the images that the compose file uses, and return whether it builds any."""
-        folder, compose = container.folder, container.compose
-        builds = not leaves_main_to_harbor(self._unpinned[compose])
+        file = self._unpinned[container.compose]
+        builds = not compose.leaves_main_to_harbor(file)
         if builds:
             self._states.append(COMPOSE_BUILDS)
-        for image in pulled_images(self._unpinned[compose]):
+        for image in compose.pulled_images(file):
             self._note_tag(image, COMPOSE_TAG)
-        files = files_read(self._unpinned, compose)
-        text = b"\n".join(file.head(MAX_SCRIPT) for file in files.values())
+        files = compose.files_read(self._unpinned, container.compose)
+        variables = compose.variables(files, container.settings.get("env"))
+        text = b"\n".join(one.head(MAX_SCRIPT) for one in files.values())
+        text = compose.with_variables(text, variables)
         for name in self._names:
             # A mention is enough to follow the base's changes, but not to refuse a release.
-            if mentions(text, name):
+            if compose.mentions(text, name):
                 self._use(name, part, by_name=True)
-                if names_image(files, name):
+                if compose.names_image(files, variables, name):
                     self._states.append(LOCAL_BASE)
-        named = dockerfile_names(text)
-        for path in self._unpinned if builds else ():
-            if not path.startswith(f"{folder}/") or not is_file(self._unpinned, path):
-                continue
-            if _A_DOCKERFILE.search(path) or path.rpartition("/")[2] in named:
+        if builds:
+            for path in self._dockerfiles_of_services(container, text):
                 self._write_bases_into(path, part, has_arguments=True)
         return builds
+
+    def _dockerfiles_of_services(self, container: Container, text: bytes) -> list[str]:
+        """List what the compose file builds, and what it may build through a variable."""
+        builds = compose.builds(self._unpinned[container.compose], container.folder)
+        found = {dockerfile for _, dockerfile in builds}
+        names = compose.dockerfile_names(text)
+        for path in self._unpinned:
+            is_dockerfile = _A_DOCKERFILE.search(path) or path.rpartition("/")[2] in names
+            if is_dockerfile and path.startswith(f"{container.folder}/"):
+                found.add(path)
+        return [path for path in self._unpinned if path in found and is_file(self._unpinned, path)]
 
     def _facts(self, base: str) -> BaseFacts:
         self._reads.fact(f"base:{base}", None)  # This makes the task stale when the base changes.

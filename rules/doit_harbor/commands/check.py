@@ -57,7 +57,7 @@ def check_dataset(build: Build) -> CheckedDataset:
         raise Refused(*problems)
 
     outcome.pins = Counter(task.images.state for task in summaries.values() if task.images)
-    outcome.notes += floating_notes(summaries.values())
+    outcome.notes += floating_notes(summaries)
     if root:
         outcome.manifest_note, outcome.root_files = root.note, set(root.entries)
         clashes = [*namesakes(build), *name_clashes(build, source, summaries)]

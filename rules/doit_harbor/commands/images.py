@@ -110,7 +110,7 @@ def require_pins(build: Build, tasks: Checked) -> None:
             problems.append(tasks.source.tasks[id].own(problem))
     if mixed_up := [warning for warning in build.outcome.warnings if warning.code == MIXED_UP]:
         message = f"a release needs pinned images for the tasks that get the warning {MIXED_UP}"
-        help = f"pin them; if the tasks never go to Harbor's hub, set {setting_for(mixed_up)}"
+        help = f"pin them; if neither the hub nor git gives them out, set {setting_for(mixed_up)}"
         problems.append(Problem("unpinned", build.run.dodo, message, help=help))
     raise_any(problems)
 
