@@ -1,9 +1,12 @@
 """Files that BuildKit would mix up after a download from the hub, which zeroes every mtime."""
 
+import os
+
 import pytest
 
 import stand_in_engine
 from support import MANIFEST, task
+from trial_rig import PRETENCE
 
 COPIES = "FROM python\nCOPY in.txt /\n"
 SEPARATE = 'artifacts = ["/app"]\n[verifier]\nenvironment_mode = "separate"\n'
@@ -101,3 +104,27 @@ def test_another_size_a_pin_silence_or_no_manifest_lets_a_release_go_on(repo):
     repo.declare("lock='harbor.lock'")
     (repo.src / "dataset.toml").unlink()
     assert repo.ok("release").codes == []
+
+
+NOTES_MTIMES = """
+def launch_and_note(job, *arguments):
+    with open("mtimes", "a") as file:
+        for link in job._links.iterdir():
+            print((link / "environment/in.txt").stat().st_mtime_ns, file=file)
+    return launch(job, *arguments)
+Job._launch = launch_and_note
+"""
+
+
+@pytest.mark.parametrize("runs", [[()], [("only=a",), ("only=b",)]])
+def test_no_trial_is_built_from_an_output_that_has_lost_its_mtimes(repo, runs):
+    stand_in_engine.install(repo)
+    add_pair(repo, with_input(**{"solution/solve.sh": "echo 42"}))
+    repo.ok()
+    for file in repo.out.glob("*/environment/in.txt"):
+        os.utime(file, (1, 1))
+    repo.declare("lock='harbor.lock', trials=Trials()", PRETENCE + NOTES_MTIMES)
+    for variables in runs:
+        repo.ok("trial", *variables)
+    mtimes = (repo.path / "mtimes").read_text().split()
+    assert len(set(mtimes)) == len(mtimes) == 4

@@ -143,16 +143,18 @@ def _load(data: bytes, merge_tags: bool) -> Any:
     """Parse YAML, with or without Compose's own tags. Return None if that fails."""
     import yaml
 
-    class Loader(yaml.SafeLoader):
-        def untagged(self, node: Any) -> Any:
-            if isinstance(node, yaml.MappingNode):
-                return self.construct_mapping(node, deep=True)
-            if isinstance(node, yaml.SequenceNode):
-                return self.construct_sequence(node, deep=True)
-            return self.construct_scalar(node)
+    def untagged(loader: Any, node: Any) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            return loader.construct_mapping(node, deep=True)
+        if isinstance(node, yaml.SequenceNode):
+            return loader.construct_sequence(node, deep=True)
+        return loader.construct_scalar(node)
+
+    class Loader(yaml.SafeLoader):  # type: ignore[misc]
+        """Tags that are added to this class do not reach other users of SafeLoader."""
 
     if merge_tags:
-        Loader.add_constructor("!override", Loader.untagged)
+        Loader.add_constructor("!override", untagged)
         Loader.add_constructor("!reset", lambda loader, node: None)
     try:
         return yaml.load(data, Loader)

@@ -70,7 +70,7 @@ def _parse(inputs: str) -> list[list[str]]:
 
 def _builds(plan: Plan) -> set[tuple[str, str]]:
     """Return the context and the Dockerfile of each image that is built for a trial."""
-    found = set()
+    found: set[tuple[str, str]] = set()
     for container in containers(plan.entries, plan.config):
         main = {}
         if file := plan.entries.get(container.compose):

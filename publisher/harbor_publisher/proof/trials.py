@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Protocol
@@ -15,6 +15,7 @@ from ..harbor.loader import INSTALL_HINT, load_harbor
 from ..harbor.results import TrialResult, cannot_start, no_result
 from ..images.engine import Engine
 from ..images.local_bases import LocalBases
+from ..images.mix_ups import mixed_up_files
 from ..model import keys
 from ..model.example import with_examples
 from ..model.schema import separate_verifiers, steps_of
@@ -119,7 +120,7 @@ class Trials:
             for job, kinds in _JOBS.items():
                 cases = [case for case in due if case.kind in kinds and self._is_playable(case)]
                 folders = {
-                    self._folder(case, f"{home}/answers/{at}"): case
+                    self._folder(case, f"{home}/{job}-copies/{at}"): case
                     for at, case in enumerate(cases)
                 }
                 left = Counter({folder: due[case] for folder, case in folders.items()})
@@ -163,10 +164,26 @@ class Trials:
         """A task that gave no reward at all would only fail in the same way again."""
         return not self._failures.get(case.task, set()) & {"no-reward", "environment-failed"}
 
+    @cached_property
+    def _may_be_mixed_up(self) -> set[str]:
+        """Only an mtime keeps Docker from building these tasks with the files of another."""
+        assert self._proof.inputs
+        source, summaries = self._checked.source, self._checked.summaries
+        if self._proof.inputs.engine() != "docker":
+            return set()
+        if source.is_part or source.unselected:  # The other task may be one that was left out.
+            return {id for id, summary in summaries.items() if summary.build_inputs}
+        return {problem.task for problem in mixed_up_files(summaries)}
+
     def _folder(self, case: Case, scratch: str) -> str:
         """The oracle plays a wrong answer or an example, as the solution of a copy of the task."""
         if case.kind in ("oracle", "nop"):
-            return self._checked.folder(case.task)
+            if case.task not in self._may_be_mixed_up:
+                return self._checked.folder(case.task)
+            # A copy has an mtime of its own, which the output lacks if git or `cp` has made it.
+            copy = f"{scratch}/{case.task}"
+            write_folder(self._checked.plan(case.task).entries, copy)
+            return copy
         plan, folder = self._checked.plan(case.task), f"{scratch}-{case.task:.50}"
         if case.kind == "example":
             write_folder(with_examples(plan), folder)
