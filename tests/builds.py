@@ -330,8 +330,7 @@ class Builds:
         setup = f"import sys; TOP = {str(self.top)!r}\n"
         if mutant or self.tool != "old":
             setup += USE_COPY % str(self.copy_of_tool(mutant))
-        setup += f"{INSTALL}quick_trials.remember_loads({str(self.folder.parent / 'loaded')!r})\n"
-        setup += HARBORS[self.harbor]
+        setup += INSTALL + HARBORS[self.harbor]
         log = self.top / "judged"
         env = self.variables | {"JUDGED": str(log)}
         result = self.repo.doit(*args, "format=json", before=setup, env=env)

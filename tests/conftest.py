@@ -9,8 +9,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from engines import base_tar, engine  # noqa: F401
+from harbor_publisher.base.processes import cores
 from repo import Repo, no_engine
 from support import PROJECT
+from zygote import loads_folder, remember_loads
 
 os.environ["HARBOR_TELEMETRY"] = "off"
 MEMORY = "/dev/shm"
@@ -35,10 +37,20 @@ def pytest_configure():
             os.environ["TMPDIR"] = tempfile.tempdir = MEMORY
 
 
+def pytest_xdist_auto_num_workers():
+    """Tests often wait, for the clock or a container, so one more worker keeps the cores busy."""
+    return cores() + 1
+
+
 def pytest_sessionstart():
     """Give the code the bytecode of an install: processes that run with -B never write it."""
     for top in ("rules", "publisher"):
         compileall.compile_dir(PROJECT / top, quiet=2, rx=re.compile("/container/"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_loader():
+    remember_loads(loads_folder())
 
 
 @pytest.fixture(autouse=True)

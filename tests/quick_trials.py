@@ -73,20 +73,6 @@ def _engine(engine, *arguments):
     return 0, ""
 
 
-def remember_loads(memory):
-    """Harbor's loader is half of a small build, so it loads no content twice with success."""
-    import harbor.models.task.task as module
-
-    def load(folder, load=module.Task):
-        mark = Path(memory, hashlib.sha256(ascii(sorted(_content(folder))).encode()).hexdigest())
-        if not mark.exists():
-            load(folder)
-            mark.parent.mkdir(exist_ok=True)
-            mark.touch()
-
-    module.Task = load
-
-
 def _content(folder, prefix=""):
     for entry in list(os.scandir(folder)):
         data = b"" if entry.is_dir() else Path(entry).read_bytes()

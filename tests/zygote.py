@@ -7,6 +7,7 @@ comes from it forks each `harbor run` in turn, which saves two seconds a job.
 import atexit
 import gc
 import glob
+import hashlib
 import importlib
 import json
 import os
@@ -18,6 +19,7 @@ import sys
 import tempfile
 from functools import cache, partial
 from importlib import metadata
+from pathlib import Path
 
 DOIT = "from doit.__main__ import main; main()"
 NO_WORKERS = "import doit_harbor; doit_harbor.DOIT_CONFIG['num_process'] = 0"
@@ -25,19 +27,28 @@ NO_WORKERS = "import doit_harbor; doit_harbor.DOIT_CONFIG['num_process'] = 0"
 CAPABILITIES = "--bounding-set=-dac_override,-dac_read_search,-fowner"
 AS_USER = [shutil.which("setpriv"), CAPABILITIES] if os.geteuid() == 0 else []
 
-FOR_BUILDS = """ctypes doit.__main__ doit_harbor concurrent.futures.process
-encodings.utf_8_sig harbor.models.dataset.manifest harbor.models.task.artifacts
-harbor.models.task.task harbor.models.trial.paths multiprocessing.popen_fork multiprocessing.queues
-multiprocessing.synchronize pathspec tomlkit tree_sitter tree_sitter_bash"""
+FOR_BUILDS = """concurrent.futures.process concurrent.futures.thread ctypes difflib doit.__main__
+doit_harbor dotenv encodings.utf_8_sig harbor.models.dataset.manifest harbor.models.task.artifacts
+harbor.models.task.task harbor.models.trial.paths markdown_it multiprocessing.popen_fork
+multiprocessing.queues multiprocessing.synchronize pathspec tomlkit tree_sitter tree_sitter_bash
+yaml"""
 FOR_TRIALS = """dirhash harbor.agents.nop harbor.agents.oracle harbor.cli.job_sharing
 harbor.cli.main harbor.job harbor.trial.multi_step harbor.trial.single_step
 harbor.verifier.verifier"""
 
 
 @cache
+def loads_folder():
+    """Return the folder in which this pytest worker and its zygotes remember Harbor's loads."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return folder
+
+
+@cache
 def _server(trials):
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    command, pipe = [*AS_USER, sys.executable, "-P", __file__], subprocess.PIPE
+    command, pipe = [*AS_USER, sys.executable, "-P", __file__, loads_folder()], subprocess.PIPE
     if trials:
         command.append("trials")
         env["HOME"] = tempfile.mkdtemp()  # Harbor settles where its cache is when it is imported.
@@ -56,12 +67,14 @@ def fork(code, args, cwd, env, umask=0o022, trials=False):
         return int(server.stdout.readline()), out.read(), err.read()
 
 
-def serve(trials):
+def serve(loads, trials):
     remember_metadata()
     for module in FOR_BUILDS.split() + FOR_TRIALS.split() * trials:
         importlib.import_module(module)
     for package in ("harbor", *sys.modules["doit_harbor.cache.freshness"].LIBRARIES):
         metadata.version(package)
+    remember_loads(loads)
+    finish_models()
     path = sys.path.copy()
     if trials:
         subprocess.Popen = forking_popen(path, set(sys.modules))
@@ -96,6 +109,50 @@ def become(program, argv, env, path):
         status = print(status, file=sys.stderr) or 1
     sys.stdout.flush()
     os._exit(status)
+
+
+def finish_models():
+    """Build the validators that pydantic would otherwise build in each child, on first use."""
+    from pydantic import BaseModel
+
+    models = BaseModel.__subclasses__()
+    while models:
+        model = models.pop()
+        model.model_rebuild(raise_errors=False)
+        models += model.__subclasses__()
+
+
+def remember_loads(folder):
+    """Make Harbor's loader walk each layout of a task only until that has passed once.
+
+    The walk looks for links and special files, and is most of the time of a small publish. It
+    reads no file but .harborignore. The rest of the loader still runs for every task.
+    """
+    from harbor.models.task.task import Task
+
+    walk = Task._validate_input_paths
+
+    def walk_once(config, paths, **options):
+        layout = [step.name for step in config.steps or []], sorted(_layout(paths.task_dir))
+        passed = Path(folder, hashlib.sha256(ascii(layout).encode()).hexdigest())
+        if not passed.exists():
+            walk(config, paths, **options)
+            passed.touch()
+
+    Task._validate_input_paths = staticmethod(walk_once)
+
+
+def _layout(folder, prefix=""):
+    for entry in list(os.scandir(folder)):
+        path, mode = prefix + entry.name, entry.stat(follow_symlinks=False).st_mode
+        if entry.is_symlink():
+            yield path, mode, os.path.realpath(entry)
+        elif entry.name == ".harborignore" and entry.is_file():
+            yield path, mode, Path(entry).read_bytes()
+        else:
+            yield path, mode
+        if entry.is_dir(follow_symlinks=False):
+            yield from _layout(entry, f"{path}/")
 
 
 def remember_metadata():
@@ -145,4 +202,4 @@ def forking_popen(path, modules):
 
 
 if __name__ == "__main__":
-    serve(trials="trials" in sys.argv)
+    serve(sys.argv[1], trials="trials" in sys.argv)

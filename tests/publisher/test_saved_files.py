@@ -44,16 +44,20 @@ FILES = {
     "verifier.py": {"r1/tests/.ng/verifier.py", "r2/tests/.ng/verifier.py"},
     "task_data.py": set(),
 }
+# A model runs in a new Python, which is slow, so it comes only with the files that are read there.
+READ_BY_MODEL = ("task_data.py", "a/task_data.json", "t/tasks.jsonl")
+EACH_FILE = [
+    pytest.param(file, marks=pytest.mark.exhaustive) if file in READ_BY_MODEL else file
+    for file in FILES
+]
 
 
 def model_for(file):
-    """A model runs in a new Python, which is slow, so it comes only with the files read there."""
-    read_there = file in ("task_data.py", "a/task_data.json", "t/tasks.jsonl")
-    return {"task_data.py": MODEL} if read_there else {}
+    return {"task_data.py": MODEL} if file in READ_BY_MODEL else {}
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("file", FILES)
+@pytest.mark.parametrize("file", EACH_FILE)
 def test_the_result_is_that_of_the_clean_file(src, file, way):
     clean = tree(publish(src, DATASET))
     write(src, model_for(file))
@@ -79,7 +83,7 @@ def test_a_saved_verifier_still_grades(src, way):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("file", FILES)
+@pytest.mark.parametrize("file", EACH_FILE)
 def test_utf16_is_named(src, file, encoding):
     publish(src, DATASET)
     write(src, model_for(file))

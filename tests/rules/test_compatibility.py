@@ -135,6 +135,7 @@ def asked(repo):
     return lambda: {(judge, id) for judge, id, _ in judged(log)}
 
 
+@pytest.mark.exhaustive
 @with_a_lock
 def test_passes_and_a_lock_hold_and_then_outlast_a_readme_edit(repo, release, asked):
     wrong = gym_task({"wrong/x/answer.md": "wrong", "README.md": "Old."}, "org/a")

@@ -140,6 +140,7 @@ def test_status_counts_what_is_up_to_date(repo):
     assert repo.fails("status", "format=json").dataset["up_to_date"] == 1
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("form", ["text", "json"])
 @pytest.mark.parametrize("redirect", ["| true", ">&-", "2>&-", "<&-", ">/dev/full", "2>/dev/full"])
 def test_a_stream_that_is_closed_or_full(repo, redirect, form):
@@ -152,6 +153,7 @@ def test_a_stream_that_is_closed_or_full(repo, redirect, form):
     assert repo.is_current()
 
 
+@pytest.mark.exhaustive
 def test_spawned_workers_beside_lambda_tasks(repo, cold):
     own = """import multiprocessing
 multiprocessing.set_start_method("spawn", force=True)

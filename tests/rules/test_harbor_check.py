@@ -20,6 +20,7 @@ GYM = "import harbor_publisher as p; print(p.publish_harbor('src', 'gym').text()
 pytestmark = pytest.mark.usefixtures("cold")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("version", ["0.22", "newest"])
 def test_harbor_checks_tasks_and_manifest(repo, version):
     repo.python = sys.executable if version == "newest" else rig("harbor-0.22")
@@ -52,6 +53,7 @@ def test_without_harbor_the_report_says_so_until_it_is_installed(repo):
     assert repo.fails().codes == ["harbor-refused"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("shadow", "error"),
     [

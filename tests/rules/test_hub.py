@@ -82,6 +82,7 @@ def test_entries_are_refreshed_and_never_dropped(repo):
     assert (repo.src / "dataset.toml").read_text() == PINNED
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("manifest", [MANIFEST, f"tasks = []\n{MANIFEST}".replace("\n", "\r\n")])
 def test_every_named_task_is_listed_and_harbor_sync_changes_no_digest(repo, manifest):
     repo.declare("sync_digests=True")

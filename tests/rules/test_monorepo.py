@@ -114,6 +114,7 @@ def task_hello():
     assert "uploading" not in repo.fails("upload").out
 
 
+@pytest.mark.exhaustive
 @needs("make")
 @pytest.mark.parametrize("flags", [[], ["-j4"]])
 def test_make_remakes_only_when_the_output_changed(repo, flags):

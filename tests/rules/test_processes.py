@@ -34,6 +34,7 @@ def held(repo):
     process.kill()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("whom", [os.kill, os.killpg], ids=["main", "group"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal(repo, held, number, whom):
@@ -68,6 +69,7 @@ def test_a_second_run_waits_and_sees_what_changed_meanwhile(repo, held):
     assert repo.is_current()
 
 
+@pytest.mark.exhaustive
 def test_many_runs_at_once_all_end_right(repo):
     repo.add(template({"tasks.jsonl": rows(*range(20))}))
     results = [finish(process) for process in [repo.start() for _ in range(4)]]

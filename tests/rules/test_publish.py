@@ -224,6 +224,7 @@ def test_source_and_output_variables(repo):
 ODD = ["a b", 'it\'s "q"', "x=1", "st*r", "é日本", "100%", "-n", "new\nline", "[a]", "{x}", "a:b"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("args", [["-n", "0"], ["-n", "3"], ["-n", "2", "-P", "thread"]])
 def test_the_result_depends_on_no_setting_of_the_machine(repo, cold, args):
     odd = {id: gym_task({f"tests/{id}": id, "instruction.md": "é"}) for id in ODD}
