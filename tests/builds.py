@@ -9,13 +9,12 @@ import os
 import random
 import shutil
 import tempfile
-import time
 import tomllib
 from pathlib import Path
 from stat import S_IMODE, S_ISDIR
 from typing import NamedTuple
 
-from harbor_publisher.base.filesystem import clock_tick_ns, remove
+from harbor_publisher.base.filesystem import remove
 from quick_trials import INSTALL, RULE, SCRATCHING, TRIALS, judged
 from repo import Repo
 from support import (
@@ -27,6 +26,7 @@ from support import (
     digests,
     edit_unseen,
     gym_task,
+    let_the_clock_tick,
     rows,
     task,
     template,
@@ -212,12 +212,11 @@ class Builds:
         self.gitignore, self.tracked = None, ""
         self.steps, self.runs, self.locks, self.released = [], 0, [], {}
         self.passed_under, self.unpublished, self.judged = {}, set(), set()
+        let_the_clock_tick()
         assert self.run("publish")
 
     def play(self, script):
         for step in script:
-            # A file that is younger than the clock's grain is read again whatever its stats say.
-            time.sleep(2 * clock_tick_ns(time.time_ns()) / 1e9)
             self.take(step)
 
     def walk(self, seed, length):
@@ -247,6 +246,8 @@ class Builds:
 
     def take(self, step):
         """Returns whether a command succeeded."""
+        # Without this wait, a run would read the files again whatever its records say.
+        let_the_clock_tick()
         self.steps.append(step)
         try:
             if isinstance(step, str):
