@@ -82,7 +82,7 @@ def play(self):
     for case in self._proof.due():
         self._proof.take(case, None, None, lambda verdict: None)
 engine.Engine.__init__ = engine.Engine.abandon_builds = lambda *_: None
-engine.Engine.push = lambda self, repository, key, *_: f"{repository}@sha256:{key:0<64}"
+engine.Engine.push = lambda self, build, repository, key, _: f"{repository}@sha256:{key:0<64}"
 building.record_push, trials.Trials.play = record, play
 main()
 """
