@@ -18,6 +18,14 @@ _SHARE = {
     "default": False,
     "help": "also move files that are the same in most tasks into shared/",
 }
+_HELP = {
+    "name": "help",
+    "short": "h",
+    "long": "help",
+    "type": bool,
+    "default": False,
+    "help": "show this text",
+}
 
 
 class Init(Command):  # type: ignore[misc]
@@ -25,14 +33,17 @@ class Init(Command):  # type: ignore[misc]
     doc_purpose = "write a dodo.py for the Harbor tasks here, or create a first task"
     doc_usage = "[--share] [FOLDER ...]"
     doc_description = "Each FOLDER becomes a dataset. By default, harbor-init searches for them."
-    cmd_options = (_SHARE,)
+    cmd_options = (_SHARE, _HELP)
 
     def execute(self, options: dict[str, Any], arguments: list[str]) -> int:
         # `doit help` imports every command, so the work is imported only here.
         from harbor_publisher.adopt import adopt
 
-        root = os.getcwd()
         # doit stops reading options at the first folder.
+        if options["help"] or "--help" in arguments:
+            print(self.help())
+            return 0
+        root = os.getcwd()
         share = options["share"] or "--share" in arguments
         folders = [argument for argument in arguments if argument != "--share"]
         try:

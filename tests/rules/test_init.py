@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -152,6 +153,15 @@ LAYOUTS = {
         },
         {"harbor": ["a", "dataset.toml", "new"]},
     ),
+    "fixtures beside a tasks/ that is still empty": (
+        {"tasks/.gitkeep": "", "tasks/README.md": "", "ci/fixtures": tasks("cd")},
+        {"harbor": ["README.md", "hello"]},
+    ),
+    "a manifest's folder beside an empty tasks/": (
+        {"tasks": FOLDER, "set": AB | {"dataset.toml": MANIFEST}},
+        {"harbor": ["a", "b", "dataset.toml"]},
+    ),
+    "a tasks/ that holds code": ({"tasks/deploy.py": "", "x": AB}, {"harbor": ["a", "b"]}),
     "names that repeat": (
         {"x/tasks": tasks("a"), "y/tasks": tasks("b")},
         {"x-tasks": ["a"], "y-tasks": ["b"]},
@@ -191,6 +201,19 @@ def test_it_writes_no_setting_that_is_not_needed(repo, content):
     write(repo.path, content)
     repo.ok("harbor-init")
     assert '"dist/harbor"),' in (repo.path / "dodo.py").read_text()
+
+
+def test_a_manifest_that_is_fixed_later_gets_its_digests(repo):
+    write(repo.path, {"tasks/a": task(name="org/a"), "tasks/dataset.toml": "[dataset"})
+    repo.ok("harbor-init")
+    write(repo.path, {"tasks/dataset.toml": f'{MANIFEST}[[tasks]]\nname = "org/a"\n'})
+    assert repo.ok("publish", "strict=1").err == ""
+
+
+@pytest.mark.parametrize("words", [["--help"], ["-h"], ["tasks", "--help"]])
+def test_help_writes_nothing(repo, words):
+    assert "--share" in repo.ok("harbor-init", *words).out
+    assert names(repo.path) == []
 
 
 def test_it_takes_folders_as_a_shell_gives_them(repo):
@@ -360,6 +383,41 @@ def test_share_refuses_a_checkout_that_lacks_tasks(repo):
     repo.git("update-index", "--skip-worktree", "tasks/d/task.toml")
     (repo.path / "tasks/d/task.toml").unlink()
     assert "--> tasks/d/task.toml" in refusal(repo, "--share")
+
+
+def test_share_refuses_while_a_deleted_task_is_still_in_git(repo):
+    commit(repo, {"tasks": tasks("abc", {"tests/conftest.py": ""}) | tasks("d")})
+    shutil.rmtree(repo.path / "tasks/d")
+    assert "--> tasks/d/task.toml" in refusal(repo, "--share")
+    commit(repo)
+    assert "tests/conftest.py" in share(repo)[1]
+
+
+def test_share_refuses_below_a_dodo_file_that_would_lose_the_files(repo):
+    commit(repo, {"tasks": tasks()})
+    repo.ok("harbor-init")
+    repo.path /= "tasks"
+    assert "dodo.py:1" in refusal(repo, "--share")
+
+
+def test_share_replaces_its_own_dodo_file_that_git_checked_out_with_crlf(repo):
+    commit(repo, {"tasks": tasks()})
+    repo.ok("harbor-init")
+    dodo = repo.path / "dodo.py"
+    dodo.write_bytes(dodo.read_bytes().replace(b"\n", b"\r\n"))
+    assert "wrote dodo.py" not in repo.ok("harbor-init").out
+    assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
+
+
+def test_a_committed_env_file_stays_where_git_tracks_it(repo):
+    commit(repo, {"tasks": tasks(more={"environment/.env": "PORT=80\n"})})
+    assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
+
+
+def test_a_file_that_one_task_has_not_committed_stays(repo):
+    commit(repo, {"tasks": tasks("abc", {"tests/conftest.py": ""}) | tasks("d")})
+    write(repo.path, {"tasks/d/tests/conftest.py": "# An experiment.\n"})
+    assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
 
 
 def test_each_dataset_of_a_monorepo_gets_its_own_layer(repo):

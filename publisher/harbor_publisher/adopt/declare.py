@@ -60,7 +60,7 @@ def declare(root: str, sources: Mapping[str, list[str]]) -> list[Declared]:
         dataset = Declared(path, output, name, exclude)
         if _can_have_root_files(source):
             # Without sync_digests, the first edit of a task makes the manifest stale.
-            sync_digests = manifest_in(source) is not None
+            sync_digests = _will_publish_a_manifest(source)
             extra_files = _readme_and_licences(source)
             dataset = dataset._replace(sync_digests=sync_digests, extra_files=extra_files)
         datasets.append(dataset)
@@ -84,6 +84,13 @@ def _holds_only_outputs(folder: str) -> bool:
 def _can_have_root_files(source: str) -> bool:
     """A single task cannot have files at the output's root: its README belongs to the task."""
     return os.path.isdir(source) and (not is_task(source) or has(f"{source}/{ROWS_FILE}"))
+
+
+def _will_publish_a_manifest(source: str) -> bool:
+    """A broken manifest counts, since dodo.py must still be right once the user has fixed it."""
+    with collecting([]):
+        return bool(Manifest.read(f"{source}/{MANIFEST}").published)
+    return has(f"{source}/{MANIFEST}")
 
 
 def manifest_in(source: str) -> Manifest | None:

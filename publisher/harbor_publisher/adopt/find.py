@@ -25,6 +25,9 @@ def find_sources(root: str, notes: list[str]) -> dict[str, list[str]]:
         return {}
     folder_of = {task: _dataset_folder(task, root) for task in tasks}
     sources = {folder for folder in folder_of.values() if folder}
+    if _awaits_its_first_task(f"{root}/tasks") and not any(map(_has_own_tasks, sources)):
+        notes += _left_out(tasks, root)
+        return {}
     if certain := _certain_sources(sources, root):
         sources = certain
     elif sources:
@@ -47,6 +50,20 @@ def find_sources(root: str, notes: list[str]) -> dict[str, list[str]]:
     }
     notes += _left_out([task for task in tasks if task not in adopted], root)
     return excluded
+
+
+def _awaits_its_first_task(folder: str) -> bool:
+    """Tell whether a folder is empty but for files such as .gitkeep and README.md."""
+    if not os.path.isdir(folder):
+        return False
+    return all(name.startswith((".", "README")) for name in os.listdir(folder))
+
+
+def _has_own_tasks(source: str) -> bool:
+    """Tell whether a manifest shows that the tasks in `source` are no fixtures."""
+    if _awaits_its_first_task(f"{source}/tasks"):
+        return bool(_listed_tasks(source))
+    return has(f"{source}/{MANIFEST}")
 
 
 def _certain_sources(sources: set[str], root: str) -> set[str]:

@@ -19,8 +19,8 @@ class Repository:
     """The git repository that holds a folder, as it is when this object is made."""
 
     def __init__(self, folder: str) -> None:
-        self._top = folder
-        self._top = self._git("rev-parse", "--show-toplevel").removesuffix("\n")
+        self.top = folder
+        self.top = self._git("rev-parse", "--show-toplevel").removesuffix("\n")
         self.blobs: dict[str, str] = {}
         """The object id that the index has for each tracked path."""
         self.committed: set[str] = set()
@@ -30,7 +30,7 @@ class Repository:
         for line in items(self._git("ls-files", "-z", "-v", "--stage")):
             fields, _, name = line.partition("\t")
             tag, mode, blob, _ = fields.split()
-            path = f"{self._top}/{name}"
+            path = f"{self.top}/{name}"
             self.blobs[path] = blob
             # A tag other than H means that git was told not to look at the file.
             if tag == "H" and name not in changed:
@@ -46,16 +46,22 @@ class Repository:
         if self._setting("core.sparseCheckout", default=False):
             message = "--share cannot check the tasks that a sparse checkout leaves out"
             advice = "run `git sparse-checkout disable`, or use a full clone"
-            raise refused("init-failed", self._top, message, help=advice)
+            raise refused("init-failed", self.top, message, help=advice)
         for path in self._absent:
             if inside(path, source):
                 message = "git tracks this path, but it is not checked out for --share to check"
                 advice = "use a clone that was made with `git clone --recurse-submodules`"
                 raise refused("init-failed", path, message, help=advice)
+        for path in self.blobs:
+            is_config = os.path.basename(path) in ("task.toml", "task.template.toml")
+            if is_config and inside(path, source) and not os.path.lexists(path):
+                message = "git still has this deleted task, so --share cannot check it"
+                advice = "commit the deletion, or bring the task back with `git restore`"
+                raise refused("init-failed", path, message, help=advice)
 
     def blob_at(self, file: str, path: str) -> str:
         """Return the object id that `git add` would give `file` if it were at `path`."""
-        place = os.path.relpath(path, self._top)
+        place = os.path.relpath(path, self.top)
         return self._git("hash-object", f"--path={place}", "--", file).strip()
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
@@ -84,9 +90,9 @@ class Repository:
     def _git(self, *arguments: str, stdin: Iterable[str] = ()) -> str:
         statuses = (0, 1) if arguments[0] == "check-ignore" else (0,)  # 1: nothing is ignored.
         try:
-            return git(self._top, *arguments, stdin=stdin, ok=statuses)
+            return git(self.top, *arguments, stdin=stdin, ok=statuses)
         except GitError as error:
             message = "--share removes only what git has committed, and git cannot say what that is"
             advice = "commit the tasks to a git repository, or leave out --share"
-            problem = Problem("init-failed", self._top, message, help=advice, detail=str(error))
+            problem = Problem("init-failed", self.top, message, help=advice, detail=str(error))
             raise Refused(problem) from None

@@ -8,6 +8,7 @@ from stat import S_ISREG, S_IXUSR
 from typing import NamedTuple
 
 from ..base.diagnostics import count
+from ..base.private import GitFiles
 from ..base.problems import refused
 from ..model.entries import Content, content_of, copies, file_digest
 from ..model.layout import is_covered, rendered_name
@@ -138,6 +139,8 @@ def _removable(
             return "git applies it to the folder that it is in"
         if rendered_name(name):
             return "a layer treats a .template file differently"
+        if GitFiles().why_private(name):
+            return "it would count as a private file in the layer, until git tracks it there"
         if f"{layer}/{path}" in ignored:
             return "git would ignore it in the layer"
         if f"{folder}/{path}" not in git.committed:
@@ -152,6 +155,10 @@ def _removable(
             return "its folder is read-only"
         return ""
 
+    def clone_lacks(folder: str, path: str) -> bool:
+        is_in_git = any(f"{folder}/{name}" in git.blobs for name in _NEVER_MOVED)
+        return f"{folder}/{path}" in ignored or (is_in_git and f"{folder}/{path}" not in git.blobs)
+
     moves = {}
     for path, same in copies_of.items():
         blob = git.blob_at(f"{same[0]}/{path}", f"{layer}/{path}")
@@ -159,8 +166,10 @@ def _removable(
         free = [folder for folder in same if not obstacles[folder]]
         for reason, number in Counter(filter(None, obstacles.values())).items():
             kept.append(f"{path} in {count(number, 'task')}: {reason}")
-        if free and any(f"{folder}/{path}" in ignored for folder in files):
-            kept.append(f"{path}: git ignores it in a task, so a clone of that task would gain it")
+        if free and any(clone_lacks(folder, path) for folder in files):
+            kept.append(
+                f"{path}: git does not track it in one task, so a clone would gain it there"
+            )
         elif len(free) >= _MIN_COPIES:
             moves[path] = free
     return moves

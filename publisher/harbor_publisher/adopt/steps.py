@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
+from ..base.names import inside
 from ..base.problems import Problem, Refused, os_errors, refused
 from ..base.reading import MAX_SCRIPT, read_bytes
 from .declare import Declared, declare, free_name
@@ -25,7 +27,8 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
     sources = named_sources(root, folders, notes) if folders else find_sources(root, notes)
     datasets = declare(root, sources or {f"{root}/tasks": []})
     dodo, gitignore = f"{root}/dodo.py", f"{root}/.gitignore"
-    old_dodo = _read(dodo)
+    if old_dodo := _read(dodo):
+        old_dodo = old_dodo.replace(b"\r\n", b"\n")  # git may have checked it out with CRLF.
     if old_dodo is not None and old_dodo != dodo_text(datasets).encode():
         raise _existing_dodo_error(dodo, old_dodo, datasets, share)
     ignores = ignore_lines(_read(gitignore) or b"", os.path.dirname(datasets[0].output))
@@ -35,6 +38,7 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
         notes += [line for dataset in datasets for line in survey(root, dataset)]
     if sources and share:
         git = Repository(root)
+        _refuse_outer_dodo(root, git.top)
         top = free_name("shared", lambda name: os.path.lexists(f"{root}/{name}"))
         for dataset in datasets:
             layer = f"{top}/{dataset.name}" if len(datasets) > 1 else top
@@ -47,7 +51,7 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
         if not sources:
             with edits.creating(f"{root}/tasks/hello") as draft:
                 _write_starter(draft)
-            notes.append("found no task, so wrote an example in tasks/hello")
+            notes.append("found no task to adopt, so wrote an example in tasks/hello")
         for sharing in sharings:
             write_layer(root, sharing, edits)
         if (new_dodo := dodo_text(datasets).encode()) != old_dodo:
@@ -80,6 +84,17 @@ def _read(path: str) -> bytes | None:
     if os.path.islink(path) or not os.path.isfile(path):
         raise refused("init-failed", path, "this path is not a regular file")
     return read_bytes(path, MAX_SCRIPT)
+
+
+def _refuse_outer_dodo(root: str, top: str) -> None:
+    """Refuse to share below another dodo.py, which would build the tasks without the new layer."""
+    for folder in Path(root).parents:
+        dodo = f"{folder}/dodo.py"
+        is_outer_dodo = inside(dodo, top) and os.path.isfile(dodo)
+        if is_outer_dodo and b"doit_harbor" in read_bytes(dodo, MAX_SCRIPT):
+            message = "this dodo.py may publish the same tasks, and would not know the new layer"
+            advice = "run `doit harbor-init --share` in its folder"
+            raise refused("init-failed", dodo, message, help=advice)
 
 
 def _existing_dodo_error(path: str, text: bytes, datasets: list[Declared], share: bool) -> Refused:
