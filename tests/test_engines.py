@@ -154,6 +154,19 @@ def test_a_local_base_is_built_for_the_engines_own_platform(repo, engine, name):
     assert rig.ok("images", "format=json").dataset["images"]["built"] == []
 
 
+@pytest.mark.parametrize("name", ENGINES)
+def test_an_image_that_is_made_from_a_base_is_not_taken_for_it(repo, engine, name):
+    repo.declare(f"images=Images(bases=[Base('base', 'base/Dockerfile')], engine='{name}')")
+    write(repo.path, {"base": {"Dockerfile": COPIES, "in.txt": "ours"}})
+    write(repo.path, {"patch/Dockerfile": "FROM base\nRUN echo patched >/in.txt\n"})
+    repo.add({"a": task({"environment/Dockerfile": "FROM base\n"})})
+    rig = engine(name)
+    rig.ok("images")
+    rig.run(name, "build", "--tag", "base", "patch")
+    rig.ok("images")
+    assert inside(rig, "base", "cat", "/in.txt") == "ours"
+
+
 def on_a_local_base(repo, engine):
     """Declare a task whose oracle passes only if its base says "good", and that waits to play."""
     wait = """

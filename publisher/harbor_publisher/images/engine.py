@@ -7,9 +7,14 @@ from pathlib import Path
 
 from ..base.problems import Problem, Refused, refused
 from ..base.processes import ending, run_tied
+from ..model.keys import key_of
 from .build_folders import Build, BuildFolder, BuildFolders
 
 _LABEL = "doit-harbor.content"
+_LABEL_IF_TAGGED = (
+    'label={{$label := index .Config.Labels "%s"}}'
+    '{{range .RepoTags}}{{if eq . "%s"}}{{$label}}{{end}}{{end}}'
+)
 _MOST_LINES = 15
 _DIGEST = re.compile(r'(?:^|"containerimage\.digest":\s*")(sha256:[0-9a-f]{64})')
 """This matches Podman's digest file, and Docker's metadata."""
@@ -49,14 +54,18 @@ class Engine:
         return found[1]
 
     def label_of(self, name: str) -> str | None:
-        """Return the label that `build_local` gave an image, or None if the engine lacks it."""
-        template = f'label={{{{index .Config.Labels "{_LABEL}"}}}}'
+        """Return the label that `build_local` gave an image, or None if the engine lacks it.
+
+        An image that someone made from ours inherits the label but not the second tag, and gets "".
+        """
+        template = _LABEL_IF_TAGGED % (_LABEL, _second_tag(name))
         status, log = self._run("image", "inspect", "--format", template, name)
         found = re.search(r"^label=(.*)$", log, re.MULTILINE)
         return found[1] if found and not status else None
 
     def build_local(self, build: Build, name: str, label: str, platform: str) -> None:
-        options = ["--platform", platform, "--tag", name, "--label", f"{_LABEL}={label}"]
+        options = ["--platform", platform, "--tag", _second_tag(name), "--tag", name]
+        options += ["--label", f"{_LABEL}={label}"]
         if self._program == "docker":
             options.append("--load")
         with self._folders.write(build) as folder:
@@ -141,6 +150,10 @@ class Engine:
         except OSError as error:
             message = f"`{self._program}` cannot be started: {error.strerror}"
             raise refused("engine-unavailable", self._dodo, message) from None
+
+
+def _second_tag(base: str) -> str:
+    return f"localhost/doit-harbor-base:{key_of(base)}"
 
 
 def _digests_in(log: str) -> list[str]:
