@@ -16,8 +16,8 @@ import yaml
 import stand_in_engine
 from repo import finish
 from stand_in_engine import calls
-from support import PROJECT, names, needs, needs_bwrap, rig, write
-from test_docs import files_of, page, without_docker
+from support import PROJECT, names, needs, needs_bwrap, rig, task, write
+from test_docs import GIT, files_of, page, without_docker
 
 SETUP = ".github/actions/setup/action.yml"
 [LOGIN_STEP] = re.findall(r"```text\n(.*?)```", page("ci.md"), re.DOTALL)
@@ -33,7 +33,7 @@ shift 3
 declare -A option
 while [ $# -gt 0 ]; do
     case $1 in
-    --draft | --draft=false | --yes) option[$1]=1 && shift ;;
+    --draft | --draft=false | --prerelease | --yes) option[$1]=1 && shift ;;
     --*) option[$1]=$2 && shift 2 ;;
     *) assets+=("$1") && shift ;;
     esac
@@ -52,9 +52,10 @@ download)
 upload)
     for file in "${assets[@]}"; do [ ! -e "$release/${file##*/}" ]; cp "$file" "$release"; done ;;
 create)
-    [ -n "${option[--draft]}" ]
     mkdir "$release"
     cp "${assets[@]}" "$release"
+    if [ -n "${option[--prerelease]}" ]; then exit; fi
+    [ -n "${option[--draft]}" ]
     cp "${option[--notes-file]}" "$release/.notes"
     echo "${option[--title]}" >"$release/.title"
     echo "${option[--target]}" >"$release/.target" ;;
@@ -82,6 +83,29 @@ def test_the_commit_script_stops_at_a_nested_repository(repo):
     write(repo.path, {"dist/harbor/a/environment/repo/.git/HEAD": ""})
     result = finish(repo.spawn("sh", "-c", WITH_IMAGES["commit.sh"]))
     assert result.status == 1 and "git cannot store" in result.out
+
+
+@pytest.mark.parametrize("locks", [["harbor.lock"], ["harbor.lock", "images.lock"]])
+def test_the_changelogs_steps_bring_the_locks_to_main(repo, locks):
+    changelog = (PROJECT / "CHANGELOG.md").read_text().partition("### Leaving the `release`")[2]
+    steps = re.search(r"```sh\n(.*?)```", changelog, re.DOTALL)[1]
+    if "images.lock" not in locks:
+        steps = re.sub(r".*only if you have.*\n", "", steps)
+    repo.declare("lock='harbor.lock'")
+    repo.add({"a": task(name="org/a")})
+    github = GitHub(repo, {"dodo.py": (repo.path / "dodo.py").read_text()})
+    shutil.rmtree(github.hub / "passes")
+    repo.git("switch", "--create", "release")
+    repo.ok("release")
+    github.push(dict.fromkeys(["passes/1.jsonl", *locks[1:]], ""), "release")
+    repo.git("switch", "main")
+    repo.git("remote", "add", "origin", github.origin)
+
+    said = repo.run("bash", "-ec", steps, env={"GH_TOKEN": "write", **GIT}).out
+    assert "1.0.0: no change" in said
+    assert repo.git("diff", "--name-only", "origin/main", "origin/locks").split() == locks
+    assert repo.git("status", "--porcelain") == ""
+    assert "1.jsonl" in names(github.hub / "passes")
 
 
 class GitHub:
@@ -195,6 +219,7 @@ def test_a_release_reaches_users_only_with_its_lock_on_main(repo):
     repo.git("push", github.origin, "first")
     github.run("publish", "first", ok=False)
 
+    assert "played hello-file" not in github.run("pull-request", "next-release")
     github.push({"examples/hello-file/README.md": "Two."})
     github.merge("next-release")
     github.run("publish")
