@@ -54,7 +54,7 @@ OF_SOME_COMMANDS = {
     "repeat": Variable("3", "play each case this many times", _number),
     "environment": Variable("podman", "in place of the declared one", str),
     "shard": Variable("3/8", "play the third of eight parts", _shard),
-    "passes": Variable("DIR", "read verdicts from this folder, and add to it", _path),
+    "passes": Variable("DIR", "read passes from this folder, and add to it", _path),
 }
 """A dodo.py that reads one of these keeps it for itself."""
 VARIABLES = OF_SOME_COMMANDS | OF_EVERY_COMMAND

@@ -98,5 +98,6 @@ def check_reward(
     if case.role == "oracle" and reward < passing:
         return Problem("oracle-failed", "", f"{who} scored {reward:g}, below {passing:g}")
     if case.role != "oracle" and reward >= passing:
-        return Problem(f"{case.kind}-passed", "", f"{who} scored {reward:g}, which passes")
+        message = f"{who} scored {reward:g}, which is a passing reward"
+        return Problem(f"{case.kind}-passed", "", message)
     return None
