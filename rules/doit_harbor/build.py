@@ -62,14 +62,13 @@ class Build:
         """The run has these commands for the dataset, in this order."""
         self.asked_tasks: list[str] = []
         """The run has the stage targets of these tasks."""
-        self.named_tasks: set[str] = set()
-        """The stage targets of these tasks are on the command line."""
         self.will_stage = False
         """This is true if the run builds any task of the dataset."""
+        self.asked_before_staging: list[str] = []
+        """These commands run before any task is built."""
 
-        self.succeeded: set[str] = set()
-        """These commands have done their job."""
         self.failed: set[str] = set()
+        """These commands have started, and have not done their job."""
         self.output_digest = ""
         self.steps: dict[object, Any] = {}
         """`once` keeps the result of each step here."""

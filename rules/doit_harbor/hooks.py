@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -38,6 +38,7 @@ class RunHooks:
         self._targets: dict[str, _Target] = {}
         self._asked: list[Build] = []
         self._out: Any = None
+        self._err: Any = None
 
     def register(
         self, task: dict[str, Any], build: Build | None = None, task_id: str = ""
@@ -66,9 +67,11 @@ class RunHooks:
         run = self._run
         run.has_started, run.forced, run.workers = True, graph.forced, graph.workers
         run.would_run = partial(self._would_run, graph)
+        for build in self._builds:
+            build.after = graph.expand(build.after)
         self._restore_dependencies(graph)
         self._leave_out_unnamed(graph)
-        order = [name for name in graph.reached_from(graph.selected) if self.owns(name)]
+        order = graph.reached_from(graph.selected)
         self._note_what_is_asked(order, graph)
         for build in self._asked:
             build.faults += usage.misuses(build)
@@ -77,13 +80,14 @@ class RunHooks:
             if self._asked:
                 is_document = run.variables.format in ("json", "markdown")
                 self._out = take_streams(is_document or self._prints_folders(), held)
+                self._err = sys.stderr
             yield
 
     def _restore_dependencies(self, graph: Graph) -> None:
         """`doit -s` drops them, but neither a check nor an `after` task may be skipped."""
         for name, target in self._targets.items():
             if not graph.task_dep(name):
-                graph.task_dep(name).extend(target.task_dep)
+                graph.task_dep(name).extend(graph.expand(target.task_dep))
 
     def _leave_out_unnamed(self, graph: Graph) -> None:
         """Nobody types every command, so doit is then running all tasks, or all of a pattern."""
@@ -98,17 +102,17 @@ class RunHooks:
         return not target or (target.command in IN_A_RUN_OF_ALL and not target.task_id)
 
     def _note_what_is_asked(self, order: list[str], graph: Graph) -> None:
-        selected = set(graph.selected)
-        for name in order:
+        for name in filter(self.owns, order):
             build, command, task_id, _ = self._targets[name]
             if not build or (not task_id and graph.is_ignored(name)):
                 continue
+            build.will_stage |= self._commands[command].needs_stage
             if task_id:
                 build.asked_tasks.append(task_id)
-                build.named_tasks.update([task_id] if name in selected else [])
             else:
                 build.asked.append(command)
-            build.will_stage |= self._commands[command].needs_stage
+            if not build.will_stage:
+                build.asked_before_staging.append(command)
         self._asked = [build for build in self._builds if build.asked or build.asked_tasks]
 
     def _keep_order(self, order: list[str], graph: Graph) -> None:
@@ -117,18 +121,21 @@ class RunHooks:
         doit would take them in any order once an `after` task has run in one of its workers.
         """
         previous: dict[Build, str] = {}
-        for name in order:
+        for name in filter(self.owns, order):
             build, command, task_id, _ = self._targets[name]
             if build and build.faults:
                 graph.task_dep(name).clear()  # It is going to fail, so no `after` task need run.
             elif build:
                 if build in previous:
                     graph.task_dep(name).append(previous[build])
+                if not self._commands[command].needs_after:  # As in `doit generate status`.
+                    earlier = order[: order.index(name)]
+                    graph.task_dep(name).extend(set(build.after).intersection(earlier))
                 if not task_id and command in build.asked:
                     previous[build] = name
 
     def _would_run(self, graph: Graph, names: list[str]) -> dict[str, bool | None]:
-        theirs = (name for name in graph.reached_from(names) if not self.owns(name))
+        theirs = (name for name in graph.reached_from(graph.expand(names)) if not self.owns(name))
         return {name: graph.would_run(name) for name in theirs}
 
     def _prints_folders(self) -> bool:
@@ -153,28 +160,33 @@ class RunHooks:
         with run.held:
             run.save_verdicts()
             doit.Globals.dep_manager.close()
-        for build in self._asked if not ok else ():
-            self._account_for_stop(build, graph)
-        ok = ok and not cut_short and all(build.outcome.ok for build in self._asked)
-        write_report(
-            [build.outcome for build in self._asked],
-            run.variables.format,
-            self._out,
-            ok=ok,
-            cut_short=cut_short,
-            prints=self._prints_folders(),
-            harbor=run.installed.version,
-            base=run.workdir,
-        )
+        if cut_short or not ok:
+            for build in self._asked:
+                self._account_for_stop(build, graph)
+        ok = ok and all(build.outcome.ok for build in self._asked)
+        # Under `-P thread`, a user's action may have left its own capture in `sys.stderr`.
+        with redirect_stderr(self._err):
+            write_report(
+                [build.outcome for build in self._asked],
+                run.variables.format,
+                self._out,
+                ok=ok,
+                cut_short=cut_short,
+                prints=self._prints_folders(),
+                harbor=run.installed.version,
+                base=run.workdir,
+            )
         if self._out.error and not isinstance(self._out.error, BrokenPipeError):
             print(f"error: the report was not written: {self._out.error.strerror}", file=sys.stderr)
             return False
         return ok
 
     def _account_for_stop(self, build: Build, graph: Graph) -> None:
-        """Without `continue`, doit stops at the first failure, and tells no other target."""
+        """After Ctrl-C, or a failure without `continue`, doit tells no other target."""
         outcome = build.outcome
-        outcome.failed |= not build.succeeded.issuperset(build.asked)
+        targets = [build.target(command) for command in build.asked]
+        targets += [build.target("stage", task_id) for task_id in build.asked_tasks]
+        outcome.failed |= not all(map(graph.has_succeeded, targets))
         if any(map(graph.has_failed, graph.reached_from(build.after))):
             outcome.failed = True
             message = f"a task that makes the source failed: after={build.after}"

@@ -12,15 +12,18 @@ They behave as doit's own for every task but ours. In a run, doit calls:
 import multiprocessing
 import os
 import pickle
+import queue
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from fnmatch import fnmatch
+from functools import partial
 from typing import Any, Protocol
 
 from doit import Globals, cmd_run, doit_cmd, runner
-from doit.exceptions import TaskFailed
+from doit.exceptions import InvalidTask, TaskFailed
 from doit.loader import load_tasks
 
 from doit_harbor_state import state_file
@@ -45,6 +48,13 @@ class Graph:
         found: list[str] = self._tasks[name].task_dep
         return found
 
+    def expand(self, names: Iterable[str]) -> list[str]:
+        """Replace each pattern with the tasks that it matches, as doit does in a `task_dep`."""
+        found = []
+        for name in names:
+            found += [one for one in self._tasks if fnmatch(one, name)] if "*" in name else [name]
+        return found
+
     def reached_from(self, names: Iterable[str]) -> list[str]:
         """Return these tasks and all that they need, each after what it needs."""
         done: dict[str, None] = {}
@@ -65,11 +75,19 @@ class Graph:
         return is_ignored(state().store, name)
 
     def has_failed(self, name: str) -> bool:
-        return name in self._nodes and self._nodes[name].run_status == "failure"
+        return self._status(name) == "failure"
+
+    def has_succeeded(self, name: str) -> bool:
+        return self._status(name) in ("successful", "up-to-date")
+
+    def _status(self, name: str) -> str | None:
+        return self._nodes[name].run_status if name in self._nodes else None
 
     def would_run(self, name: str) -> bool | None:
         """Tell whether a task's inputs or targets would make doit run it; None is unknown."""
         task, manager = self._tasks[name], Globals.dep_manager
+        if self.has_succeeded(name):
+            return False
         if task.loader or task.calc_dep:
             return None
         if not task.actions or self.is_ignored(name):
@@ -179,11 +197,19 @@ class _Serial(runner.Runner):
         with stopping_cleanly(), self._hooks.running(self._graph):
             if getattr(self.reporter, "outstream", False) is stdout:
                 self.reporter.outstream = sys.stdout
-            return super().run_all(task_dispatcher)
+            try:
+                return super().run_all(task_dispatcher)
+            except SystemExit as stop:
+                if stop.code or not self.final_result:
+                    raise
+                return self.final_result  # A user's `sys.exit(0)` must not hide undone work.
 
     def finish(self) -> Any:
         """Our report comes before the reporter's end, at which `-r json` gives stdout back."""
-        if self._hooks and not self._hooks.end(self._graph, not self.final_result):
+        error = sys.exception()
+        is_clean_exit = isinstance(error, SystemExit) and not error.code
+        ok = not self.final_result and (error is None or is_clean_exit)
+        if self._hooks and not self._hooks.end(self._graph, ok):
             self.final_result = self.final_result or runner.FAILURE
         return super().finish()
 
@@ -254,6 +280,18 @@ class _Processes(_Serial, runner.MRunner):
         self.process_task_result(node, self.execute_task(node.task))
         return False
 
+    def _run_start_processes(self, job_q: Any, result_q: Any) -> Any:
+        """doit would wait for ever for a worker that is killed, or after an exception in here."""
+        before = set(multiprocessing.active_children())
+        try:
+            workers = super()._run_start_processes(job_q, result_q)
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - before:
+                worker.terminate()
+            raise
+        result_q.get = partial(_next_result, result_q.get, workers)
+        return workers
+
     def execute_task_subprocess(self, *args: Any) -> None:
         """doit's workers would wait for ever if a signal ended the run while it built our tasks."""
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -267,3 +305,13 @@ class _Processes(_Serial, runner.MRunner):
             return bool(pickle.dumps(task))
         except (pickle.PicklingError, AttributeError, TypeError):
             return False
+
+
+def _next_result(get: Callable[..., Any], workers: list[multiprocessing.Process]) -> Any:
+    """doit reports an `InvalidTask` without a traceback, and stops its other workers."""
+    while True:
+        with suppress(queue.Empty):
+            return get(timeout=0.2)
+        for code in filter(None, (worker.exitcode for worker in workers)):
+            how = f"by signal {-code}" if code < 0 else f"with status {code}"
+            raise InvalidTask(f"a process that ran one of your doit tasks ended {how}")

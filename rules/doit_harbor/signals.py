@@ -7,10 +7,22 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import TracebackType
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _ECHO_SECONDS = 1
 """`timeout` and make send each signal twice."""
+
+
+def hide_interrupt_traceback() -> None:
+    """Ctrl-C may also come while tasks load, or in a command such as `doit clean`."""
+
+    def show(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if kind is not KeyboardInterrupt:
+            sys.__excepthook__(kind, error, trace)
+
+    if sys.excepthook is sys.__excepthook__:
+        sys.excepthook = show
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def _find_task(build: Build, task_id: str) -> TaskSource | None:
     if task := source.tasks.get(task_id):
         return task
     raise_any(source.problems_of(task_id))
-    if task_id in build.named_tasks:
+    if build.target("stage", task_id) in sys.argv:
         hint = "`doit list --all stage` shows the targets"
         raise refused("no-tasks", source.folder, f"there is no task {task_id}", help=hint)
     return None

@@ -20,6 +20,7 @@ from .build import Build, make_builds
 from .commands import Command, available_commands
 from .declare import Dataset, reject
 from .hooks import RunHooks
+from .signals import hide_interrupt_traceback
 
 TaskDict = dict[str, Any]
 
@@ -29,6 +30,7 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[TaskDict]]:
     if not datasets or not all(isinstance(dataset, Dataset) for dataset in datasets):
         reject("harbor_rules takes one or more Dataset(...), each as an argument of its own")
     dodo = runner.dodo_file()
+    hide_interrupt_traceback()
 
     def task_publish() -> Iterator[TaskDict]:
         builds = make_builds(dodo, datasets, runner.variables(), runner.state())
@@ -107,7 +109,6 @@ def _run_command(command: Command, build: Build) -> Any:
     except Refused as refusal:
         return _failure(build, refusal)
     build.failed.remove(command.name)
-    build.succeeded.add(command.name)
     # doit stores what an action returns, and `result_dep("publish")` compares it.
     return {"digest": build.output_digest} if command.name == "publish" else None
 

@@ -361,7 +361,8 @@ def test_no_private_file_is_pushed(repo):
 
 
 def test_images_cannot_come_between_a_build_and_its_publish(repo):
-    assert repo.fails("check", "images", "publish").codes == ["bad-variable"]
+    for first in ("check", "stage", "stage:src/a"):
+        assert repo.fails(first, "images", "publish").codes == ["bad-variable"]
     assert "a needs upper:latest: run `doit images`" in repo.ok("preview", "only=a").err
     repo.ok("check", "images")
     assert "doit images" not in repo.ok("preview", "only=a").err

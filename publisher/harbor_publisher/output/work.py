@@ -123,8 +123,12 @@ def rescue(output: Output) -> None:
     was_output = [tree for tree in (output.stage, output.previous) if marked_in(tree)]
     for tree in (output.spare, *was_output):
         names = names_in(tree) - marked_in(tree)
-        if names and tree == output.spare:  # A commit links the staged tasks into it.
-            names -= marked_in(output.path) | names_in(output.stage)
+        if names and tree == output.spare:
+            names -= marked_in(output.path)
+            # A commit that died has linked staged tasks into the spare. Only the stage shows that.
+            for name in names & names_in(output.stage):
+                discard(output, f"{tree}/{name}")
+                names.remove(name)
         for name in sorted(names):
             if not name.startswith(".harbor-") and not is_junk(f"{tree}/{name}"):
                 set_aside(output, f"{tree}/{name}")

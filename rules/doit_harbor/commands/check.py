@@ -29,8 +29,9 @@ class CheckedDataset(NamedTuple):
 
 
 def stage(build: Build) -> None:
-    open_stage(build).finish()
-    if build.outcome.failed_tasks:
+    staged = open_stage(build)
+    staged.finish()
+    if build.outcome.failed_tasks or len(staged.tasks) < len(build.found.part.tasks):
         raise Refused()
 
 

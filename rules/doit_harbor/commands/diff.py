@@ -36,8 +36,8 @@ def diff(build: Build) -> None:
         _diff_with_folder(build, tasks, root, folder)
     elif other:
         _diff_with_revision(build, tasks, root, other)
-    elif root.release:
-        outcome.diff = root.release.diff._replace(title=build.hub_name)
+    elif root.release:  # A release before it has the same diff, and more to say of it.
+        outcome.diff = outcome.diff or root.release.diff._replace(title=build.hub_name)
     else:
         outcome.notes.append("it has no lock, so it was not compared")
 
@@ -85,6 +85,10 @@ def misuses(build: Build) -> Iterator[Problem]:
     has_lock = any(one.options.lock for one in build.all if one.is_asked("diff"))
     if not has_lock and not run.variables.against:
         yield Problem("no-lock", run.dodo, "`doit diff` needs a lock, or against=")
+    elif run.variables.against and build.is_asked("release") and build.options.lock:
+        message = "one report cannot hold both a release and a diff with against="
+        help = "run `doit diff against=...` and `doit release` one after the other"
+        yield Problem("bad-variable", run.dodo, message, help=help)
 
 
 def write_snapshot(build: Build) -> None:

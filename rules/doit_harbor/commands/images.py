@@ -89,9 +89,9 @@ def misuses(build: Build) -> Iterator[Problem]:
     elif run.variables.refresh and not any(one and one.repository for one in declared):
         message = "refresh= replaces pushed images, but Images has no repository"
         yield Problem("bad-variable", run.dodo, message, help="give it one, or leave refresh= out")
-    at = build.asked.index("images")
-    builds_before = {*build.asked[:at]} & {"check", "grade", "trial", "diff", "publish", "release"}
-    if builds_before and {*build.asked[at:]} & {"trial", "diff", "publish", "release"}:
+    later = set(build.asked[build.asked.index("images") :])
+    is_late = "images" not in build.asked_before_staging
+    if is_late and later & {"trial", "diff", "publish", "release"}:
         message = "the tasks would be built before `images`, and then used without their pins"
         yield Problem("bad-variable", run.dodo, message, help="write `images` first")
 

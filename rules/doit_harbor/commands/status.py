@@ -14,6 +14,9 @@ from ..requirements import name_clashes, namesakes, unused_bases, version_clashe
 def status(build: Build) -> None:
     build.require_success("images", "publish", "release")
     outcome, problems = build.outcome, []
+    if not build.is_generated:  # An `after` task may have run since dodo.py was loaded.
+        build.found = build.find()
+        outcome.tasks = len(build.found.whole.tasks)
     changes, result = _pending(build)
     assert result.root
     outcome.headline = headlines.output_is_current(outcome, build.run.workdir)
@@ -42,7 +45,7 @@ def status(build: Build) -> None:
 
 
 def _pending(build: Build) -> tuple[list[Change], DatasetResult]:
-    # A look of its own, since a publish or its generators may have run since the last one.
+    # It takes a look of its own, since a publish may have run since the last one.
     source = build.found.whole
     inspection = Inspection(source, build.look_anew(source), build.recall)
     places = {id: at for at, id in enumerate(source.tasks)}

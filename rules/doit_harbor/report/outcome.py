@@ -57,7 +57,9 @@ class Outcome:
 
     @property
     def ok(self) -> bool:
-        return not self.failed and not any(self.strict or is_error(one) for one in self.warnings)
+        if self.failed or self.problems:
+            return False
+        return not any(self.strict or is_error(one) for one in self.warnings)
 
     @property
     def up_to_date(self) -> int:

@@ -63,10 +63,10 @@ def _headline(outcome: Outcome, base: str, cut_short: bool) -> str:
     """Choose the first line. A changed output is reported whatever happened after it."""
     if outcome.published:
         return headlines.published(outcome, base)
-    if cut_short:
-        return "interrupted; finished work is kept"
     if outcome.ok:
         return outcome.headline or headlines.checked(outcome)
+    if cut_short:
+        return "interrupted; finished work is kept"
     return outcome.headline_of_failure or f"failed; {relative(outcome.output, base)} is unchanged"
 
 
