@@ -55,3 +55,15 @@ def test_the_nearest_repository_answers(src):
 def test_a_repository_that_git_cannot_read_gives_its_message(src):
     write(src, {".git": "gitdir: /absent\n", "a/x": ""})
     assert "not a git repository" in ask_git([f"{src}/a"])[f"{src}/a"].error
+
+
+@pytest.mark.parametrize("is_submodule", [True, False])
+def test_a_repository_inside_the_folder_answers_for_its_own_files(src, is_submodule):
+    inner = {".gitignore": "*.key", "k.key": "", ".env": "", "t/.env.local": ""}
+    git(write(src, {"a/lib": inner}), "init")
+    git(src / "a/lib", "init")
+    git(src / "a/lib", "add", ".env")
+    if is_submodule:
+        git(src, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},a/lib")
+        git(src, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},a/not-cloned")
+    assert private(src / "a") == ["lib/k.key", "lib/t/.env.local"]

@@ -68,3 +68,46 @@ def test_nothing_is_published_if_git_cannot_answer(src):
     text = refusal(src, {".git": "gitdir: /absent\n", "a": task()})
     assert codes(text) == ["git-failed"]
     assert publish_harbor(src, "out", silence=["git-failed"]).ok
+
+
+def test_a_preview_is_not_made_with_a_private_file(tracked):
+    write(tracked.path, {"src/a/tests/deploy.pem": "secret"})
+    result = tracked.fails("preview", "only=a")
+    assert (result.codes, result.out) == (["private-file"], "")
+    assert not list(tracked.path.glob("**/preview/a"))
+    tracked.declare("silence={'private-file': ['a/tests/deploy.pem']}")
+    tracked.ok("preview", "only=a")
+    assert list(tracked.path.glob("**/preview/a/tests/deploy.pem"))
+
+
+@pytest.mark.parametrize("name", ["deploy.pem", ".env"])
+@pytest.mark.parametrize("named_by", ["extra_files", "manifest", "Shared"])
+def test_a_private_file_that_is_named_by_itself_is_refused(tracked, name, named_by):
+    tracked.add({name: "secret"})
+    if named_by == "manifest":
+        tracked.add({"dataset.toml": f'[dataset]\nname = "o/d"\n[[files]]\npath = "{name}"\n'})
+    settings = {
+        "extra_files": f"extra_files=[{name!r}]",
+        "manifest": "",
+        "Shared": f"shared=[Shared('src/{name}', into='tests/named')]",
+    }
+    tracked.declare(settings[named_by])
+    assert "private-file" in tracked.fails("publish").codes
+    tracked.git("add", "-f", f"src/{name}")
+    tracked.ok("publish")
+
+
+def test_files_in_a_folder_that_is_ignored_as_a_whole_are_generated(tracked):
+    made = {"build/tool": "", "src/t/rows/r1/tests/picture": ""}
+    write(tracked.path, made | {".gitignore": "build/\nrows/\n"})
+    tracked.declare("shared=[Shared('build/tool', into='tests/tool')]")
+    tracked.ok("publish")
+    assert {"r1/tests/tool", "r1/tests/picture"} <= set(files(tracked.out))
+
+
+def test_the_help_for_many_files_allows_their_folder_and_no_more(tracked):
+    write(tracked.path, {f"src/a/tests/keys/{number}/x.pem": "" for number in range(12)})
+    setting = 'silence={"private-file": ["a/tests/keys/*"]}'
+    assert setting in tracked.fails("publish").err
+    tracked.declare(setting)
+    tracked.ok("publish")

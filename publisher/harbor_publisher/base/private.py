@@ -12,6 +12,7 @@ TOOL_CACHES = frozenset(
     {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints"}
     | {".tox", ".nox", ".coverage", ".eslintcache"}
 )
+_SUBMODULE_MODE = "160000"
 _MOST_PATHSPECS = 20
 """git matches each file with each pathspec, so with more it is faster to list everything."""
 
@@ -48,7 +49,10 @@ class GitFiles(NamedTuple):
 
 
 def ask_git(folders: Iterable[str]) -> dict[str, GitFiles]:
-    """Ask each repository once about all of its `folders`, which are paths without links."""
+    """Ask each repository once about all of its `folders`, which are paths without links.
+
+    A file may stand for a folder. It is generated if git ignores the whole folder that holds it.
+    """
 
     @cache
     def work_tree(folder: str) -> str:
@@ -77,20 +81,44 @@ def _ask_repository(top: str, folders: set[str]) -> dict[str, GitFiles]:
     names = {folder[len(top) + 1 :].partition("/")[0] for folder in folders}
     scope = [f":(literal){name}" for name in names] if len(names) <= _MOST_PATHSPECS else []
     ignored = set(listed("ls-files", "-zoi", "--exclude-standard", "--directory", "--", *scope))
-    fixtures = filter(_is_env_file, listed("ls-files", "-z", "--", "*.env", "*.env.*"))
+    fixtures, nested = _fixtures_and_repositories(top, scope)
+    for repository in nested:
+        if not folders.isdisjoint(_lineage(repository)):
+            inner = _ask_repository(repository, {repository})[repository]
+            ignored.update(inner.ignored)
+            fixtures += inner.fixtures
 
     # git also lists a folder that merely holds nothing but ignored files. That is not generated.
-    covered = {f for f in folders if ignored and not ignored.isdisjoint(_lineage(f))}
+    covered = {
+        folder: os.path.dirname(folder) if os.path.isfile(folder) else folder
+        for folder in folders
+        if ignored and not ignored.isdisjoint(_lineage(folder))
+    }
     generated = set()
     if covered:
-        paths = [f"./{os.path.relpath(folder, top)}" for folder in covered]
+        paths = [f"./{os.path.relpath(folder, top)}" for folder in covered.values()]
         generated = set(listed("check-ignore", "-z", "--stdin", "--no-index", stdin=paths))
 
     ignored_in, fixtures_in = _by_folder(ignored, folders), _by_folder(fixtures, folders)
     answers = {f: GitFiles(ignored_in.get(f, ()), fixtures_in.get(f, ())) for f in folders}
-    for folder in covered:
-        answers[folder] = GitFiles() if folder in generated else GitFiles((folder,))
+    for folder, whole in covered.items():
+        answers[folder] = GitFiles() if whole in generated else GitFiles((folder,))
     return answers
+
+
+def _fixtures_and_repositories(top: str, scope: list[str]) -> tuple[list[str], list[str]]:
+    """List the tracked .env files, and the submodules and clones, which git does not look into."""
+    fixtures, repositories = [], []
+    options = "-zt", "--stage", "--others", "--exclude-standard"
+    for item in items(git(top, "ls-files", *options, "--", *scope)):
+        if item.startswith("? "):  # The path is untracked, and only a repository's ends in a /.
+            if item.endswith("/"):
+                repositories.append(f"{top}/{item[2:-1]}")
+        elif item.startswith(_SUBMODULE_MODE, 2):
+            repositories.append(f"{top}/{item.partition('\t')[2]}")
+        elif ".env" in item and _is_env_file(path := item.partition("\t")[2]):
+            fixtures.append(f"{top}/{path}")
+    return fixtures, [folder for folder in repositories if os.path.exists(f"{folder}/.git")]
 
 
 def _by_folder(paths: Iterable[str], folders: set[str]) -> dict[str, tuple[str, ...]]:

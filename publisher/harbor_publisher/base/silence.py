@@ -3,7 +3,7 @@
 import glob
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from .codes import ERRORS
@@ -40,23 +40,25 @@ class Silence:
 
 
 def setting_for(problems: Sequence[Problem]) -> str:
-    """Write the `silence=` that allows these problems, which have one code."""
-    patterns = list(dict.fromkeys(glob.escape(_name(problem)) for problem in problems))
-    if len(patterns) > _MOST_PATTERNS:
-        patterns = list(dict.fromkeys(_for_every_task(problem) for problem in problems))
-    if len(patterns) > _MOST_PATTERNS:
-        patterns = ["*"]
+    """Write a short `silence=` that allows these problems, which have one code, and little else."""
+    choices = (list(dict.fromkeys(patterns)) for patterns in _widening(problems))
+    patterns = next((one for one in choices if len(one) <= _MOST_PATTERNS), ["*"])
     return f"silence={json.dumps({problems[0].code: patterns}, ensure_ascii=False)}"
+
+
+def _widening(problems: Sequence[Problem]) -> Iterator[list[str]]:
+    """Yield lists of patterns that match all the problems: first files, then ever wider folders."""
+    names = [glob.escape(_name(problem)).split("/") for problem in problems]
+    for length in range(max(map(len, names)), 0, -1):
+        cut = [name if len(name) <= length else [*name[:length], "*"] for name in names]
+        yield ["/".join(name) for name in cut]
+        yield ["/".join(["*", *name[1:]]) for name in cut]
 
 
 def _name(problem: Problem) -> str:
     if not problem.task:
         return os.path.basename(problem.path)
     return f"{problem.task}/{problem.entry}" if problem.entry else problem.task
-
-
-def _for_every_task(problem: Problem) -> str:
-    return f"*/{glob.escape(problem.entry)}" if problem.entry else "*"
 
 
 def _listed(texts: Sequence[str]) -> list[str]:

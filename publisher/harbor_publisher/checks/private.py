@@ -1,28 +1,38 @@
-"""This check keeps private files from being published."""
+"""These checks keep private files from being published."""
 
+import os
 from collections.abc import Iterator
 
 from ..base.names import inside
+from ..base.private import GitFiles, ask_git
 from ..base.problems import Problem
+from ..model.entries import Entries
+from ..model.layout import MANIFEST
 from ..model.plan import Plan
 from ..plan.packaging import rules_in
 from ..source.reader import Reads
 
+LEAKS = ("private-file", "git-failed")
+"""With one of these codes, a copy of the task may hold a secret."""
+
 
 def private_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
-    reported = set()
     for folder, git in reads.git_files.items():
         if git.error:
-            message = "git cannot say which files are private"
-            yield Problem("git-failed", folder, message, detail=git.error)
-        for path, entry in plan.entries.items():
-            is_git = path.endswith("/.git")
-            if "/.git/" in path or not (is_git or path in plan.authored):
-                continue
-            if inside(entry.origin, folder) and (reason := git.why_private(entry.origin)):
-                reported.add(path)
-                message = f"{reason}, yet anyone who gets the task would have it"
-                yield Problem("private-file", entry.origin, message, entry=path)
+            yield _git_failure(folder, git)
+    # A row's folder lies in its template's, and may be generated although the template is not.
+    innermost_first = sorted(reads.git_files, key=len, reverse=True)
+    reported = set()
+    for path, entry in plan.entries.items():
+        is_git = path.endswith("/.git")
+        if "/.git/" in path or not (is_git or path in plan.authored):
+            continue
+        home = next((one for one in innermost_first if inside(entry.origin, one)), None)
+        if home and (reason := reads.git_files[home].why_private(entry.origin)):
+            reported.add(path)
+            message = f"{reason}, yet anyone who gets the task would have it"
+            advice = "delete it, or have the Dockerfile clone the repository" if is_git else ""
+            yield Problem("private-file", entry.origin, message, help=advice, entry=path)
     if gitignore := rules_in(plan.entries, ".gitignore"):
         for path, entry in plan.authored.items():
             if path not in reported and path != ".gitignore" and gitignore.lists(path):
@@ -32,3 +42,20 @@ def private_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
                 )
                 advice = "remove the file, or take it out of the task's .gitignore"
                 yield Problem("private-file", entry.origin, message, help=advice, entry=path)
+
+
+def private_root_files(entries: Entries) -> Iterator[Problem]:
+    """Check the files that `extra_files` and the manifest's `[[files]]` name."""
+    named = (entry for name, entry in entries.items() if name != MANIFEST)
+    paths = [os.path.realpath(entry.origin) for entry in named]
+    for path, git in ask_git(paths).items():
+        if git.error:
+            yield _git_failure(path, git)
+        if reason := git.why_private(path):
+            message = f"{reason}, yet anyone who gets the dataset would have it"
+            advice = "do not name it, or commit it with `git add -f` if it is no secret"
+            yield Problem("private-file", path, message, help=advice)
+
+
+def _git_failure(path: str, git: GitFiles) -> Problem:
+    return Problem("git-failed", path, "git cannot say which files are private", detail=git.error)

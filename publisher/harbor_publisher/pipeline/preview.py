@@ -7,7 +7,9 @@ from typing import Any
 
 from ..base.filesystem import exchange, remove
 from ..base.listing import look
-from ..base.problems import Problem, os_errors
+from ..base.problems import Problem, os_errors, raise_any
+from ..base.silence import Silence
+from ..checks.private import LEAKS
 from ..model.entries import Entries, content_of, hashed
 from ..model.layout import is_covered
 from ..model.plan import Plan
@@ -22,13 +24,21 @@ from .task import owned_by, read_task
 
 
 def preview(
-    reader: Reader, checkers: Checkers, task: TaskSource, on_written: Callable[[str], None]
+    reader: Reader,
+    checkers: Checkers,
+    task: TaskSource,
+    silence: Silence,
+    on_written: Callable[[str], None],
 ) -> tuple[Plan, list[Problem], dict[str, Any]]:
-    """Return the plan, warnings and verdicts. `on_written` gets the folder before any check."""
+    """Return the plan, warnings and verdicts. `on_written` gets the folder before any check.
+
+    A task with a private file gets no folder, since an agent would be run on it all the same.
+    """
     output = Output(reader.options.output)
     folder = f"{output.previews}/{task.id}"
     with owned_by(task):
         plan, reads = read_task(reader, task)
+        raise_any(silence.rest(task.own(one) for one in plan.problems if one.code in LEAKS))
         plan.entries = hashed(plan.entries)
         found = {path: status for path, status in look(folder).items() if not _is_foreign(path)}
         if differences(plan.entries, folder, found):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..base.problems import Problem, collecting, raise_any
 from ..checks.layers import overridden_files
+from ..checks.private import private_root_files
 from ..checks.task_data import Validation
 from ..model.changes import Change
 from ..model.layout import MARKER
@@ -45,6 +46,7 @@ def check_whole(
     if not source.is_part:
         with collecting(problems):
             root = plan_root(source, summaries, reader)
+            root.warnings.extend(private_root_files(root.entries))
             root.entries[MARKER] = marker([*source.tasks, *root.entries])
             root.warnings.extend(overridden_files(source, reader))
     return DatasetResult(summaries, root, problems, warnings)

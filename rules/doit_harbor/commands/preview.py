@@ -31,7 +31,7 @@ def preview(build: Build) -> None:
         faults: list[Problem] = []
         with collecting(faults):
             plan, of_task, verdicts = pipeline.preview(
-                reader, checkers, task, outcome.folders.append
+                reader, checkers, task, build.silence, outcome.folders.append
             )
             run.verdicts("check").add_findings(build.target("check"), verdicts)
             warnings += of_task
