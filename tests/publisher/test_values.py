@@ -41,6 +41,20 @@ def content(name, text, value, spelling=None):
         ("x.template.py", 'a = """\n{{ v }}\n"""', r"\times", FILE),
         ("x.template.toml", 'a = "{{ v }}"', r"\theta", FILE),
         ("x.template.yaml", "a: {{ v }}", "issue #5", FILE),
+        ("x.template.sh", "echo {{ v | json }}", "$50", SHELL),
+        ("x.template.sh", "echo '{{ v | json }}'", "it's", SHELL),
+        ("x.template.sh", 'echo "{{ v | json }}"', ["a"], SHELL),
+        ("x.template.sh", "cat <<E\n[{{ v | json }}]\nE\n", r"\frac", SHELL),
+        ("x.template.sh", "cat <<E\nIt is {{ v | shell }}\nE\n", "$50", SHELL),
+        ("x.template.sh", "cat <<'E'\n{{ v | shell }}\nE\n", "two words", SHELL),
+        ("x.template.sh", "cat <<'E'\n{{ v }}\nE\n", "a\nE\nb", SHELL),
+        ("x.template.sh", "cat <<-'E'\n{{ v }}\nE\n", "a\n\tb", SHELL),
+        ("x.template.sh", "python <<'E'\na = '''\n{{ v }}\n'''\nE\n", r"\frac", SHELL),
+        ("x.template.sh", "# {{ v | shell }}", "a\nb", SHELL),
+        ("x.template.sh", '[ "$x" = {{ v }} ]', "", SHELL),
+        ("x.template.py", "a = loads('{{ v | json }}')", r"\frac", FILE),
+        ("x.template.py", 'a = "{{ v | json }}"', ["a"], FILE),
+        ("x.template.js", 'a = "{{ v }}"', r"\frac", FILE),
     ],
 )
 def test_a_value_whose_meaning_could_change_is_refused(src, name, text, value, code):
@@ -65,6 +79,9 @@ def test_a_value_whose_meaning_could_change_is_refused(src, name, text, value, c
         ("x.template.py", "import os\n{{ v }}\n", "def f():\n    return '\\n'"),
         ("x.template.yaml", "a: {{ v }}", "What is 2 + 2?"),
         ("x.template.md", "{{ v }}", "$50 `x` \\frac"),
+        ("x.template.sh", "cat >a <<'E'\n{{ v }}\nE\n", "It's $50,\n\tor \\frac `x`"),
+        ("x.template.sh", "x={{ v }}; [ -f out{{ v }} ]", ""),
+        ("x.template.js", 'a = "{{ v }}"', "It's $50"),
     ],
 )
 def test_a_value_that_keeps_its_meaning_passes(src, name, text, value):
@@ -74,7 +91,47 @@ def test_a_value_that_keeps_its_meaning_passes(src, name, text, value):
     assert (out / "r/tests" / name.replace(".template", "")).read_text() == expected
 
 
-@pytest.mark.parametrize("how", ["{{ v }}", '"{{ v }}"', "'{{ v }}'", "{{ v | shell }}"])
+@pytest.mark.parametrize(
+    ("name", "text", "value", "advice"),
+    [
+        ("x.template.sh", "cat <<E\n{{ v }}\nE\n", "$50", "<<'EOF'"),
+        ("Dockerfile.template", 'CMD ["echo", \\\n "{{ v }}"]', r"\frac", "{{ v | json }}"),
+        ("Dockerfile.template", "RUN echo {{ v | shell }}", "a\nb", "a file of its own"),
+        ("x.template.py", 'run("echo {{ v | shell }}")', r"\frac", "a file of its own"),
+        ("compose.template.yaml", "a: {{ v | json }}", "$price", "a file of its own"),
+        ("x.template.py", "a = {{ v | json }}", {"a": None}, "a .json file"),
+        ("x.template.py", "a = {{ v }}", True, "a .json file"),
+    ],
+)
+def test_where_the_usual_filter_would_not_help_the_error_says_what_does(
+    src, name, text, value, advice
+):
+    assert advice in refusal(src, content(name, text, value))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("x.template.sh", "echo '{{ v | json }}'", {"a": "$50"}),
+        ("x.template.sh", "cat <<'E'\n{\"a\": {{ v | json }}}\nE\n", "It's $50"),
+        ("x.template.sh", "cat <<E\n{{ v | json }}\nE\n", 'a "b"\n'),
+        ("x.template.sh", "bash <<'E'\necho {{ v | shell }}\nE\n", "$50"),
+        ("Dockerfile.template", 'CMD ["echo", {{ v | json }}]', "$50\n"),
+        ("compose.template.yaml", "a: {{ v | json }}", "$50"),
+        ("x.template.py", "a = {{ v | json }}", ["true", r"\frac", 1]),
+        ("x.template.py", "a = loads(r'{{ v | json }}')", [None, r"\frac"]),
+        ("x.template.py", "true = 1\na = {{ v | json }}", True),
+        ("x.template.yaml", "a: echo {{ v | shell }}", "two words"),
+        ("x.template.yaml", "a: {{ v | json }}", {"a": None}),
+    ],
+)
+def test_a_filter_that_keeps_the_value_passes(src, name, text, value):
+    assert publish_harbor(write(src, content(name, text, value)), "out").ok
+
+
+@pytest.mark.parametrize(
+    "how", ["{{ v }}", '"{{ v }}"', "'{{ v }}'", "{{ v | shell }}", "{{ v | json }}"]
+)
 def test_whatever_passes_is_printed_unchanged_by_bash(src, how):
     values = ["plain words", "é-1.5", *(f"a{c}b {c}" for c in " !\"#$&'()*;<>?[\\]`{|}~\t\n")]
     passed = 0

@@ -82,3 +82,9 @@ def test_a_shared_file_that_every_task_overrides(repo):
     assert result.err.count("layer/") == 1 and "layer/tests/test.sh" in result.err
     (repo.src / "b/tests/test.sh").unlink()
     assert repo.ok("publish").codes == []
+
+
+@pytest.mark.parametrize("table", ["configs", "secrets"])
+def test_a_compose_file_whose_config_or_secret_stays_behind(src, table):
+    text = f"init: true\n{table}:\n  one:\n    file: ../data/x"
+    assert codes(refusal(src, composed(text))) == ["unpublished-mount"]

@@ -115,7 +115,7 @@ def _fixtures_and_repositories(top: str, scope: list[str]) -> tuple[list[str], l
             if item.endswith("/"):
                 repositories.append(f"{top}/{item[2:-1]}")
         elif item.startswith(_SUBMODULE_MODE, 2):
-            repositories.append(f"{top}/{item.partition('\t')[2]}")
+            repositories.append(os.path.join(top, item.partition("\t")[2]))
         elif ".env" in item and _is_env_file(path := item.partition("\t")[2]):
             fixtures.append(f"{top}/{path}")
     return fixtures, [folder for folder in repositories if os.path.exists(f"{folder}/.git")]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -19,23 +19,36 @@ class Context(Enum):
     COMMAND = auto()
     """The text is a command's name."""
     ARGUMENT = auto()
+    ASSIGNMENT = auto()
     WORD = auto()
-    """The text is unquoted, and must be one word, as in an assignment or a test."""
-    QUOTED = auto()
+    """The text is unquoted, and must be exactly one word, as in a test."""
+    SINGLE_QUOTED = auto()
+    DOUBLE_QUOTED = auto()
     HEREDOC = auto()
+    QUOTED_HEREDOC = auto()
+    """The heredoc's delimiter is quoted, so the shell expands nothing in it."""
     COMMENT = auto()
     UNKNOWN = auto()
+
+
+class Place(NamedTuple):
+    """This is how the shell reads a place. All but the context are about its heredoc."""
+
+    context: Context
+    delimiter: str = ""
+    strips_tabs: bool = False
+    has_quotes: bool = False
 
 
 _CONTEXT_OF_NODE = {
     "command_name": Context.COMMAND,
     "command": Context.ARGUMENT,
-    "variable_assignment": Context.WORD,
+    "variable_assignment": Context.ASSIGNMENT,
     "test_command": Context.WORD,
     "file_redirect": Context.WORD,
-    "string": Context.QUOTED,
-    "raw_string": Context.QUOTED,
-    "ansi_c_string": Context.QUOTED,
+    "string": Context.DOUBLE_QUOTED,
+    "raw_string": Context.SINGLE_QUOTED,
+    "ansi_c_string": Context.DOUBLE_QUOTED,
     "heredoc_body": Context.HEREDOC,
     "comment": Context.COMMENT,
     "arithmetic_expansion": Context.ARGUMENT,
@@ -55,17 +68,27 @@ def parse(script: bytes) -> "Node | None":
     return None if root.has_error else root
 
 
-def contexts(script: bytes, offsets: Iterable[int]) -> list[Context]:
+def places(script: bytes, offsets: Iterable[int]) -> list[Place]:
     """Say how the shell reads the byte at each offset."""
     root = parse(script)
-    return [_context(root, offset) if root else Context.UNKNOWN for offset in offsets]
+    return [_place(root, offset) if root else Place(Context.UNKNOWN) for offset in offsets]
 
 
-def _context(root: "Node", offset: int) -> Context:
+def _place(root: "Node", offset: int) -> Place:
     node = root.descendant_for_byte_range(offset, offset + 1)
     while node and node.type not in _CONTEXT_OF_NODE:
         node = node.parent
-    return _CONTEXT_OF_NODE[node.type] if node else Context.ARGUMENT
+    if node and node.parent and node.type == "heredoc_body":
+        return _in_heredoc(node.parent)
+    return Place(_CONTEXT_OF_NODE[node.type] if node else Context.ARGUMENT)
+
+
+def _in_heredoc(redirect: "Node") -> Place:
+    parts = {child.type: (child.text or b"").decode() for child in redirect.children}
+    start, body = parts.get("heredoc_start", ""), parts["heredoc_body"]
+    delimiter = re.sub(r"""['"\\]""", "", start)
+    context = Context.HEREDOC if delimiter == start else Context.QUOTED_HEREDOC
+    return Place(context, delimiter, "<<-" in parts, "'" in body or '"' in body)
 
 
 @cache

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 
 from ..base.problems import Problem, os_errors
 from ..base.reading import MIB, as_text
-from ..base.shell import Context, contexts, is_shell_script
+from ..base.shell import Context, is_shell_script, places
 from ..model.entries import Entry, is_file
 from ..model.layout import is_script
 from ..model.plan import Plan
@@ -41,10 +41,8 @@ def _crlf_line(script: bytes) -> int | None:
     if not offsets:
         return None
     # The parser takes a CR for white space, where the shell takes it for part of a word.
-    for offset, context in zip(
-        offsets, contexts(script.replace(b"\r", b"x"), offsets), strict=True
-    ):
-        if context in (Context.COMMAND, Context.ARGUMENT, Context.WORD):
+    for offset, place in zip(offsets, places(script.replace(b"\r", b"x"), offsets), strict=True):
+        if place.context in (Context.COMMAND, Context.ARGUMENT, Context.ASSIGNMENT, Context.WORD):
             return script.count(b"\n", 0, offset) + 1
     return None
 

@@ -57,9 +57,14 @@ def files_read(entries: Entries, compose: str) -> Entries:
 
 
 def host_paths(compose: Entry) -> Iterator[str]:
-    """Yield each relative path that a service mounts, builds in, or reads variables from."""
+    """Yield each relative path that is mounted, built in, or read as variables or a secret."""
+    document = _load(compose.read(MAX_SCRIPT), merge_tags=True)
+    paths = []
+    for tables in (lookup(document, "configs"), lookup(document, "secrets")):
+        if isinstance(tables, dict):
+            paths += [lookup(table, "file") for table in tables.values()]
     for table in services(compose).values():
-        paths = [table.get("build"), lookup(table, "build", "context")]
+        paths += [table.get("build"), lookup(table, "build", "context")]
         for volume in _as_list(table.get("volumes")):
             source = volume.partition(":")[0] if isinstance(volume, str) else None
             if source and source.startswith("."):  # Any other source names a volume.
@@ -69,9 +74,9 @@ def host_paths(compose: Entry) -> Iterator[str]:
         for file in _as_list(table.get("env_file")):
             if lookup(file, "required") is not False:
                 paths.append(lookup(file, "path") or file)
-        for path in paths:
-            if isinstance(path, str) and path.isprintable() and not re.search(r"^[/~]|\$", path):
-                yield path
+    for path in paths:
+        if isinstance(path, str) and path.isprintable() and not re.search(r"^[/~]|\$", path):
+            yield path
 
 
 def variables(files: Entries, task_env: object) -> dict[bytes, bytes]:

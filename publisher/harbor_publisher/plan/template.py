@@ -29,6 +29,13 @@ class Text(NamedTuple):
         pieces = zip(self.literals, [*(values[slot] for slot in self.slots), ""], strict=True)
         return "".join(literal + value for literal, value in pieces)
 
+    def is_whole_line(self, index: int) -> bool:
+        """Tell whether a placeholder stands alone on its line."""
+        before, after = self.literals[index], self.literals[index + 1]
+        starts = before.rstrip(" \t").endswith("\n") or (index == 0 and not before.strip())
+        is_last = index == len(self.slots) - 1
+        return starts and (after.lstrip(" \t").startswith("\n") or (is_last and not after.strip()))
+
 
 def parse(text: str, path: str) -> Text:
     literals, slots, done = [], [], 0

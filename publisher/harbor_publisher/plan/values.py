@@ -7,23 +7,19 @@ import re
 import tomllib
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 from ..base.problems import Problem
-from ..base.shell import Context, contexts, is_shell_script
+from ..base.shell import is_shell_script
+from .shell_values import IN_A_FILE, changed_in_shell
 from .template import Slot, Text
 
 _PLAIN_WORDS = re.compile(r"(\w+( \w+)*|-?\d+(\.\d+)?)?")
-_SHELL_WORD = r"[\w@%+=:,./-]"
-_SAFE_IN_SHELL = {
-    Context.ARGUMENT: re.compile(rf"({_SHELL_WORD}+( {_SHELL_WORD}+)*)?"),
-    Context.WORD: re.compile(rf"{_SHELL_WORD}*"),
-    # Quoted text is often a program for `sh -c` or `python`, so no kind of quote is safe in it.
-    Context.QUOTED: re.compile(r"""[^$`'"\\\n]*"""),
-    Context.HEREDOC: re.compile(r"""[^$`'"\\\n]*"""),
-    Context.COMMENT: re.compile(r"[^\n]*"),
-}
+_COMPOSE_FILE = re.compile(r"(docker-)?compose\b.*\.ya?ml")
+_COMPOSE_VARIABLE = re.compile(r"\$[A-Za-z_{$]")
+_WITH_JSON_STRINGS = (".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".java", ".c", ".cc", ".cpp")
+"""These languages have no parser here, but their strings have escapes as JSON's do."""
+_NOT_PARSED = (SyntaxError, ValueError, RecursionError, MemoryError)
 _MARK = "7319046528817"
 """This stands in for a value. In each language, a number is valid in a string and outside one."""
 
@@ -36,43 +32,57 @@ def changed_values(
     suffix = os.path.splitext(name)[1]
     if first_line.startswith("#!") and "python" in first_line:
         suffix = ".py"
+    found: list[Problem] = []
+    if suffix == ".py":
+        found += _in_python(path, text, values, fields)
+    if _COMPOSE_FILE.fullmatch(name):
+        found += _in_compose(path, values)
     if suffix in _PARSERS:
-        found = _in_data(path, _PARSERS[suffix], text, values, fields)
-    elif suffix in (".sh", ".bash") or "Dockerfile" in name or is_shell_script(first_line):
-        found = _in_shell(path, text, values)
-    else:
-        return
+        found += _in_data(path, _PARSERS[suffix], text, values, fields)
+    elif suffix in (".sh", ".bash") or is_shell_script(first_line):
+        found += changed_in_shell(path, text, values, is_dockerfile=False)
+    elif "Dockerfile" in name:
+        found += changed_in_shell(path, text, values, is_dockerfile=True)
+    elif suffix in _WITH_JSON_STRINGS:
+        found += _in_strings(path, text, values)
     yield from (problem._replace(entry=path) for problem in dict.fromkeys(found))
 
 
-def _in_shell(path: str, text: Text, values: Mapping[Slot, str]) -> Iterator[Problem]:
-    places = zip(text.slots, _shell_contexts(tuple(text.literals)), strict=True)
-    for index, (slot, context) in enumerate(places):
-        value = values[slot]
-        if slot.filter == "shell":
-            if context is Context.QUOTED and value.startswith("'"):
-                message = f"{slot.key!r} is quoted twice in {path}, so its quotes become text"
-                yield Problem("value-in-shell", "", message)
-        elif slot.filter:
-            continue
-        elif context is Context.COMMAND and _is_whole_line(text, index):
-            if value.partition("\n")[0].endswith("\r"):  # The value is meant to be code.
-                message = f"{slot.key!r} brings CRLF line ends into {path}, which then breaks"
-                yield Problem("crlf-script", "", message, help="take the \\r out of the value")
-        elif not _SAFE_IN_SHELL.get(context, _SAFE_IN_SHELL[Context.ARGUMENT]).fullmatch(value):
-            message = f"{slot.key!r} goes raw into {path}, where the shell may read it as code"
-            advice = f"write {{{{ {slot.key} | shell }}}}, outside any quotes"
-            yield Problem("value-in-shell", "", message, help=advice)
+def _in_strings(path: str, text: Text, values: Mapping[Slot, str]) -> Iterator[Problem]:
+    """Without a parser, only a placeholder that fills a whole string is sure to be in one."""
+    for slot, before, after in zip(text.slots, text.literals, text.literals[1:], strict=False):
+        quote = before[-1:]
+        is_string = quote in ("'", '"') and after.startswith(quote)
+        if is_string and not slot.filter and {quote, "\\", "\n"} & set(values[slot]):
+            yield _breaks(path, slot, "where it is read as another value")
 
 
-@lru_cache(maxsize=64)
-def _shell_contexts(literals: tuple[str, ...]) -> list[Context]:
-    """Say where in the script each placeholder stands."""
-    offsets, length = [], 0
-    for literal in literals[:-1]:
-        offsets.append(length + len(literal.encode()))
-        length = offsets[-1] + len("x")
-    return contexts("x".join(literals).encode(), offsets)
+def _in_compose(path: str, values: Mapping[Slot, str]) -> Iterator[Problem]:
+    for slot in sorted(values):
+        if _COMPOSE_VARIABLE.search(values[slot]):
+            yield _breaks(path, slot, "where Compose takes its $ for a variable", IN_A_FILE)
+
+
+def _in_python(
+    path: str, text: Text, values: Mapping[Slot, str], fields: Mapping[str, Any]
+) -> Iterator[Problem]:
+    """JSON's true, false and null are no words of Python, unless the file defines them."""
+    for slot in dict.fromkeys(text.slots):
+        if any(one is None or isinstance(one, bool) for one in _scalars(fields[slot.key])):
+            lacking = _undefined_json_words(text.joined(values))
+            if lacking > _undefined_json_words(text.joined({**values, slot: "0"})):
+                advice = "put the value in a .json file, and load that file"
+                yield _breaks(path, slot, "and Python has no true, false or null", advice)
+
+
+def _undefined_json_words(code: str) -> int:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            names = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)]
+    except _NOT_PARSED:
+        return 0
+    defined = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    return sum(name.id in {"true", "false", "null"} - defined for name in names)
 
 
 def _in_data(
@@ -83,44 +93,40 @@ def _in_data(
     fields: Mapping[str, Any],
 ) -> Iterator[Problem]:
     """A value is unchanged if the parsed file has it wherever it would have a mark."""
-    raw = [slot for slot in dict.fromkeys(text.slots) if not slot.filter]
-    if not raw:
-        return
 
     def scalars(replaced: Mapping[Slot, str]) -> list[Any] | None:
         try:
             with warnings.catch_warnings(action="ignore"):
                 return list(_scalars(parse(text.joined({**values, **replaced}))))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except _NOT_PARSED:
             return None
 
     parses = scalars({}) is not None
-    suspects = [slot for slot in raw if not (parses and _PLAIN_WORDS.fullmatch(values[slot]))]
+    slots = dict.fromkeys(text.slots)
+    suspects = [slot for slot in slots if not (parses and _PLAIN_WORDS.fullmatch(values[slot]))]
     for slot in suspects:
         others = {other: "0" for other in suspects if other != slot}
         marked = scalars(others | {slot: _MARK})
         if marked is None:
             continue  # The value is a name, or the template itself does not parse.
         real = scalars(others)
-        lines = [_is_whole_line(text, at) for at, one in enumerate(text.slots) if one == slot]
-        is_code = int(_MARK) in marked and (all(lines) or not isinstance(fields[slot.key], str))
+        is_alone = all(text.is_whole_line(at) for at, one in enumerate(text.slots) if one == slot)
+        is_literal = slot.filter or not isinstance(fields[slot.key], str)
+        is_code = int(_MARK) in marked and (is_alone or is_literal)
         expected = [str(scalar).replace(_MARK, values[slot]) for scalar in marked]
+        has_no_better_filter = slot.filter == "shell" or (slot.filter and is_code)
+        advice = IN_A_FILE if has_no_better_filter else ""
         if real is None:
-            effect = "which then does not parse"
+            yield _breaks(path, slot, "which then does not parse", advice)
         elif not is_code and expected != list(map(str, real)):
-            effect = "where it is read as another value"
-        else:
-            continue
-        message = f"{slot.key!r} goes raw into {path}, {effect}"
-        advice = f"write {{{{ {slot.key} | json }}}}, outside any quotes"
-        yield Problem("value-breaks-file", "", message, help=advice)
+            yield _breaks(path, slot, "where it is read as another value", advice)
 
 
-def _is_whole_line(text: Text, index: int) -> bool:
-    before, after = text.literals[index], text.literals[index + 1]
-    starts = before.rstrip(" \t").endswith("\n") or (index == 0 and not before.strip())
-    is_last = index == len(text.slots) - 1
-    return starts and (after.lstrip(" \t").startswith("\n") or (is_last and not after.strip()))
+def _breaks(path: str, slot: Slot, effect: str, advice: str = "") -> Problem:
+    how = f"with `| {slot.filter}`" if slot.filter else "raw"
+    advice = advice or f"write {{{{ {slot.key} | json }}}}, outside any quotes"
+    message = f"{slot.key!r} goes {how} into {path}, {effect}"
+    return Problem("value-breaks-file", "", message, help=advice)
 
 
 def _scalars(value: Any) -> Iterator[Any]:
