@@ -20,35 +20,35 @@ class Release:
         self, lock: Lock, tasks: Mapping[str, Summary], root: str, written: tuple[Any, str, int]
     ) -> None:
         """`root` hashes the root's files. `written` is the source's version, file and line."""
-        lines = dict(lock.lines)
+        locked, is_merged = dict(lock.tasks), lock.is_merged
         changes = []
-        same_content = lock.root == root and not lock.is_merged
-        for id in sorted(lines.keys() | tasks.keys()):
-            if id in tasks and tasks[id].lock_line == lines.get(id):
-                continue
-            old = LockedTask.from_line(lines[id]) if id in lines else None
+        same_content = lock.root == root and not is_merged
+        for id in sorted(locked.keys() | tasks.keys()):
+            old = locked.get(id)
             if id in tasks:
-                lines[id] = tasks[id].lock_line
-                new = LockedTask.from_line(lines[id])
+                new = LockedTask.from_line(tasks[id].lock_line)
+                if new == old:
+                    continue
+                locked[id] = new
                 changes.append(_difference(id, old, new, tasks[id].effect))
                 same_content &= old is not None and old.parts == new.parts
             elif old and old.parts:
-                lines[id] = old._replace(parts={}).line
+                locked[id] = old._replace(parts={})
                 changes.append(Difference(id, "removed", old.version, None, []))
                 same_content = False
 
         effects = {"", *(change.effect for change in changes)}
         if lock.root != root:
             effects.add("reuse")
-        if lock.is_merged:
+        if is_merged:
             effects.add("rerun")
         least = [bumped(lock.version, effect) for effect in effects if lock.version]
         self.version = text_of(max([least_version(*written), *least]))
         self.released_as = lock.version if same_content else None
         """This is the lock's version if the content is still that release's, and else None."""
-        self.diff = Diff(changes, lock.version, self.version, _MERGED if lock.is_merged else "")
+        self.diff = Diff(changes, lock.version, self.version, _MERGED if is_merged else "")
         self.before = lock
-        self.after = lock._replace(lines=lines, version=self.version, root=root)
+        self.after = lock._replace(tasks=locked, version=self.version, root=root)
 
     def record(self, path: str) -> None:
         """Write the lock, unless the release changes nothing."""

@@ -76,11 +76,7 @@ def _missing_files(options: Options, removes_tasks: bool) -> Iterator[Problem]:
 def _reused_versions(
     release: Release, options: Options, highest: dict[str, str]
 ) -> Iterator[Problem]:
-    changed = {
-        task.task: LockedTask.from_line(release.after.lines[task.task])
-        for task in release.diff.tasks
-        if task.new
-    }
+    changed = {task.task: release.after.tasks[task.task] for task in release.diff.tasks if task.new}
     history = _History(release, {task.name: task for task in changed.values()})
     for lock in (options.lock, *options.other_locks):
         history.read(lock, is_own=lock == options.lock)

@@ -49,6 +49,7 @@ class LockedTask(NamedTuple):
 
     @property
     def line(self) -> str:
+        """The lock and the state store a task as this text."""
         fields = self._asdict()
         if not self.image:
             del fields["image"]
@@ -63,10 +64,10 @@ class LockedTask(NamedTuple):
 
 
 class Lock(NamedTuple):
-    """A lock's content keeps its lines as text, which is small and quick to compare."""
+    """This is all that a lock file holds."""
 
-    lines: dict[str, str]
-    """Each task's id maps to its line, without the checksum."""
+    tasks: dict[str, LockedTask]
+    """Each task's id maps to its line."""
     checksums: dict[str, str]
     """Each task's id maps to its line's checksum. The dataset's line has the id ""."""
     highest: dict[str, str]
@@ -78,7 +79,8 @@ class Lock(NamedTuple):
 
     @property
     def checksum(self) -> str:
-        return keys.release_checksum(self.version, self.root, self.lines.values())
+        lines = (task.line for task in self.tasks.values())
+        return keys.release_checksum(self.version, self.root, lines)
 
     @property
     def is_merged(self) -> bool:
@@ -111,10 +113,10 @@ def write_lock(path: str, lock: Lock) -> None:
             else line
         )
 
-    lines = [with_checksum(id, lock.lines[id]) for id in sorted(lock.lines)]
+    lines = [with_checksum(id, lock.tasks[id].line) for id in sorted(lock.tasks)]
     lines.append(with_checksum("", json.dumps({"dataset": lock.version, "root": lock.root})))
     # An older doit-harbor can still read a lock that has the lowest possible format.
-    if any(LockedTask.from_line(line).image for line in lock.lines.values()):
+    if any(task.image for task in lock.tasks.values()):
         write_lock_file(path, 3, lines)
     else:
         write_lock_file(path, 2 if lock.checksums else 1, lines)
@@ -143,9 +145,9 @@ def _add_task(lock: Lock, task: LockedTask) -> str:
         raise TypeError
     _require_versions(task.versions_by_name.values())
     id = task.task
-    if id in lock.lines:
+    if id in lock.tasks:
         raise Damaged(f"task {id} is in it twice")
-    lock.lines[id] = task.line
+    lock.tasks[id] = task
     for name, version in task.versions_by_name.items():
         lock.highest[name] = (
             higher(lock.highest[name], version) if name in lock.highest else version

@@ -35,13 +35,12 @@ def version_facts(reader: Reader, declared: Collection[str], releasing: bool) ->
     `declared` has the ids whose change the author calls a reuse.
     """
     own = lock_of(reader)
-    # A task's own line stays text, as in `Lock`: a run in which nothing changed parses none.
-    facts: dict[str, Any] = {f"task:{id}": line for id, line in own.lines.items()}
+    facts: dict[str, Any] = {f"task:{id}": task for id, task in own.tasks.items()}
     facts |= {f"name:{name}": version for name, version in own.highest.items()}
     facts |= {f"reuse:{id}": True for id in declared}
     facts[_RELEASING] = releasing
     for lock in map(read_lock, reader.options.other_locks):
-        for task in map(LockedTask.from_line, lock.lines.values()):
+        for task in lock.tasks.values():
             if task.name:
                 facts.setdefault(f"elsewhere:{task.name}", []).append(task)
         for name, version in lock.highest.items():
@@ -49,14 +48,14 @@ def version_facts(reader: Reader, declared: Collection[str], releasing: bool) ->
     return facts
 
 
-def facts_after_release(task_id: str, line: str) -> dict[str, object]:
-    """Return what recording `line` changes in the task's facts.
+def facts_after_release(task: LockedTask) -> dict[str, object]:
+    """Return what recording the task in the lock changes in its facts.
 
     With these facts, a later run builds just what the release built. None marks a fact that no
     longer matters to the task.
     """
-    task = LockedTask.from_line(line)
-    facts: dict[str, object] = {f"task:{task_id}": line, f"reuse:{task_id}": None, _RELEASING: None}
+    id = task.task
+    facts: dict[str, object] = {f"task:{id}": task, f"reuse:{id}": None, _RELEASING: None}
     return facts | ({f"name:{task.name}": task.version} if task.name else {})
 
 
@@ -79,9 +78,8 @@ def add_version(plan: Plan, reads: Reads) -> None:
     parts = parts_of(items_of(plan.entries, plan.config, plan.bases))
     new = LockedTask(reads.task.id, None, plan.name, visibility.separate, parts, {})
     plan.problems += _empty_folders(plan, visibility)
-    old = None
-    if line := reads.fact(f"task:{reads.task.id}", ""):
-        old = LockedTask.from_line(line)
+    old: LockedTask | None = reads.fact(f"task:{reads.task.id}", None)
+    if old:
         new = new._replace(was=old.was if old.name == new.name else old.versions_by_name)
         plan.effect = _effect(old, new, visibility, reads)
     new = new._replace(image=track_image(plan, old, new))

@@ -3,6 +3,7 @@
 The built tasks have their next versions, which nobody may see until the lock has reserved them.
 """
 
+from harbor_publisher.release.dataset import Release
 from harbor_publisher.release.history import check_release
 from harbor_publisher.release.versions import facts_after_release, highest_versions
 
@@ -34,18 +35,18 @@ def record_release(build: Build) -> None:
     root.release.record(build.options.lock)
     outcome.diff = root.release.diff._replace(title=build.hub_name, not_played=not_played)
     outcome.released = True
-    _update_records(build, [task.task for task in root.release.diff.tasks])
+    _update_records(build, root.release)
     outcome.headline_of_failure = (
         f"the lock has the release {root.release.version}, but publishing it failed;"
         " run `doit publish`"
     )
 
 
-def _update_records(build: Build, changed: list[str]) -> None:
+def _update_records(build: Build, release: Release) -> None:
     """Note the new lock in the records, or the next run would read each released task again."""
     stage = open_stage(build)
-    for id in filter(stage.tasks.__contains__, changed):
-        if record := build.recall(id):
-            facts = facts_after_release(id, stage.tasks[id].summary.lock_line)
+    for id in (change.task for change in release.diff.tasks):
+        if id in stage.tasks and (record := build.recall(id)):
+            facts = facts_after_release(release.after.tasks[id])
             record = stage.freshness.with_facts(record, facts)
             save_record(build.run.store, build.target("stage", id), record)
