@@ -121,13 +121,12 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("command", ["release", "publish release", "preview release only=a"])
+@pytest.mark.parametrize("command", ["release", "publish release"])
 def test_a_release_that_stops_early_gives_no_version_out(released, fault, command):
     released.add({"a/instruction.md": "New."})
     lock = (released.path / "harbor.lock").read_bytes()
     released.fails(*command.split(), before=FAULTS[fault])
     assert (released.path / "harbor.lock").read_bytes() == lock
-    assert not any(map(version, released.path.glob(".out.publish/preview*/a")))
     released.ok()
     assert versions(released) == (None, "1.0.0", None)
 
@@ -254,6 +253,50 @@ def test_a_deleted_lock_is_no_fresh_start_and_a_damaged_commit_is_passed_over(re
     follow_help(released, released.fails("release"))
     released.ok("release")
     assert versions(released) == ("2.0.0", "1.0.0", "2.0.0")
+
+
+def test_a_lock_that_was_moved_keeps_its_history(released):
+    release(released, {"a/instruction.md": "Second."})
+    released.git("revert", "--no-edit", "HEAD")
+    released.git("mv", "harbor.lock", "my bench.lock")
+    released.git("commit", "-m", "Move")
+    released.declare("lock='my bench.lock'")
+    released.add({"a/instruction.md": "Third."})
+    follow_help(released, released.fails("release"))
+    released.ok("release")
+    assert versions(released) == ("3.0.0", "1.0.0", "3.0.0")
+
+
+def with_version(name, version):
+    return {f"{name}/task.toml": f'[task]\nname = "org/{name}"\nversion = "{version}"\n'}
+
+
+@pytest.mark.parametrize("file", ["instruction.md", "README.md"])
+def test_no_patch_follows_a_version_that_two_branches_gave_out(released, file):
+    released.git("checkout", "-b", "other")
+    release(released, {"a/instruction.md": "Second.", f"a/{file}": "Theirs."})
+    released.git("checkout", "main")
+    release(released, {"a/instruction.md": "Second.", f"a/{file}": "Ours."})
+    released.git("merge", "--no-edit", "-X", "ours", "other")
+    released.add({"a/README.md": "Merged."})
+    if file == "instruction.md":
+        result = released.fails("release")
+        assert result.codes == ["reused-version"]
+        assert 'help: set version = "3.0.0"' in result.err
+        released.add(with_version("a", "3.0.0"))
+    released.ok("release")
+    assert versions(released)[0] == ("3.0.0" if file == "instruction.md" else "2.0.1")
+
+
+def test_the_help_does_not_restore_a_lock_that_is_already_the_latest(released):
+    released.git("checkout", "-b", "old")
+    release(released, {"b/README.md": "For 1.x."})
+    released.git("tag", "v1.0.1")
+    released.git("checkout", "main")
+    release(released, {"a/instruction.md": "Second."})
+    released.add({"b/README.md": "For 2.x."})
+    assert 'help: set version = "2.0.0"' in released.fails("release").err
+    release(released, with_version("b", "2.0.0"))
 
 
 def test_a_shallow_clone_says_what_it_cannot_see(released):

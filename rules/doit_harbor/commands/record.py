@@ -4,7 +4,7 @@ The built tasks have their next versions, which nobody may see until the lock ha
 """
 
 from harbor_publisher.release.dataset import Release
-from harbor_publisher.release.history import check_release
+from harbor_publisher.release.git_checks import check_release
 from harbor_publisher.release.versions import facts_after_release, highest_versions
 
 from ..build import Build, once
