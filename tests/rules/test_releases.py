@@ -215,6 +215,18 @@ def test_a_stale_image_is_an_error_until_the_image_changes(repo):
     assert repo.ok("release").codes == repo.ok().codes == []
 
 
+def test_a_stale_image_stays_stale_when_its_folder_is_renamed(repo):
+    repo.declare("lock='harbor.lock'")
+    repo.add({"a": prebuilt("mine:1", "FROM x\n")})
+    repo.ok("release")
+    (repo.src / "a").rename(repo.src / "b")
+    repo.add({"b/environment/Dockerfile": "FROM y\n"})
+    assert repo.fails("release").codes == ["stale-image"]
+    repo.add({"b/environment/Dockerfile": "FROM x\n"})
+    repo.ok("release")
+    assert repo.built() == []
+
+
 def test_a_lock_of_0_3_shows_a_stale_image_and_stays_as_it_is(repo):
     repo.declare("lock='harbor.lock'")
     repo.add({"a": prebuilt("mine:1", "FROM x\n")})

@@ -37,6 +37,9 @@ def version_facts(reader: Reader, declared: Collection[str], releasing: bool) ->
     own = lock_of(reader)
     facts: dict[str, Any] = {f"task:{id}": task for id, task in own.tasks.items()}
     facts |= {f"name:{name}": version for name, version in own.highest.items()}
+    for task in own.tasks.values():
+        if task.name and task.version == own.highest[task.name]:
+            facts[f"named:{task.name}"] = task
     facts |= {f"reuse:{id}": True for id in declared}
     facts[_RELEASING] = releasing
     for lock in map(read_lock, reader.options.other_locks):
@@ -56,6 +59,7 @@ def facts_after_release(task: LockedTask) -> dict[str, object]:
     """
     id = task.task
     facts: dict[str, object] = {f"task:{id}": task, f"reuse:{id}": None, _RELEASING: None}
+    facts[f"named:{task.name}"] = None
     return facts | ({f"name:{task.name}": task.version} if task.name else {})
 
 
@@ -82,7 +86,9 @@ def add_version(plan: Plan, reads: Reads) -> None:
     if old:
         new = new._replace(was=old.was if old.name == new.name else old.versions_by_name)
         plan.effect = _effect(old, new, visibility, reads)
-    new = new._replace(image=track_image(plan, old, new))
+    # A task whose folder was renamed has no line yet, but its image is as old as before.
+    before = old or reads.fact(f"named:{new.name}", None)
+    new = new._replace(image=track_image(plan, before, new))
     if plan.name:
         elsewhere: list[LockedTask] = reads.fact(f"elsewhere:{new.name}", [])
         released = [line for line in (old, *elsewhere) if line and line.name == new.name]
