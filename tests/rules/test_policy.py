@@ -89,6 +89,18 @@ sys.exit(STATUS)
     assert repo.fails().codes == ["check-failed"]
 
 
+@pytest.mark.parametrize(
+    "command", ["sh -c 'true && sh ci/rule.sh'", "sh -c 'cd ci && . ./rule.sh'"]
+)
+def test_a_house_rule_rests_on_a_script_or_a_folder_inside_a_word(repo, command):
+    write(repo.path, {"ci/rule.sh": "exit 0"})
+    repo.declare(f"checks=[{command!r}]")
+    repo.add({"a": task()})
+    repo.ok()
+    write(repo.path, {"ci/rule.sh": "exit 1"})
+    assert repo.fails().codes == ["check-failed"]
+
+
 def test_a_release_runs_house_rules_afresh(repo):
     write(repo.path, {"ci/rule.sh": 'basename "$1" >>asked; test ! -e policy/banned'})
     repo.declare("lock='harbor.lock', checks=['sh ci/rule.sh']")

@@ -1,11 +1,11 @@
 """A house rule's command shows some of the files that its result depends on.
 
-These are the files that the command names, and all in the folder of each script among them,
-because a script imports what lies beside it.
+These are the files and the folders that the command names, and all in the folder of each script
+among them, because a script imports what lies beside it.
 """
 
 import os
-from collections.abc import Iterator
+import re
 from itertools import pairwise
 
 from ..base.listing import identity, walk
@@ -28,16 +28,20 @@ _DATA_SUFFIXES = (
     ".yaml",
     ".yml",
 )
+_BETWEEN_NAMES = re.compile(r"""[\s=:;&|<>()'"]+""")
 _SIGNS_OF_OTHER_USE = ("task.toml", MARKER, "pyvenv.cfg", "CACHEDIR.TAG")
 """A folder with one of these is a task, an output, a virtual environment or a cache."""
 
 
 def files_of(words: list[str], options: Options) -> list[tuple[str, bool]]:
     """Return a digest of each file, and whether it is executable."""
-    named = list(_named_files(words, options.base))
+    paths = _named_paths(words, options.base)
+    named = list(filter(os.path.isfile, paths))
     found = [(file_digest(path), os.access(path, os.X_OK)) for path in named]
     scripts = (os.path.realpath(path) for path in named if _is_script(path, options.base))
-    for folder in dict.fromkeys(map(os.path.dirname, scripts)):
+    folders = [os.path.dirname(script) for script in scripts]
+    folders += [os.path.realpath(path) for path in paths if _is_own_folder(path, options)]
+    for folder in dict.fromkeys(folders):
         for name, status in _files_in(folder, options).items():
             path = f"{folder}/{name}"
             # A large file is no module, and hashing it would slow every run down.
@@ -46,13 +50,26 @@ def files_of(words: list[str], options: Options) -> list[tuple[str, bool]]:
     return found
 
 
-def _named_files(words: list[str], base: str) -> Iterator[str]:
-    names = [part for word in words for part in word.split("=")]
-    for flag, module in pairwise(words):
+def _named_paths(words: list[str], base: str) -> list[str]:
+    """Return each path that the command may name, whether or not it exists."""
+    # One word can be a whole command, as after `sh -c`.
+    inner_words = [part for word in words for part in _BETWEEN_NAMES.split(word)]
+    names = [part for word in words for part in word.split("=")] + inner_words
+    for flag, module in pairwise(inner_words):
         if flag == "-m":
             path = module.replace(".", "/")
             names += [f"{path}.py", f"{path}/__main__.py"]
-    return filter(os.path.isfile, (os.path.join(base, name) for name in names))
+    return [os.path.join(base, name) for name in dict.fromkeys(names) if name]
+
+
+def _is_own_folder(path: str, options: Options) -> bool:
+    """Tell whether this is a folder of the repo's that may hold code, as in `pytest ci`."""
+    is_inside = inside(os.path.realpath(path), os.path.realpath(options.base))
+    return is_inside and os.path.isdir(path) and not _has_other_use(path)
+
+
+def _has_other_use(folder: str) -> bool:
+    return any(os.path.exists(f"{folder}/{sign}") for sign in _SIGNS_OF_OTHER_USE)
 
 
 def _is_script(path: str, base: str) -> bool:
@@ -75,7 +92,7 @@ def _files_in(folder: str, options: Options) -> dict[str, os.stat_result]:
             return True
         if is_top or entry.name in (".git", "node_modules") or entry.name.endswith(".publish"):
             return False
-        return not any(os.path.exists(f"{entry.path}/{sign}") for sign in _SIGNS_OF_OTHER_USE)
+        return not _has_other_use(entry.path)
 
     with os_errors("unreadable", folder):
         listing = walk(folder, wanted)
