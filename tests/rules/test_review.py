@@ -234,6 +234,41 @@ task_publish = harbor_rules(Dataset('{source}', 'out', after=['make']))"""
     assert tree(repo.src) == before
 
 
+@pytest.mark.parametrize(
+    "command, line, is_refused",
+    [
+        ("sh ci/make.sh", "cp {top}/text.md src/a/instruction.md", True),
+        ("sh ci/start.sh", 'cp "$REPO/text.md" src/a/instruction.md', True),
+        ("sh ci/start.sh", "# It was {top}/text.md.\ncp text.md src/a/instruction.md", False),
+    ],
+)
+def test_a_shell_script_that_uses_the_work_tree_is_refused(repo, command, line, is_refused):
+    repo.declare("after=['make']", f"task_make = lambda: dict(actions=[{command!r}])")
+    scripts = {"make.sh": line.format(top=repo.path), "start.sh": 'sh "$(dirname "$0")/make.sh"'}
+    write(repo.path, {"ci": scripts, "text.md": "Old."})
+    repo.add({"a": task(name="org/a")})
+    commit(repo)
+    write(repo.path, {"text.md": "New."})
+    if is_refused:
+        assert "uses this path of the work tree" in repo.fails("diff", "against=main").err
+    else:
+        assert effects(repo, "against=main") == {"a": "rerun"}
+
+
+def test_a_change_to_the_datasets_own_files_is_not_no_change(repo):
+    repo.declare("sync_digests=True, extra_files=['metric.py']")
+    repo.add({"a": task(name="org/a"), "dataset.toml": MANIFEST, "metric.py": "MEAN = True"})
+    commit(repo)
+    repo.add({"a/README.md": ""})
+    assert "own files" not in repo.ok("diff", "against=main").out
+    (repo.src / "a/README.md").unlink()
+    repo.add({"dataset.toml": f"{MANIFEST}keywords = ['new']", "metric.py": "MEAN = False"})
+    said = repo.ok("diff", "against=main").out
+    assert "  no task changed\n  the dataset's own files differ: dataset.toml, metric.py\n" in said
+    assert "`metric.py`" in repo.ok("diff", "against=main", "format=markdown").out
+    assert "metric.py" in repo.ok("diff", "against=main", "format=json").dataset["notes"][0]
+
+
 def test_a_branch_is_not_charged_with_mains_later_changes(main):
     base = main.git("rev-parse", "HEAD")[:12]
     main.add({"c/instruction.md": "New on main."})

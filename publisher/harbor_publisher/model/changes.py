@@ -40,5 +40,7 @@ class Diff(NamedTuple):
     """The dataset's name on Harbor's hub is the title of the release notes."""
     commit: str = ""
     """This describes the commit that `against=` was compared with."""
+    files: tuple[str, ...] = ()
+    """These files of the dataset itself differ from that commit's."""
     not_played: tuple[int, int] | None = None
     """A release says how many of its tasks were not played in trials, and how many it has."""

@@ -53,6 +53,8 @@ class Side(NamedTuple):
     tasks: dict[str, Snapshot | None]
     """A task that does not build has no snapshot."""
     version: str | None
+    files: Mapping[str, object] | None = None
+    """These are the dataset's own files, by name. Only a revision shows which it publishes."""
 
 
 def read_side(folder: str) -> Side:
@@ -104,6 +106,15 @@ def compare(
             yield Difference(id, "rerun", None, None, ["it did not build before"])
         elif difference := _compare(id, old, ours[id], id in declared):
             yield difference
+
+
+def changed_files(theirs: Side, ours: Mapping[str, object]) -> list[str]:
+    """Name the dataset's own files that differ, such as its manifest or its metric."""
+    if theirs.files is None:
+        return []
+    return sorted(
+        name for name in {*theirs.files, *ours} if theirs.files.get(name) != ours.get(name)
+    )
 
 
 def note_of(differences: list[Difference]) -> str:

@@ -14,6 +14,7 @@ from harbor_publisher.base.problems import Problem, Refused, os_errors
 from harbor_publisher.base.processes import ending
 from harbor_publisher.base.reading import lookup
 from harbor_publisher.model.changes import Diff
+from harbor_publisher.model.layout import MANIFEST
 from harbor_publisher.pipeline import Checked, Root
 from harbor_publisher.release import against
 from harbor_publisher.release.against import Side, Snapshot
@@ -66,7 +67,9 @@ def _diff_with_revision(build: Build, tasks: Checked, root: Root, revision: str)
         theirs = _built_in(checkout, build)
     ours = {id: against.snapshot_of(tasks.plan(id)) for id in tasks.summaries}
     declared = set(matching(tasks.source, build.run.variables.reuse))
-    found = _compare(build, root, theirs, ours, declared)._replace(commit=checkout.description)
+    changed_files = tuple(against.changed_files(theirs, _files_of(root)))
+    found = _compare(build, root, theirs, ours, declared)
+    found = found._replace(commit=checkout.description, files=changed_files)
     if not theirs.tasks:
         advice = "to compare with its tasks, name their folder"
         found = found._replace(note=f"{revision} does not build this dataset; {advice}")
@@ -106,7 +109,9 @@ def write_snapshot(build: Build) -> None:
         return summary, None
 
     result, _ = pipeline.check_all(source, reader, plan)
-    side = Side(dict.fromkeys(source.tasks) | tasks, result.root and _version_of(result.root))
+    side = Side(dict.fromkeys(source.tasks) | tasks, None)
+    if result.root:
+        side = side._replace(version=_version_of(result.root), files=_files_of(result.root))
     Path(os.environ.get(SNAPSHOT_FILE, os.devnull)).write_bytes(pickle.dumps(side))
 
 
@@ -134,6 +139,15 @@ def _built_in(checkout: Checkout, build: Build) -> Side:
         raise Refused(Problem("bad-revision", run.dodo, message, detail=detail))
     side: Side = pickle.loads(snapshot.read_bytes()) if snapshot.exists() else Side({}, None)
     return side
+
+
+def _files_of(root: Root) -> dict[str, object]:
+    """Return what is compared of each file at the output's root."""
+    files: dict[str, object] = {name: entry.sha256 for name, entry in root.entries.items()}
+    if root.manifest and root.manifest.published:
+        # The published manifest has the tasks' digests, so it would differ with every task.
+        files[MANIFEST] = {key: value for key, value in root.manifest.data.items() if key != "gym"}
+    return files
 
 
 def _version_of(root: Root) -> str | None:

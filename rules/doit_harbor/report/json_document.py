@@ -7,6 +7,7 @@ from harbor_publisher.base.diagnostics import Cause, relative
 from harbor_publisher.model.changes import Change, Difference
 from harbor_publisher.proof.proving import Tally
 
+from .notes import files_note
 from .outcome import Outcome
 
 VERSION = 1
@@ -56,7 +57,9 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
 
 
 def _other_notes(outcome: Outcome) -> list[str]:
-    notes = [outcome.manifest_note, *outcome.notes, outcome.diff.note if outcome.diff else None]
+    notes = [outcome.manifest_note, *outcome.notes]
+    if outcome.diff:
+        notes += [files_note(outcome.diff), outcome.diff.note]
     return [note for note in notes if note]
 
 

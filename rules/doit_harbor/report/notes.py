@@ -34,10 +34,16 @@ def text(diff: Diff, released: bool) -> Iterator[str]:
     yield f"{'released ' if released else ''}{_headline(diff, str)}"
     for effect in _TITLES:
         yield from (f"{effect:7} {_line(same, str)}" for same in _groups(diff, effect))
+    if diff.files:
+        yield files_note(diff)
     if diff.commit:
         yield f"compared with commit {diff.commit}"
     if diff.note:
         yield diff.note
+
+
+def files_note(diff: Diff) -> str:
+    return f"the dataset's own files differ: {', '.join(diff.files)}" if diff.files else ""
 
 
 def markdown(name: str, diff: Diff) -> Iterator[str]:
@@ -47,6 +53,8 @@ def markdown(name: str, diff: Diff) -> Iterator[str]:
     yield from (_headline(diff, _code), "")
     if diff.commit:
         yield from (f"Compared with commit {_code(diff.commit)}.", "")
+    if diff.files:
+        yield from (f"The dataset's own files differ: {', '.join(map(_code, diff.files))}.", "")
     if diff.note:
         yield from (f"Note: {diff.note}.", "")
     if diff.not_played:
@@ -66,7 +74,7 @@ def markdown(name: str, diff: Diff) -> Iterator[str]:
 def _headline(diff: Diff, show: Show) -> str:
     totals = Counter(task.effect for task in diff.tasks)
     said = ", ".join(f"{totals[effect]:,} {effect}" for effect in _TITLES if totals[effect])
-    said = said or ("no task changed" if diff.old != diff.new else "no change")
+    said = said or ("no task changed" if diff.old != diff.new or diff.files else "no change")
     versions = _versions(diff.old, diff.new, show)
     return f"{versions}: {said}" if versions else said
 

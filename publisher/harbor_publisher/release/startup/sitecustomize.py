@@ -25,6 +25,10 @@ _FILE_EVENTS = {"open", "os.chdir", "os.remove", "os.rename", "shutil.rmtree"}
 _LISTING_EVENTS = {"os.listdir", "os.scandir"}
 _COMMAND_EVENTS = {"os.system", "subprocess.Popen"}
 _PATH_IN_COMMAND = re.compile(rf"(?<![\w./-]){re.escape(WORK_TREE)}(?:/[^\s'\"]*)?(?![\w.-])")
+_WORD = re.compile(r"[\w./-]+")
+_SHELL = re.compile(r"#!.*\b(ba|da|z)?sh\b")
+_CONTAINER_FOLDERS = {"environment", "solution", "tests"}
+"""A task's scripts name paths in its container, such as /app, where a work tree may be too."""
 
 
 def _inside(path: str, folder: str) -> bool:
@@ -63,8 +67,8 @@ class _RevisionFinder:
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _COMMAND_EVENTS:
-        command = " ".join(_texts(arguments[:3]))
-        paths = _PATH_IN_COMMAND.findall(os.path.expandvars(command))
+        folders = [os.getcwd(), *_texts(arguments[2:3])]
+        paths = _paths_in_command(" ".join(_texts(arguments[:3])), folders, set())
     elif event in _FILE_EVENTS:
         paths = _texts(arguments[: 2 if event == "os.rename" else 1])
     elif event in _LISTING_EVENTS:
@@ -76,6 +80,44 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         with open(RECORD, "wb") as record:
             record.write(os.fsencode(os.path.realpath(path)))
         raise PermissionError(f"a revision may not use the work tree: {path}")
+
+
+def _paths_in_command(command: str, folders: list[str], seen: set[str]) -> list[str]:
+    """Find the work tree in a command, and in the scripts that it names in one of `folders`.
+
+    A shell has no audit hook, so the text of its scripts is all that can be checked.
+    """
+    command = re.sub(r"(?<![\w./-])~(?=/)", "$HOME", command)
+    command = os.path.expandvars(command)
+    paths = _PATH_IN_COMMAND.findall(command)
+    words = _WORD.findall(command)
+    if "make" in words:
+        words.append("Makefile")
+    for word in words:
+        for folder in folders:
+            # A word such as $(dirname "$0")/next.sh has lost its start.
+            for name in (word, word.lstrip("/")):
+                script = os.path.realpath(os.path.join(folder, name))
+                if script not in seen:
+                    seen.add(script)
+                    if text := _script_text(script):
+                        beside = [*folders, os.path.dirname(script)]
+                        paths += _paths_in_command(text, beside, seen)
+    return paths
+
+
+def _script_text(path: str) -> str:
+    """Return a shell script or a Makefile of the revision, without its lines of comment."""
+    if not (_inside(path, os.path.realpath(COPY)) and os.path.isfile(path)):
+        return ""
+    if _CONTAINER_FOLDERS.intersection(os.path.relpath(path, os.path.realpath(COPY)).split("/")):
+        return ""
+    with open(path, errors="replace") as file:
+        first_line = file.readline(200)
+        if not (path.endswith((".sh", "/Makefile")) or _SHELL.match(first_line)):
+            return ""
+        lines = [first_line, *file]
+    return "".join(line for line in lines if not line.lstrip().startswith("#"))
 
 
 def _texts(values: Any) -> list[str]:
