@@ -69,3 +69,12 @@ def test_a_repo_that_is_one_task_keeps_its_passes_beside_that_tasks_files(repo):
     assert repo.fails("trial", "source=.", "output=../elsewhere", "passes=tests/p").codes == [
         "bad-variable"
     ]
+
+
+@pytest.mark.parametrize("path", ["wrong/a/answer.md", "task_data.json", "README.template.md"])
+def test_a_file_in_a_preview_is_kept_even_if_a_source_could_have_it(repo, path):
+    repo.add(solved("a"))
+    write(repo.path / repo.ok("preview", "only=a").out.strip(), {path: "mine"})
+    repo.add({"a/instruction.md": "Another."})
+    repo.ok("preview", "only=a")
+    assert [file.read_text() for file in repo.path.glob(f"**/left/*/{path}")] == ["mine"]

@@ -11,7 +11,7 @@ from ..base.problems import Problem, os_errors, raise_any
 from ..base.silence import Silence
 from ..checks.private import LEAKS
 from ..model.entries import Entries, content_of, hashed
-from ..model.layout import is_covered
+from ..model.layout import PUBLISHED_NAMES
 from ..model.plan import Plan
 from ..model.write import write_folder
 from ..output.compare import differences, names_in
@@ -76,7 +76,7 @@ def _replace(output: Output, entries: Entries, folder: str) -> None:
 
 def _is_foreign(path: str) -> bool:
     """People work in a preview, so it may hold a `jobs/` of theirs."""
-    return bool(path) and not is_covered(path.partition("/")[0])
+    return bool(path) and path.partition("/")[0] not in PUBLISHED_NAMES
 
 
 def _discard(output: Output, folder: str) -> None:
