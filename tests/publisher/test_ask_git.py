@@ -67,3 +67,10 @@ def test_a_repository_inside_the_folder_answers_for_its_own_files(src, is_submod
         git(src, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},a/lib")
         git(src, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},a/not-cloned")
     assert private(src / "a") == ["lib/k.key", "lib/t/.env.local"]
+
+
+@pytest.mark.parametrize("patterns", [".*", "*\n!kept"])
+def test_an_ignored_file_at_the_top_of_a_repository_is_not_generated(src, patterns):
+    git(write(src, {".gitignore": patterns, ".token": "", "kept": ""}), "init")
+    path = f"{src}/.token"
+    assert ask_git([path])[path].why_private(path)

@@ -102,7 +102,9 @@ def _ask_repository(top: str, folders: set[str]) -> dict[str, GitFiles]:
     ignored_in, fixtures_in = _by_folder(ignored, folders), _by_folder(fixtures, folders)
     answers = {f: GitFiles(ignored_in.get(f, ()), fixtures_in.get(f, ())) for f in folders}
     for folder, whole in covered.items():
-        answers[folder] = GitFiles() if whole in generated else GitFiles((folder,))
+        # A pattern of `*` matches the top too, which is not thereby a folder of generated files.
+        is_generated = whole in generated and (whole == folder or whole != top)
+        answers[folder] = GitFiles() if is_generated else GitFiles((folder,))
     return answers
 
 
