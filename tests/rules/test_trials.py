@@ -64,7 +64,7 @@ def test_a_failure_blocks_the_publish_and_mending_replays_only_that_task(repo):
 
 @pytest.mark.usefixtures("either_harbor")
 def test_the_outcomes_are_told_apart(repo):
-    gate(repo)
+    gate(repo, more="silence=['no-environment']")  # Without this, nothing would be played.
     step = {
         "task.toml": '[[steps]]\nname = "s"\n',
         "steps/s/instruction.md": "Step.",
