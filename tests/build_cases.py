@@ -1,4 +1,4 @@
-"""A build context, and what .dockerignore files hide of it."""
+"""FILES is a build context. Each .dockerignore below is mapped to the files that it hides."""
 
 FILES = ["a.py", "b.txt", "#c", "src/a.py", "src/lib/b.py", "src/lib/b.txt"]
 IGNORED = {

@@ -1,7 +1,7 @@
-"""A repo that is changed step by step, and in which each command is judged against a clean one.
+"""`Builds` changes a repo step by step, and compares each command with a clean run of it.
 
 A step is a command, such as "publish", or a change: the name of a method that has `@change`, and
-its arguments. `walk` draws steps, and `play` takes them from a script.
+its arguments. `walk` picks steps at random, and `play` takes them from a script.
 """
 
 import compileall
@@ -137,8 +137,8 @@ class Stale(AssertionError):
 class Ran(NamedTuple):
     ok: bool
     report: dict
-    judged: set
-    """Each judge that was asked, with all that it saw."""
+    checked: set
+    """This has each house rule and agent that ran, with a digest of all that it could see."""
 
     @property
     def warnings(self):
@@ -159,13 +159,13 @@ class Ran(NamedTuple):
 
 CHANGES = {}
 _CLEAN = {}
-"""What a clean run gave, by all that it was given, since many steps change none of that."""
+"""This caches each clean run by all of its inputs, since many steps change none of them."""
 
 
 def change(weight, *choices):
-    """A kind of step, with how often it is drawn, and the values of each argument.
+    """Register a kind of step, with how often a walk picks it and the values of each argument.
 
-    The values may be a function of the repo and the arguments before.
+    In place of a list of values, a function may give them from the repo and the earlier arguments.
     """
 
     def register(method):
@@ -188,7 +188,7 @@ def folder_of(whole, name):
 
 
 def edited(data):
-    """Of the same size, and still valid in most files."""
+    """Return other bytes of the same size, which are still valid in most files."""
     for old, new in ((b"42", b"24"), (b"24", b"42"), (b"r1", b"r3"), (b"rg/", b"gr/")):
         if old in data:
             return data.replace(old, new)
@@ -201,7 +201,7 @@ def is_empty_folder(path):
 
 class Builds:
     def __init__(self, folder, mutant=None):
-        """`mutant` is a file of this tool, a text in it, and what incremental runs have for it."""
+        """`mutant` is a file of this tool, a text in it, and its stand-in for incremental runs."""
         self.folder, self.mutant = folder, mutant
         self.top = Path(tempfile.mkdtemp(dir=folder))
         write(self.top, {"harbor/harbor-99.dist-info/METADATA": "Name: harbor\nVersion: 99\n"})
@@ -211,7 +211,7 @@ class Builds:
         self.harbor, self.tool, self.variables = "installed", "old", {}
         self.gitignore, self.tracked = None, ""
         self.steps, self.runs, self.locks, self.released = [], 0, [], {}
-        self.passed_under, self.unpublished, self.judged = {}, set(), set()
+        self.passed_under, self.unpublished, self.checked = {}, set(), set()
         let_the_clock_tick()
         assert self.run("publish")
 
@@ -220,7 +220,7 @@ class Builds:
             self.take(step)
 
     def walk(self, seed, length):
-        """Change something; then a command may run, and what made it fail may be undone."""
+        """Make random changes. Most are followed by a command, and undone if that fails."""
         chance = random.Random(seed)
         for _ in range(length):
             self.take(self.draw(chance))
@@ -245,7 +245,7 @@ class Builds:
         return choices(self, *arguments) if callable(choices) else choices
 
     def take(self, step):
-        """Returns whether a command succeeded."""
+        """Take one step. If it is a command, return whether it succeeded."""
         # Without this wait, a run would read the files again whatever its records say.
         let_the_clock_tick()
         self.steps.append(step)
@@ -261,20 +261,20 @@ class Builds:
             raise
 
     def run(self, command):
-        """Run doit, and judge it against a clean run. Returns whether they succeeded."""
+        """Run doit, and require that a clean run agrees. Return whether both succeeded."""
         before = tree(self.repo.out)
         self.runs += 1
         workers = "2" if self.runs % 5 == 0 else "0"
         clean, folders, lock = self.from_nothing(command)
         ran = self.doit("-n", workers, command, mutant=self.mutant)
         publishes = clean.ok and command in ("publish", "release")
-        self.last, self.judged = ran, self.judged | ran.judged
+        self.last, self.checked = ran, self.checked | ran.checked
 
         agree("the verdicts", ran.verdicts, clean.verdicts)
         agree("the output", tree(self.repo.out), folders if publishes else before)
         agree("the lock", self.lock(), lock)
         self.require_true_versions(is_release=command == "release" and clean.ok)
-        agree("verdicts that were never reached", clean.judged - self.judged, set())
+        agree("verdicts that were never reached", clean.checked - self.checked, set())
         built, context = set(ran.report["built"]), (self.harbor, self.tool)
         if clean.ok:
             agree("the warnings", ran.warnings, clean.warnings)
@@ -309,7 +309,7 @@ class Builds:
                 assert self.released.get(key) == digests(folder), f"{key} was not released so"
 
     def from_nothing(self, command):
-        """Run the real code with no state and no output. Returns also its folders and its lock."""
+        """Run the real code with no state and no output. Return the run, its folders and lock."""
         given = {path.name: tree(path) for path in self.repo.path.glob("[!._]*")}
         given.pop("out", None)
         files = sorted((name, sorted(found.items())) for name, found in given.items())
@@ -335,7 +335,7 @@ class Builds:
         log = self.top / "judged"
         env = self.variables | {"JUDGED": str(log)}
         result = self.repo.doit(*args, "format=json", before=setup, env=env)
-        seen = {(judge, digest) for judge, _, digest in judged(log)}
+        seen = {(checker, digest) for checker, _, digest in judged(log)}
         return Ran(result.status == 0, result.dataset, seen)
 
     def copy_of_tool(self, mutant):
@@ -361,7 +361,7 @@ class Builds:
         return sorted(str(f.relative_to(self.repo.path)) for f in found if f.name != "base")
 
     def paths(self, kind, tops=None):
-        """From the repo, and by default those in the source's tasks."""
+        """List the paths below `tops`, or else in the source's tasks, relative to the repo."""
         tops = [self.repo.path / top for top in self.tasks()] if tops is None else tops
         found = {path for top in tops for path in [top, *top.rglob("*")]}
         wanted = (path for path in found if not path.is_symlink() and kind(path))
@@ -468,7 +468,7 @@ class Builds:
 
     @change(2, rows_files, lambda self, path: [p for p in self.rows_files() if p != path])
     def move_row(self, path, to):
-        """To another template: the id, the row and both templates' files stay as they were."""
+        """Move a row to another template. Its id, its text and all other files stay the same."""
         path, to = self.repo.path / path, self.repo.path / to
         lines = path.read_bytes().splitlines(keepends=True)
         path.write_bytes(b"".join(lines[:-1]))
@@ -497,7 +497,7 @@ class Builds:
         [None, None, None, 0, 333, 666],
     )
     def lose(self, what, junk):
-        """Remove it, or put junk in it: in a file, so many thousandths of the way in."""
+        """Remove `what`, or damage it. In a file, `junk` says where, in thousandths of its size."""
         path = self.repo.path / what
         if junk is None or what == "out":
             remove(str(path))
@@ -515,7 +515,7 @@ class Builds:
 
     @change(3, ["here", "elsewhere"])
     def release(self, where):
-        """One from elsewhere is as after a pull: the same content, under higher versions."""
+        """Release. "elsewhere" then raises the versions, as if another's lock had been pulled."""
         lock = self.repo.path / "harbor.lock"
         if self.settings["images"] == PUSHED:  # Or else the release would refuse.
             self.doit("-n", "0", "images")
@@ -527,7 +527,7 @@ class Builds:
 
     @change(3, lambda self: range(len(self.locks)), [False, True])
     def check_out_lock(self, release, commit):
-        """With a commit, this reverts the later releases."""
+        """Restore an earlier release's lock. Committing it reverts the later releases."""
         edit_unseen(self.repo.path / "harbor.lock", self.locks[release])
         if commit:
             self.commit_lock()
@@ -544,7 +544,7 @@ class Builds:
 
     @change(1, [0, 1, 2])
     def cut_images_lock(self, lines):
-        """As after a checkout of an older one."""
+        """Shorten images.lock, as a checkout of an older commit would."""
         lock = self.repo.path / "images.lock"
         if lock.exists():
             edit_unseen(lock, b"".join(lock.read_bytes().splitlines(keepends=True)[: 1 + lines]))

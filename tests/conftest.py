@@ -17,8 +17,8 @@ from zygote import loads_folder, remember_loads
 os.environ["HARBOR_TELEMETRY"] = "off"
 MEMORY = "/dev/shm"
 
-# A background job ignores these, and so would each process that a test starts. A handler is not
-# handed on.
+# A background job ignores these signals, and each process that a test starts would inherit that.
+# It does not inherit a handler.
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
@@ -43,7 +43,7 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_sessionstart():
-    """Give the code the bytecode of an install: processes that run with -B never write it."""
+    """Compile the code as an install does, since processes that run with -B write no bytecode."""
     for top in ("rules", "publisher"):
         compileall.compile_dir(PROJECT / top, quiet=2, rx=re.compile("/container/"))
 
@@ -63,13 +63,13 @@ def no_engine_in_reach(tmp_path, monkeypatch):
 
 @pytest.fixture
 def repo(tmp_path, request):
-    """Workers cost a small build much of its time, so one test in four has them, by its name."""
+    """Workers slow a small build, so only one test in four has them. Its name decides."""
     return Repo(tmp_path / "repo", workers=zlib.crc32(request.node.name.encode()) % 4 == 0)
 
 
 @pytest.fixture
 def with_workers(repo):
-    """For a test of what workers do."""
+    """Give every run of the test workers."""
     repo.workers = True
 
 
@@ -82,7 +82,7 @@ def src(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cold(repo):
-    """For a test of what a new Python imports, or of how it starts."""
+    """Start a new Python for every run, to test what it imports or how it starts."""
     repo.cold = True
 
 

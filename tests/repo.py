@@ -1,4 +1,4 @@
-"""A dataset repo in which real doit processes run."""
+"""A `Repo` is a folder with a dataset and a dodo.py, in which real doit processes run."""
 
 import copy
 import json
@@ -36,19 +36,19 @@ class Result(NamedTuple):
 
 
 def environment(**more):
-    """As a user has it: in particular, Python writes bytecode."""
+    """Return the variables that a user would have. With them, Python writes bytecode."""
     unset = ("PYTHON", "GITHUB_", "NO_COLOR", "MAKE", "GIT_", "DOCKER_", "CONTAINER_")
     env = {name: value for name, value in os.environ.items() if not name.startswith(unset)}
     return env | {"HARBOR_TELEMETRY": "off", "LITELLM_LOCAL_MODEL_COST_MAP": "True"} | more
 
 
 def no_engine(folder):
-    """Variables that send Docker and Podman to a socket in `folder`, which does not exist."""
+    """Return variables that point Docker and Podman at a missing socket in `folder`."""
     return dict.fromkeys(["DOCKER_HOST", "CONTAINER_HOST"], f"unix://{folder}/none.sock")
 
 
 def wait_for(condition):
-    """The limit only ends a test that would hang."""
+    """Wait until `condition()` is true. The time limit only ends a test that would hang."""
     limit = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < limit, "waited in vain"
@@ -56,7 +56,7 @@ def wait_for(condition):
 
 
 def finish(process, seconds=1200):
-    """The limit only ends a test that would hang. Trials in containers can take many minutes."""
+    """Wait for a process's result. The limit is long, since trials in containers take minutes."""
     try:
         out, err = process.communicate(timeout=seconds)
     finally:
@@ -72,19 +72,19 @@ def result_of(status, out, err):
 
 
 def without_counts(err):
-    """A run that lasts 30 s prints how far it is, so the machine's speed decides on those lines."""
+    """Remove the progress lines, which a run prints only if it has taken 30 s."""
     return re.sub(COUNT, "", err, flags=re.MULTILINE)
 
 
 def next_line(process):
-    """What a running process says next on stderr."""
+    """Return the next line that a running process prints on stderr."""
     return next(filter(None, (without_counts(line.decode()) for line in process.stderr)), "")
 
 
 class Repo:
-    """Publishes src/ to out/, unless it is told otherwise.
+    """This repo publishes src/ to out/, until a test declares something else.
 
-    A forked run has workers only if it is given `-n`, or `workers` is set. Any other has them.
+    A forked run has workers only if it is given `-n` or `workers` is set. Other runs always do.
     """
 
     def __init__(self, path, workers=True):
@@ -116,7 +116,7 @@ class Repo:
         return self.spawn(self.python, "-P", "-m", "doit", *args, **options)
 
     def doit(self, *args, before="", **options):
-        """Forked from a warm process, unless it needs a Python of its own."""
+        """Run doit in a fork of the zygote, unless the run needs a new Python."""
         forkable = options.keys() <= {"cwd", "env", "umask"} and self.python == sys.executable
         if forkable and not self.cold:
             setup = "" if self.workers else NO_WORKERS
@@ -152,7 +152,7 @@ class Repo:
         return self.run("git", "-c", "user.name=t", "-c", "user.email=t@example.com", *args).out
 
     def clone(self, *more, umask=0o022, state=True):
-        """A git clone of dodo.py, src/ and `more`, as CI has it: with the state restored."""
+        """Clone dodo.py, src/ and `more` with git, and restore doit's state there, as CI does."""
         self.git("init")
         self.git("add", "dodo.py", "src", *more)
         self.git("commit", "--allow-empty", "-m", "All")
@@ -165,13 +165,13 @@ class Repo:
         return clone
 
     def clean_tree(self):
-        """What Gym's interface gives, which knows no settings."""
+        """Return the output of `publish_harbor`, which uses none of dodo.py's settings."""
         with tempfile.TemporaryDirectory() as folder:
             assert publish_harbor(self.src, Path(folder, "out")).ok
             return tree(Path(folder, "out"))
 
     def from_nothing(self, **options):
-        """A publish of this dodo.py with no state and no output: its result, and its output."""
+        """Publish this dodo.py with no state and no output. Return the result and the output."""
         with tempfile.TemporaryDirectory(dir=self.path.parent) as folder:
             args = "--db-file", f"{folder}/db", "-n", "0", f"output={folder}/out", "format=json"
             return self.doit(*args, **options), tree(f"{folder}/out")
@@ -180,7 +180,7 @@ class Repo:
         return tree(self.out) == self.clean_tree()
 
     def processes(self):
-        """The ids of live processes that were started in this repo, at any remove."""
+        """List the ids of the live processes that this repo started, and of their descendants."""
         mark, found = b"\0REPO=" + os.fsencode(self.path) + b"\0", []
         for file in Path("/proc").glob("[0-9]*/environ"):
             try:
@@ -191,7 +191,7 @@ class Repo:
 
 
 def in_workers(code):
-    """For dodo.py: run Python `code` wherever a task is about to be written, with its `id`."""
+    """Return lines for dodo.py that run `code` before each task is written. It can read `id`."""
     return f"""
 import os, pathlib, time
 import harbor_publisher.pipeline.task as module
@@ -203,7 +203,7 @@ module.write_folder = write_folder
 
 
 def before_commit(code):
-    """For dodo.py: run Python `code` after the gate has passed, just before the output changes."""
+    """Return lines for dodo.py that run `code` after all checks, before the output changes."""
     return f"""
 from harbor_publisher.pipeline import Commit
 def move(self, *args, move=Commit.move):

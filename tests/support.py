@@ -1,4 +1,4 @@
-"""Making datasets, and looking at what was published."""
+"""These helpers write datasets and look at what was published."""
 
 import hashlib
 import os
@@ -26,7 +26,10 @@ FOLDER = object()
 
 
 def write(folder, files):
-    """Values are text, bytes, FOLDER, a Path to link to, a dict of more, or None for nothing."""
+    """Write `files` below `folder`.
+
+    Each value is text, bytes, FOLDER, a Path to link to, a dict of more files, or None to skip it.
+    """
     for name, content in files.items():
         path = Path(folder, name)
         if content is None:
@@ -44,7 +47,7 @@ def write(folder, files):
 
 
 def task(more=(), name=None):
-    """A plain Harbor task, which gets no generated file and no warning."""
+    """Return the files of a plain Harbor task, which gets no generated file and no warning."""
     return {
         "task.toml": f'[task]\nname = "{name}"\n' if name else "",
         "instruction.md": "Do it.\n",
@@ -55,7 +58,7 @@ def task(more=(), name=None):
 
 
 def gym_task(more=(), name=None):
-    """A task with a Python verifier and an answer."""
+    """Return the files of a task with a Python verifier and an answer."""
     files = {"tests/test.sh": None, "tests/verifier.py": VERIFIER, "solution/answer.md": "42\n"}
     return task(files | dict(more), name)
 
@@ -76,7 +79,7 @@ def template(more=()):
 
 
 def tree(folder):
-    """The mode and bytes of each path; None if there is no such folder."""
+    """Map each path to its mode and bytes. Return None if the folder does not exist."""
     if not os.path.lexists(folder):
         return None
     found = {}
@@ -92,7 +95,7 @@ def files(folder):
 
 
 def digests(folder):
-    """What git keeps of each file: whether it is executable, and the SHA-256 of its bytes."""
+    """Map each file to what git keeps of it: whether it is executable, and its SHA-256."""
     return {
         path: f"{'x' if mode & stat.S_IXUSR else '-'} {hashlib.sha256(data).hexdigest()}"
         for path, (mode, data) in sorted(tree(folder).items())
@@ -109,7 +112,7 @@ def mode(path):
 
 
 def identities(folder):
-    """Changes for a file that is written again, even with the same bytes."""
+    """Map each file to a value that changes when it is written again, even with the same bytes."""
     stats = {path: (folder / path).lstat() for path in files(folder)}
     return {path: (status.st_ino, status.st_mtime_ns) for path, status in stats.items()}
 
@@ -122,7 +125,11 @@ def edit_unseen(path, data):
 
 
 def let_the_clock_tick():
-    """A build trusts no stat of a file written just before it, so the next build reads it again."""
+    """Wait until a build can trust the stats of the files that were just written.
+
+    Without the wait, a fast machine reads those files again in the next build, and a slow one does
+    not. Call this before a build if the test depends on what the next one reads.
+    """
     time.sleep(2 * clock_tick_ns(time.time_ns()) / 1e9)
 
 
@@ -135,7 +142,7 @@ def publish(source, content=(), silence=()):
 
 
 def refusal(source, content=()):
-    """The message of a refusal, which must have changed nothing."""
+    """Return the message of a publish that must fail and change nothing."""
     write(source, dict(content))
     before = tree(source.parent)
     with pytest.raises(PublishError) as raised:

@@ -1,4 +1,4 @@
-"""Installed outside the checkout. These tests download the dependencies."""
+"""These tests install the package outside the checkout, and download its dependencies."""
 
 import os
 import shutil

@@ -1,7 +1,7 @@
-"""Starts doit processes by forking one that has imported doit and Harbor, which saves a second.
+"""A zygote is a process that has imported doit and Harbor. Forking it saves each run a second.
 
-A second such process, for datasets with trials, has imported Harbor's command line too. A doit that
-comes from it forks each `harbor run` in turn, which saves two seconds a job.
+A second zygote, for datasets with trials, has imported Harbor's command line too. A doit that comes
+from it forks each `harbor run` in turn, which saves two seconds a job.
 """
 
 import atexit
@@ -92,7 +92,7 @@ def serve(loads, trials):
 
 
 def become(program, argv, env, path):
-    """Run `program` as all that this process does."""
+    """Run `program` as if this process had been started for it, and then exit."""
     os.environ.clear()
     os.environ.update(env)
     sys.path[:] = [*filter(None, env.get("PYTHONPATH", "").split(os.pathsep)), *path]
@@ -176,10 +176,10 @@ def remember_metadata():
 
 
 def forking_popen(path, modules):
-    """A Popen whose child runs Harbor's launcher itself, in place of starting a new Python."""
+    """Return a Popen that runs Harbor's launcher in a fork, and not in a new Python."""
 
     def launch(argv, env):
-        os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # As exec does. Popen waits for this.
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # Popen waits until these are closed.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
         sys.stdout, sys.stderr = (open(n, "w", 1, "utf-8", closefd=False) for n in (1, 2))  # noqa: SIM115

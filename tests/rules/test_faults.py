@@ -58,7 +58,7 @@ def many(repo, turn):
 
 
 def turns():
-    """Each N with its turn. Three turns are enough to differ from the output and from its spare."""
+    """Pair each N with one of three edits, so that it differs from the output and the spare."""
     return enumerate(itertools.cycle(range(3)), start=1)
 
 

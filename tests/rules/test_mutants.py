@@ -15,9 +15,9 @@ CHECKERS = "harbor_publisher/pipeline/checkers.py"
 
 class Mutant(NamedTuple):
     edit: tuple[str, str, str]
-    """A file, a text in it, and what takes its place."""
+    """This names a file, a text in it, and the text that takes its place."""
     script: list
-    """Steps that follow a first publish. The last one exposes the mutant."""
+    """These steps follow a first publish. The last one exposes the mutant."""
 
 
 def mutant(file, old, new, *steps, then="publish"):
@@ -25,7 +25,7 @@ def mutant(file, old, new, *steps, then="publish"):
 
 
 def undeclared(kind, *steps):
-    """The mutant that reads such inputs, and does not note them."""
+    """Return the mutant that reads this kind of input and does not record it."""
     note = "self.others[input] = listing = self.reader.shared(input)"
     return mutant(READER, note, f"{note}; kind == {kind!r} and self.others.pop(input)", *steps)
 
