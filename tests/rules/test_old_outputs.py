@@ -112,3 +112,22 @@ def test_a_spare_that_is_damaged_while_a_house_rule_runs(repo):
         repo.add({"a": task(), id: task()})
         repo.ok()
         assert repo.is_current(), harm
+
+
+@pytest.mark.parametrize("fault", ["os.kill(os.getpid(), 9)", "raise OSError(28, 'No space')"])
+def test_a_spare_that_was_moved_and_not_moved_back_is_not_taken_for_someones(repo, fault):
+    """A commit moves the spare away and back, to see whether it can be moved."""
+    stop = f"""import os, sys
+def hook(event, args):
+    if event == "os.rename" and args[0].endswith("{STAGE}/{MARKER}"):
+        os.write(1, b"stopped")
+        {fault}
+sys.addaudithook(hook)
+"""
+    repo.add({"a": task()})
+    repo.ok()
+    repo.add({"b": task()})
+    assert "stopped" in repo.doit(before=stop).out
+    repo.ok()
+    assert left(repo.path) == []
+    assert repo.is_current()

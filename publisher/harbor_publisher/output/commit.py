@@ -51,11 +51,12 @@ def drop_stuck_spare(output: Output) -> None:
     """A folder in a lower layer of an overlay file system cannot be moved, so it is no spare."""
     with os_errors("write-failed", output.spare):
         os.makedirs(output.stage, exist_ok=True)
-        discard(output, aside := f"{output.stage}/{MARKER}")
+        discard(output, output.moved_spare)
         try:
-            os.rename(output.spare, aside)
-            os.rename(aside, output.spare)
+            os.rename(output.spare, output.moved_spare)
+            os.rename(output.moved_spare, output.spare)
         except OSError:
+            discard(output, output.moved_spare)
             discard(output, output.spare)
 
 

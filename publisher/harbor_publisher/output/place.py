@@ -41,6 +41,11 @@ class Output(NamedTuple):
         return f"{self.work}/spare"
 
     @property
+    def moved_spare(self) -> str:
+        """A commit moves the spare here and back, to find out whether it can be moved."""
+        return f"{self.stage}/{MARKER}"
+
+    @property
     def previous(self) -> str:
         """This holds the old output between two renames, on a system that cannot swap folders."""
         return f"{self.work}/previous"

@@ -79,7 +79,7 @@ def borrowed(output: Output, command: str) -> Iterator[None]:
 
 def discard(output: Output, path: str) -> None:
     """Remove what a publish wrote. What someone else put in it is moved to left/, with a note."""
-    trees = (output.path, output.stage, output.spare, output.previous)
+    trees = (output.path, output.stage, output.spare, output.moved_spare, output.previous)
     if path in trees:
         for name in _names(path):
             _rescue_from_task(output, f"{path}/{name}")
