@@ -370,6 +370,7 @@ def test_the_help_fits_harbors_scaffold_and_a_build_that_times_out(repo):
     repo.run(repo.python, "-m", "harbor.cli.main", "task", "init", "org/new", "-p", "src")
     test = "#!/bin/sh\ntest -f /app/done; echo $((! $?)) >/logs/verifier/reward.txt\n"
     repo.add({"new": {"solution/solve.sh": "#!/bin/sh\ntouch /app/done", "tests/test.sh": test}})
+    repo.add({"new/instruction.md": "Make /app/done.\n"})
     repo.add({"z": gym_task({"task.toml": "environment.build_timeout_sec = 0.1"}), "../hold": ""})
     # This environment builds no image, so the verifier's gets its tests here.
     bundle = """
