@@ -3,7 +3,7 @@
 import pytest
 
 from harbor_publisher import publish_harbor
-from support import codes, files, refusal, task, template, write
+from support import codes, files, let_the_clock_tick, refusal, task, template, write
 
 
 @pytest.fixture
@@ -40,6 +40,7 @@ def test_a_private_file_stops_the_publish_until_it_is_allowed(tracked, path, pat
 
 def test_a_change_to_gitignore_or_to_the_index_is_noticed(tracked):
     write(tracked.path, {".gitignore": "*.key", "src/a/tests/x.txt": ""})
+    let_the_clock_tick()
     tracked.ok("publish")
     write(tracked.path, {".gitignore": "*.txt"})
     assert tracked.fails("publish").codes == ["private-file"]

@@ -6,7 +6,7 @@ import pytest
 
 from harbor_publisher.images.references import references, with_images
 from harbor_publisher.images.variables import expand
-from support import PROJECT, task, write
+from support import PROJECT, let_the_clock_tick, task, write
 
 USERS = {
     "FROM localhost/b": "FROM PIN",
@@ -66,6 +66,7 @@ def test_a_change_to_a_base_changes_each_user_and_no_other_task(repo):
     compose = "services: {db: {build: {context: .., dockerfile: tests/db}}}"
     users["apart"] = task({"environment/docker-compose.yaml": compose, "tests/db": "FROM b"})
     repo.add(users | {f"other-{at}": on(text) for at, text in enumerate(OTHERS)})
+    let_the_clock_tick()
     repo.ok("release")
     write(repo.path, {"D": "FROM python:3\n"})
     assert changed(repo) == users.keys()

@@ -107,6 +107,7 @@ def test_an_upgrade_of_any_library_that_reads_a_task_builds_it_again(repo):
     needed = [line for line in metadata.requires("doit-harbor") if "extra" not in line]
     libraries = {re.match(r"[\w-]+", line)[0] for line in needed} - {"doit", "rich"}
     assert "tomlkit" in libraries
+    let_the_clock_tick()
     for library in sorted(libraries):
         repo.ok()
         upgrade = (

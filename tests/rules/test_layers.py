@@ -12,6 +12,7 @@ from support import (
     files,
     gym_task,
     identities,
+    let_the_clock_tick,
     names,
     task,
     template,
@@ -38,6 +39,7 @@ def test_a_higher_layer_wins_and_only_a_files_users_are_rebuilt(repo):
         lib={"x.py": "", "__pycache__/x.pyc": ""},
     )
     repo.add({"a": BARE, "gpu-1": BARE, "own": task({"tests/test.sh": "#!/bin/sh\n"})})
+    let_the_clock_tick()
     assert repo.ok().err == ""
     assert files(repo.out / "a") == {*task(), "tests/lib/x.py"}
     assert (repo.out / "gpu-1/environment/Dockerfile").read_text() == "FROM gpu\n"

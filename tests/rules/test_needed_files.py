@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import codes, publish, refusal, task, write
+from support import codes, let_the_clock_tick, publish, refusal, task, write
 
 STEP = {
     "task.toml": 'verifier.environment_mode = "separate"\n[[steps]]\nname = "s"\n',
@@ -22,6 +22,7 @@ def test_bytecode_outside_a_cache_is_refused_with_the_true_cause(src):
 def test_new_bytecode_is_noticed(repo, path):
     write(repo.path, {"src/a": task(), "layer/tests/x": "", "lib/x": ""})
     repo.declare("shared=[Shared('layer'), Shared('lib', into='tests/lib')]")
+    let_the_clock_tick()
     repo.ok("publish")
     write(repo.path, {path: ""})
     assert repo.fails("publish").codes == ["dropped-bytecode"]

@@ -16,6 +16,7 @@ from support import (
     edit_unseen,
     gym_task,
     identities,
+    let_the_clock_tick,
     names,
     rows,
     task,
@@ -57,6 +58,7 @@ def test_the_report_is_short_at_any_size(repo):
 
 def test_an_edit_rebuilds_and_rewrites_one_task(repo):
     repo.add({"a": gym_task(), "b": gym_task(), "t": template()})
+    let_the_clock_tick()
     repo.ok()
     edits = {
         "a": {"a/solution/answer.md": "43\n"},
@@ -72,6 +74,7 @@ def test_an_edit_rebuilds_and_rewrites_one_task(repo):
 
 def test_shared_files_rebuild_only_the_tasks_that_use_them(repo):
     repo.add({"own": gym_task(), "shared": task({"tests/test.sh": None}), "verifier.py": VERIFIER})
+    let_the_clock_tick()
     repo.ok()
     repo.add({"verifier.py": f"{VERIFIER}# edited\n", "dataset.toml": MANIFEST})
     assert repo.built() == ["shared"]
@@ -80,6 +83,7 @@ def test_shared_files_rebuild_only_the_tasks_that_use_them(repo):
 
 def test_touching_and_uncovered_files_rebuild_nothing(repo):
     repo.add({"a": task()})
+    let_the_clock_tick()
     repo.ok()
     (repo.src / "a/instruction.md").touch()
     repo.add({"a/notes.md": "", "a/tests/__pycache__/x.pyc": "", "a/.env": ""})
@@ -186,6 +190,7 @@ def test_a_file_edited_while_it_is_read_is_not_recorded_as_built(repo):
 """
     repo.declare(more=in_workers(edit))
     repo.add({"a": task()})
+    let_the_clock_tick()
     assert repo.fails(env={"EDIT": "1"}).codes == ["changed-while-read"]
     assert repo.built() == ["a"]
     assert repo.is_current()
@@ -193,6 +198,7 @@ def test_a_file_edited_while_it_is_read_is_not_recorded_as_built(repo):
 
 def test_a_staged_task_that_was_tampered_with_is_not_published(repo):
     repo.add({"a": task()})
+    let_the_clock_tick()
     repo.ok("check")
     edit_unseen(repo.path / ".out.publish/stage/a/instruction.md", b"Undo!!\n")
     assert repo.built() == ["a"]
