@@ -24,6 +24,7 @@ def dataset(fields, model=MODEL):
     return {"a": gym_task({"task_data.json": json.dumps(fields)}), "task_data.py": model}
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "fields", [{}, {"day": "2024-02-29"}, {"class": "x", "small": 1}, {"inner": {"other": 1}}]
 )
@@ -32,6 +33,7 @@ def test_fields_that_pass_travel_as_written(src, fields):
     assert repr(json.loads((out / "a/tests/.ng/task_data.json").read_text())) == repr(fields)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("fields", [{"n": "3"}, {"n": True}, {"day": "soon"}, {"other": 1}])
 def test_fields_that_fail_are_named(src, fields):
     text = refusal(src, dataset(fields))
@@ -74,6 +76,7 @@ def test_a_bad_file_is_refused_without_a_model(src, text, code):
     assert codes(refusal(src, {"a": gym_task({"task_data.json": text})})) == [code]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("model", "said"),
     [

@@ -6,13 +6,14 @@ import shutil
 import pytest
 
 from repo import Repo
-from support import MANIFEST, gym_task, names, task, tree
+from support import MANIFEST, names, task, tree
 
 pytestmark = pytest.mark.exhaustive
 
 # Every call that changes a file is audited. A write is seen through the open before it and the
 # chmod after it; renameat2 and syncfs through their lookup. Each call takes a byte from a pipe, so
-# that the workers and the main process keep one count.
+# that the workers and the main process keep one count. A system that cannot exchange two folders
+# differs only from the moment that the run finds that out, so there the count starts then.
 INJECT = """
 import errno, os, sys
 CALLS = ("os.mkdir", "os.rename", "os.link", "os.chmod", "os.remove", "os.rmdir", "fcntl.lockf",
@@ -20,14 +21,17 @@ CALLS = ("os.mkdir", "os.rename", "os.link", "os.chmod", "os.remove", "os.rmdir"
 main_pid, (turns, end) = os.getpid(), os.pipe()
 os.write(end, b"!".rjust({nth}) if {nth} else b"")
 os.close(end)
+counting = {exchange}
 def hook(event, args):
+    global counting
     if event not in CALLS or event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR):
         return
     if event == "ctypes.dlsym" and args[1] not in ("renameat2", "syncfs"):
         return
     if not {exchange} and "renameat2" in args:
+        counting = True
         raise AttributeError
-    if os.read(turns, 1) == b"!":
+    if counting and os.read(turns, 1) == b"!":
         os.write(1, b"injected" if os.getpid() == main_pid else b"injected in a worker")
         if {die}:
             os.kill(os.getpid(), 9)
@@ -81,7 +85,7 @@ def recover(repo, command, exchange=True):
 @pytest.fixture
 def repo(repo):
     repo.declare("silence=['unlisted-task']")
-    repo.add({"a": task(name="o/a"), "b": gym_task(name="o/b"), "c": task(name="o/c")})
+    repo.add({"a": task(name="o/a"), "b": task(name="o/b"), "c": task(name="o/c")})
     repo.add({"dataset.toml": MANIFEST})
     return repo
 

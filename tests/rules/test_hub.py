@@ -55,6 +55,7 @@ def digest(folder):
     return f"sha256:{Packager.compute_content_hash(folder)[0]}"
 
 
+@pytest.mark.exhaustive
 @settings(max_examples=300)
 @given(
     st.sets(st.sampled_from(PATHS)),
