@@ -9,17 +9,18 @@ They behave as doit's own for every task but ours. In a run, doit calls:
 4. `finish`, also after a failure or Ctrl-C, which calls `Hooks.end`.
 """
 
+import inspect
 import multiprocessing
 import os
 import pickle
 import queue
-import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from fnmatch import fnmatch
 from functools import partial
+from types import FrameType
 from typing import Any, Protocol
 
 from doit import Globals, cmd_run, doit_cmd, runner
@@ -27,11 +28,10 @@ from doit.exceptions import InvalidTask, TaskFailed
 from doit.loader import load_tasks
 
 from doit_harbor_state import state_file
-from harbor_publisher.base.processes import die_with
 
 from .cache.records import is_ignored
 from .run import State
-from .signals import stopping_cleanly
+from .signals import kill_workers, start_worker, stopping_cleanly
 
 
 class Graph:
@@ -155,7 +155,7 @@ def variables() -> dict[str, str]:
 def dodo_file() -> str:
     """Return the file that doit is loading, even if a module that it imports declares the rules."""
     file = "dodo.py"
-    for frame, _ in traceback.walk_stack(None):
+    for frame in _frames():
         if frame.f_globals.get("__name__") == load_tasks.__module__:
             return os.path.abspath(file)
         if frame.f_code.co_name == "<module>":
@@ -168,8 +168,7 @@ def create_last(creator: Callable[[set[str]], Iterable[Any]]) -> None:
 
     doit refuses a name that is used twice, and tells no creator of the others' tasks.
     """
-    frames = (frame for frame, _ in traceback.walk_stack(None))
-    loading = next(frame for frame in frames if frame.f_code is load_tasks.__code__).f_locals
+    loading = next(frame for frame in _frames() if frame.f_code is load_tasks.__code__).f_locals
     tasks, hooks = loading["task_list"], installed_hooks()
 
     def last() -> Iterator[Any]:
@@ -180,6 +179,11 @@ def create_last(creator: Callable[[set[str]], Iterable[Any]]) -> None:
         yield from creator({name for task in tasks for name in (task.name, *task.targets)})
 
     loading["funcs"].append(("_harbor", last, 0))
+
+
+def _frames() -> list[FrameType]:
+    """List the stack, the innermost first. Given None, `walk_stack` skips some frames."""
+    return [frame for frame, _ in traceback.walk_stack(inspect.currentframe())]
 
 
 class _Serial(runner.Runner):
@@ -259,7 +263,7 @@ class _Processes(_Serial, runner.MRunner):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self._workers, self._main = self.num_process, os.getpid()
+        self._workers = self.num_process
         # From Python 3.14 the default pickles every task, which a user's lambda does not survive.
         if sys.platform == "linux" and multiprocessing.get_start_method(allow_none=True) is None:
             multiprocessing.set_start_method("fork")
@@ -286,16 +290,14 @@ class _Processes(_Serial, runner.MRunner):
         try:
             workers = super()._run_start_processes(job_q, result_q)
         except BaseException:
-            for worker in set(multiprocessing.active_children()) - before:
-                worker.terminate()
+            kill_workers(set(multiprocessing.active_children()) - before)
             raise
         result_q.get = partial(_next_result, result_q.get, workers)
         return workers
 
     def execute_task_subprocess(self, *args: Any) -> None:
         """doit's workers would wait for ever if a signal ended the run while it built our tasks."""
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        die_with(self._main)
+        start_worker()
         super().execute_task_subprocess(*args)
 
     def _can_send(self, task: Any) -> bool:
@@ -308,10 +310,11 @@ class _Processes(_Serial, runner.MRunner):
 
 
 def _next_result(get: Callable[..., Any], workers: list[multiprocessing.Process]) -> Any:
-    """doit reports an `InvalidTask` without a traceback, and stops its other workers."""
+    """doit reports an `InvalidTask` without a traceback."""
     while True:
         with suppress(queue.Empty):
             return get(timeout=0.2)
         for code in filter(None, (worker.exitcode for worker in workers)):
+            kill_workers(workers)
             how = f"by signal {-code}" if code < 0 else f"with status {code}"
             raise InvalidTask(f"a process that ran one of your doit tasks ended {how}")

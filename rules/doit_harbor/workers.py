@@ -1,7 +1,5 @@
 """A process pool of our own builds the stale tasks."""
 
-import os
-import signal
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from concurrent import futures
@@ -10,11 +8,11 @@ from itertools import islice
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Refused, refused
-from harbor_publisher.base.processes import die_with
 from harbor_publisher.pipeline import TaskSource
 
 from .cache.freshness import Freshness
 from .cache.records import Record
+from .signals import kill_workers, start_worker
 
 Result = Record | Refused
 
@@ -48,28 +46,25 @@ def build_all(
 @contextmanager
 def _pool(freshness: Freshness, workers: int) -> Iterator[futures.Executor]:
     """No worker outlives this block, so none can write after the output's lock is released."""
-    pool = futures.ProcessPoolExecutor(
-        workers, initializer=_start_worker, initargs=(freshness, os.getpid())
-    )
+    pool = futures.ProcessPoolExecutor(workers, initializer=_initialize, initargs=(freshness,))
+    processes = pool._processes  # The pool's own `kill_workers` needs Python 3.14.
     try:
         yield pool
     except futures.BrokenExecutor:
+        kill_workers(processes.values())
         raise refused("worker-died", freshness.reader.root, "a worker process died") from None
     finally:
         error = sys.exception()
         if error and KeyboardInterrupt in (type(error), type(error.__context__)):
-            for process in pool._processes.values():  # `kill_workers` needs Python 3.14.
-                process.kill()
-                process.join()
+            kill_workers(processes.values())
         else:
             pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(freshness: Freshness, parent: int) -> None:
+def _initialize(freshness: Freshness) -> None:
     global _freshness
     _freshness = freshness
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    die_with(parent)
+    start_worker()
 
 
 def _build_in_worker(task: TaskSource, digests: dict[tuple[str, object], str]) -> Result:

@@ -9,7 +9,7 @@ from doit import cmd_run, runner
 
 from doit_harbor.commands import COMMANDS
 from doit_harbor.runner import _Processes, _Serial
-from repo import before_commit, finish
+from repo import before_commit, finish, wait_for
 from support import task, tree, write
 from zygote import DOIT, fork
 
@@ -165,3 +165,20 @@ task_shell = lambda: {"actions": ["cp -R seed/. src"]}
     write(repo.path, {"seed/a": task(), "src/b": task()})
     assert repo.built("-n", "2", "publish") == ["a", "b"]
     assert tree(repo.path / "made") and repo.is_current()
+
+
+def test_workers_of_a_fork_server(repo, cold):
+    """From Python 3.14, a module that makes a lock when it is imported has chosen that method."""
+    own = "import multiprocessing\nmultiprocessing.set_start_method('forkserver')"
+    repo.declare("after=['gen']", CHAIN + own)
+    write(repo.path, {"seed/a": task()})
+    assert repo.built("-n", "1", "publish") == ["a"]
+    wait_for(lambda: not repo.processes())
+
+
+def test_paths_are_relative_to_the_dodo_file_whatever_its_name_and_doits_folder(repo):
+    repo.add({"a": task(), "../elsewhere/file": ""})
+    (repo.path / "dodo.py").rename(repo.path / "build.py")
+    assert repo.built("-f", "build.py", "-d", "elsewhere", "publish") == ["a"]
+    assert repo.is_current()
+    assert "--> build.py" in repo.fails("-f", "build.py", "check", "typo=1").err

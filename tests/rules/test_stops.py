@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from repo import before_commit, finish, in_workers
-from support import task, write
+from support import task, template, write
 
 pytestmark = pytest.mark.usefixtures("with_workers")
 
@@ -143,3 +143,16 @@ def test_a_diff_does_not_replace_the_notes_of_a_release(repo, commands):
     repo.add({"a": task(name="o/a")})
     assert repo.fails(*commands, "against=src").codes == ["bad-variable"]
     assert "no trial has played: 1 of 1" in repo.ok(*commands, "format=markdown").out
+
+
+def test_a_signal_that_python_drops_in_a_finalizer_still_stops_the_run(repo):
+    dropped = "type('T', (), {'__del__': lambda _: os.kill(os.getpid(), 15)})(); time.sleep(10)"
+    repo.declare(more="import os, time\n" + before_commit(dropped))
+    repo.add({"a": task()})
+    assert finish(repo.start()).status == -signal.SIGTERM
+    assert not repo.out.exists()
+
+
+def test_stage_fails_on_a_row_that_gives_no_task(repo):
+    repo.add({"a": task(), "t": template({"tasks.jsonl": "{"})})
+    assert repo.fails("stage").codes == ["bad-row"]

@@ -31,8 +31,9 @@ class CheckedDataset(NamedTuple):
 def stage(build: Build) -> None:
     staged = open_stage(build)
     staged.finish()
-    if build.outcome.failed_tasks or len(staged.tasks) < len(build.found.part.tasks):
-        raise Refused()
+    source = build.found.part
+    if source.problems or len(staged.tasks) < len(source.tasks):
+        raise Refused(*source.problems)
 
 
 def check(build: Build) -> None:
