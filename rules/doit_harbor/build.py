@@ -84,6 +84,10 @@ class Build:
             ids += [task_id for task_id in named if task_id == _escape(task_id)]
         return list(dict.fromkeys(filter(None, ids)))
 
+    @cached_property
+    def stage_targets(self) -> list[str]:
+        return [self.target("stage", task_id) for task_id in self.task_ids]
+
     def subtask(self, task_id: str = "") -> str:
         return f"{self.label}/{_escape(task_id)}" if task_id else self.label
 

@@ -80,7 +80,7 @@ def stage_task(build: Build, task_id: str) -> TaskDict:
 def command_task(command: Command, build: Build) -> TaskDict:
     task_dep = build.after if command.needs_after else []
     if command.needs_stage:
-        task_dep = [*task_dep, *(build.target("stage", task_id) for task_id in build.task_ids)]
+        task_dep = [*task_dep, *build.stage_targets]
     return {
         "basename": command.name,
         "name": build.subtask(),

@@ -32,63 +32,73 @@ class Backend:
     def __init__(self, name: str, codec: Any, *, module_name: str | None = None) -> None:
         self.name = state_file(name)
         self._codec = codec
-        self._changed: dict[str, dict[str, Any]] = {}
+        self._rows: dict[str, bytes] = {}
+        """Rows are kept encoded, since decoded ones take several times the memory."""
+        self._unsaved: set[str] = set()
+        self._open_id: str | None = None
+        self._open: dict[str, Any] = {}
+        """doit asks several things of one task in a row, so the last row stays decoded."""
+        self._is_edited = False
         self.reload()
 
     def reload(self) -> None:
         """See what other runs have saved."""
-        self._saved = dict(_read(self.name, "tasks"))
-        # doit asks several things of one task in a row, and decoded rows are big.
-        self._last: tuple[str | None, dict[str, Any]] = None, {}
+        self._close_row()
+        ours = {task_id: self._rows[task_id] for task_id in self._unsaved & self._rows.keys()}
+        theirs = (row for row in _read(self.name, "tasks") if row[0] not in self._unsaved)
+        self._rows = dict(theirs) | ours
 
     def get(self, task_id: str, key: str) -> Any:
-        if task_id in self._changed:
-            return self._changed[task_id].get(key)
-        if task_id != self._last[0]:
-            data = self._saved.get(task_id)
-            # Loading asks this of every task.
-            if data is None or (key == "ignore:" and b"ignore:" not in data):
-                return None
-            self._last = task_id, self._codec.decode(data.decode())
-        return self._last[1].get(key)
+        # Loading asks every task whether it is ignored, which is not worth decoding its row for.
+        is_closed = task_id != self._open_id
+        if key == "ignore:" and is_closed and b"ignore:" not in self._rows.get(task_id, b""):
+            return None
+        return self._open_row(task_id).get(key)
 
     def set(self, task_id: str, key: str, value: Any) -> None:
-        if task_id not in self._changed:
-            if self.get(task_id, key) == (list(value) if isinstance(value, tuple) else value):
-                return  # A run that changes nothing must write nothing.
-            data = self._saved.pop(task_id, None)
-            self._changed[task_id] = self._codec.decode(data.decode()) if data else {}
-        self._changed[task_id][key] = value
+        row = self._open_row(task_id)
+        # A run that changes nothing must write nothing.
+        if row.get(key) != (list(value) if isinstance(value, tuple) else value):
+            row[key], self._is_edited = value, True
 
     def in_(self, task_id: str) -> bool:
-        if task_id in self._changed:
-            return bool(self._changed[task_id])
-        return task_id in self._saved
+        return bool(self._open_row(task_id))
 
     def remove(self, task_id: str) -> None:
-        if self.in_(task_id):
-            self._changed[task_id] = {}
+        self._close_row()
+        if self._rows.pop(task_id, None):
+            self._unsaved.add(task_id)
 
     def remove_all(self) -> None:
-        self._changed = {task_id: {} for task_id in self._saved}
+        self._close_row()
+        self._unsaved.update(self._rows)
+        self._rows = {}
 
     def dump(self) -> None:
-        if not self._changed:
-            return
-        rows, gone = [], []
-        for task_id, values in self._changed.items():
-            self._saved.pop(task_id, None)
-            if values:
-                self._saved[task_id] = data = self._codec.encode(values).encode()
-                rows.append(_row(task_id, data))
-            else:
-                gone.append((_encoded(task_id),))
+        self._close_row()
+        kept = sorted(self._unsaved & self._rows.keys())
         changes: dict[str, list[Any]] = {
-            "replace into tasks values (?, ?, ?)": rows,
-            "delete from tasks where name = ?": gone,
+            "replace into tasks values (?, ?, ?)": [_row(name, self._rows[name]) for name in kept],
+            "delete from tasks where name = ?": [
+                (_encoded(name),) for name in self._unsaved - self._rows.keys()
+            ],
         }
-        if _write(self.name, changes):
-            self._changed, self._last = {}, (None, {})
+        if self._unsaved and _write(self.name, changes):
+            self._unsaved.clear()
+
+    def _open_row(self, task_id: str) -> dict[str, Any]:
+        if task_id != self._open_id:
+            self._close_row()
+            data = self._rows.get(task_id)
+            self._open_id, self._open = task_id, self._codec.decode(data.decode()) if data else {}
+        return self._open
+
+    def _close_row(self) -> None:
+        task_id, is_edited = self._open_id, self._is_edited
+        self._open_id, self._is_edited = None, False
+        if task_id is not None and is_edited:
+            self._rows[task_id] = self._codec.encode(self._open).encode()
+            self._unsaved.add(task_id)
 
 
 def read_verdicts(file: str, command: str) -> dict[str, list[bytes]]:
