@@ -66,12 +66,6 @@ def as_text(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
-def numbered_lines(path: str, limit: int) -> list[tuple[int, str]]:
-    """Return the lines of a text file that are not blank, with their numbers."""
-    text = decode(read_bytes(path, limit), path)
-    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-
-
 class RespelledFloat(float):
     """Python would write this number in another way than its JSON file does, as with 3.10."""
 

@@ -39,7 +39,7 @@ class Job:
         with os_errors("write-failed", str(self._folder)):
             self._links.mkdir()
             for name, folder in self._tasks.items():
-                (self._links / os.fsdecode(name.encode())).symlink_to(folder)
+                (self._links / name).symlink_to(folder)
         arguments = ["run", *_arguments(options), "--quiet", "--yes"]
         arguments += ["--path", str(self._links), "--agent", self._agent]
         arguments += ["--jobs-dir", str(self._folder.parent), "--job-name", self._folder.name]

@@ -49,7 +49,7 @@ def acquire(output: Output, command: str) -> tuple[int, bool]:
     return descriptor, waited
 
 
-def release(output: Output, descriptor: int) -> None:
+def release(descriptor: int) -> None:
     with suppress(OSError):
         os.ftruncate(descriptor, 0)
     os.close(descriptor)

@@ -58,7 +58,7 @@ def hold_output(
     check_movable(output)
     if keep_work:
         descriptor, waited = acquire(output, command)
-        held.callback(release, output, descriptor)
+        held.callback(release, descriptor)
     else:
         held.enter_context(borrowed(output, command))
     owned(output)
