@@ -50,7 +50,7 @@ class Build:
 
         self.found = self.find()
         """This is the source when dodo.py was loaded, and later when the output was locked."""
-        self.is_generated = not declared.after
+        self.after_has_run = not declared.after
         """This is true once the `after` tasks are known to have run."""
         strict = declared.strict if variables.strict is None else variables.strict
         part = self.found.part
@@ -64,6 +64,8 @@ class Build:
         """The run has the stage targets of these tasks."""
         self.will_stage = False
         """This is true if the run builds any task of the dataset."""
+        self.will_check = False
+        """This is true if a command of the run starts with `check_dataset`."""
         self.asked_before_staging: list[str] = []
         """These commands run before any task is built."""
 
@@ -101,15 +103,20 @@ class Build:
         """Tell whether the run has any of these commands for the dataset."""
         return any(command in self.asked for command in commands)
 
-    def trials_gate(self, command: str) -> bool:
+    def waits_for_trials(self, command: str) -> bool:
         """Tell whether "publish" or "release" waits for trials. A release publishes too."""
         trials = self.declared.trials
         return trials is not None and trials.on in ("publish", command)
 
     @property
     def will_play(self) -> bool:
-        gated = [command for command in ("publish", "release") if self.trials_gate(command)]
-        return self.is_asked("trial", *gated)
+        waiting = [command for command in ("publish", "release") if self.waits_for_trials(command)]
+        return self.is_asked("trial", *waiting)
+
+    @property
+    def will_release(self) -> bool:
+        """Tell whether the run gives new versions. Without a lock, a release only publishes."""
+        return self.is_asked("release") and bool(self.options.lock)
 
     def ignored(self, target: str) -> Problem:
         message = f"doit skipped {target}, so the dataset has not been checked"
@@ -127,7 +134,8 @@ class Build:
         prefix = f"{self.target('stage')}/"
         return find(self.options, self.trials, self.run.variables, prefix, self.run.workdir)
 
-    def find_after_generators(self) -> Found:
+    def find_again(self) -> Found:
+        """Discover the tasks again if an `after` task may have changed them."""
         return self.find() if self.declared.after else self.found
 
     def look_anew(self, source: Source, releasing: bool = False) -> Freshness:
@@ -175,7 +183,7 @@ def once(step: Callable[[Build], T]) -> Callable[[Build], T]:
     @wraps(step)
     def shared_step(build: Build) -> T:
         if step not in build.steps:
-            build.steps[step] = Refused
+            build.steps[step] = Refused  # This mark stays unless the step returns.
             try:
                 build.steps[step] = step(build)
             except Refused as refusal:
@@ -191,7 +199,7 @@ def once(step: Callable[[Build], T]) -> Callable[[Build], T]:
 def make_builds(
     dodo: str, datasets: Sequence[Dataset], given: dict[str, str], state: State
 ) -> list[Build]:
-    """`given` has the variables of the command line."""
+    """Make a build for each dataset. `given` has the variables of the command line."""
     run = Run(dodo, read_variables(given, dodo, len(datasets)), state)
     every = [Build(run, dataset, datasets) for dataset in datasets]
     builds = list({build.name: build for build in every}.values())

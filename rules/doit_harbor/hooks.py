@@ -7,8 +7,6 @@ from contextlib import ExitStack, contextmanager, redirect_stderr
 from functools import partial
 from typing import Any, NamedTuple
 
-import doit
-
 from harbor_publisher.base.problems import Problem
 
 from . import usage
@@ -16,12 +14,12 @@ from .build import Build
 from .commands import IN_A_RUN_OF_ALL, Command
 from .report.streams import take_streams
 from .report.write import write_report
-from .runner import Graph
+from .runner import Graph, save_state
 
 
 class _Target(NamedTuple):
     build: Build | None
-    """None for the group that runs a command for every dataset."""
+    """This is None for the group that runs a command for every dataset."""
     command: str
     task_id: str
     task_dep: list[str]
@@ -90,7 +88,10 @@ class RunHooks:
                 graph.task_dep(name).extend(graph.expand(target.task_dep))
 
     def _leave_out_unnamed(self, graph: Graph) -> None:
-        """Nobody types every command, so doit is then running all tasks, or all of a pattern."""
+        """Keep a run of all tasks from playing trials, pushing images or releasing.
+
+        doit selects every command for a dodo.py with no `default_tasks`, or for `doit '*:name'`.
+        """
         for build in self._builds:
             names = [build.target(command) for command in self._commands]
             if set(filter(self.owns, names)) <= set(graph.selected):
@@ -106,7 +107,9 @@ class RunHooks:
             build, command, task_id, _ = self._targets[name]
             if not build or (not task_id and graph.is_ignored(name)):
                 continue
-            build.will_stage |= self._commands[command].needs_stage
+            if self._commands[command].needs_stage:
+                build.will_stage = True
+                build.will_check |= command != "stage"
             if task_id:
                 build.asked_tasks.append(task_id)
             else:
@@ -159,7 +162,7 @@ class RunHooks:
         run.progress.clear()
         with run.held:
             run.save_verdicts()
-            doit.Globals.dep_manager.close()
+            save_state()
         if cut_short or not ok:
             for build in self._asked:
                 self._account_for_stop(build, graph)

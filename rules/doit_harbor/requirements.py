@@ -35,7 +35,7 @@ def require_matches(build: Build, found: Found) -> None:
             continue
         if _is_still_to_be_made(other):
             return  # It asks in its turn.
-        theirs = other.find_after_generators()
+        theirs = other.find_again()
         only &= set(theirs.unmatched)
         reuse = {word for word in reuse if not matching(theirs.whole, [word.lstrip("!")])}
     for name, unmatched in (("only", only), ("reuse", reuse)):
@@ -101,7 +101,7 @@ def unused_bases(build: Build, summaries: Mapping[str, Summary]) -> Iterator[Pro
 
 
 def _summaries_of(build: Build) -> Iterator[Summary]:
-    for task in build.find_after_generators().whole.tasks.values():
+    for task in build.find_again().whole.tasks.values():
         with collecting([]):  # What is broken there is that dataset's to report.
             yield build.inspection.summary(task)
 
@@ -155,7 +155,7 @@ def _tasks_of_one_name(
 
 
 def _is_still_to_be_made(other: Build) -> bool:
-    return not other.is_generated and (other.will_stage or other.is_asked("preview"))
+    return not other.after_has_run and (other.will_stage or other.is_asked("preview"))
 
 
 def _is_made_alike(one: Build, task: TaskSource, other: Build, theirs: TaskSource) -> bool:

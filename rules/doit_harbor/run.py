@@ -46,7 +46,7 @@ class Run:
         self.forced = False
         """This is true under `doit -a`."""
         self.workers = 0
-        """So many processes may build tasks. With none, the main process does."""
+        """This is the size of the pool that builds tasks. With 0, the main process builds them."""
         self.would_run: Callable[[list[str]], dict[str, bool | None]] = lambda names: {}
         """This tells whether doit would run the user's tasks and all they need, or None."""
 

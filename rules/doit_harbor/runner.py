@@ -35,7 +35,7 @@ from .signals import kill_workers, start_worker, stopping_cleanly
 
 
 class Graph:
-    """The graph has the doit tasks of a run."""
+    """This is doit's graph of the tasks of a run, with what has become of each."""
 
     def __init__(self, dispatcher: Any, forced: bool, workers: int) -> None:
         self._tasks, self._nodes = dispatcher.tasks, dispatcher.nodes
@@ -145,6 +145,11 @@ def on_forget(forget: Callable[[str | None], None]) -> None:
 def state() -> State:
     manager = Globals.dep_manager
     return State(manager.backend, state_file(manager.name.removesuffix(".harbor")))
+
+
+def save_state() -> None:
+    """doit would save its rows only after the outputs' locks are released."""
+    Globals.dep_manager.close()
 
 
 def variables() -> dict[str, str]:

@@ -27,7 +27,7 @@ def open_stage(build: Build) -> "Stage":
     build.require_no_fault()
     build.require_success("images")
     require_lint(build)
-    build.found, build.is_generated = build.find_after_generators(), True
+    build.found, build.after_has_run = build.find_again(), True
     command_line = shlex.join(["doit", *sys.argv[1:]])
     if pipeline.hold_output(build.found.whole, build.options, run.held, command_line):
         build.found = build.find()  # It had to wait for another run.
@@ -85,8 +85,7 @@ class Stage:
 
     def __init__(self, build: Build) -> None:
         self._build, self._source = build, build.found.part
-        releasing = build.is_asked("release") and bool(build.options.lock)
-        self.freshness = build.look_anew(build.found.whole, releasing)
+        self.freshness = build.look_anew(build.found.whole, build.will_release)
         # A house rule may read files that no key covers, so a release trusts no earlier pass.
         self._rules_afresh = build.is_asked("release") and bool(build.options.checks)
         self.freshness.checkers.rules_afresh = self._rules_afresh
@@ -96,13 +95,8 @@ class Stage:
         self.signatures: dict[str, Signature] = {}
         """Each one's built folder had this signature when it passed."""
         self._fresh: dict[str, bool] = {}
-        self._is_whole = build.is_asked("stage") or self._will_check
         self._results = self._build_stale()
         build.run.held.callback(self._results.close)
-
-    @property
-    def _will_check(self) -> bool:
-        return self._build.is_asked("check", "grade", "trial", "diff", "publish", "release")
 
     def is_fresh(self, task_id: str) -> bool:
         """Tell whether stats alone prove that the task's last build still holds."""
@@ -110,7 +104,7 @@ class Stage:
             self._fresh[task_id] = False
             task, record = self._source.tasks.get(task_id), self._build.recall(task_id)
             # `check_dataset` waits for the TaskData model, which meanwhile runs beside these stats.
-            must_validate = self.validation.needed and not self._will_check
+            must_validate = self.validation.needed and not self._build.will_check
             must_build = must_validate or self._build.run.forced or self._rules_afresh
             if task and record and not must_build:
                 folder = self._build.output.newest_build(task_id)
@@ -119,7 +113,7 @@ class Stage:
         return self._fresh[task_id]
 
     def wait_for(self, task_id: str) -> None:
-        """The first call starts to build every stale task that the run needs."""
+        """Wait until the task is built or has failed. The first call starts all stale builds."""
         while not self._is_done(task_id) and next(self._results, None):
             pass
 
@@ -150,7 +144,9 @@ class Stage:
     def _stale_tasks(self) -> Iterator[TaskSource]:
         """Yield the tasks that must be read, and settle the others on the way."""
         build, tasks = self._build, self._source.tasks
-        for task_id in tasks if self._is_whole else filter(tasks.__contains__, build.asked_tasks):
+        needs_all = build.will_check or build.is_asked("stage")
+        needed = tasks if needs_all else [id for id in build.asked_tasks if id in tasks]
+        for task_id in needed:
             task = tasks[task_id]
             if self.is_fresh(task_id) or self._is_done(task_id):
                 continue

@@ -88,7 +88,7 @@ def misuses(build: Build) -> Iterator[Problem]:
     has_lock = any(one.options.lock for one in build.all if one.is_asked("diff"))
     if not has_lock and not run.variables.against:
         yield Problem("no-lock", run.dodo, "`doit diff` needs a lock, or against=")
-    elif run.variables.against and build.is_asked("release") and build.options.lock:
+    elif run.variables.against and build.will_release:
         message = "one report cannot hold both a release and a diff with against="
         help = "run `doit diff against=...` and `doit release` one after the other"
         yield Problem("bad-variable", run.dodo, message, help=help)
@@ -96,7 +96,7 @@ def misuses(build: Build) -> Iterator[Problem]:
 
 def write_snapshot(build: Build) -> None:
     """Plan the tasks of a revision, in the second doit that `diff` starts in its files."""
-    source = build.find_after_generators().whole
+    source = build.find_again().whole
     reader = pipeline.open_reader(source, build.options)
     tasks: dict[str, Snapshot | None] = dict.fromkeys(
         filter(None, (p.task for p in source.problems))

@@ -33,7 +33,7 @@ def images(build: Build) -> None:
     if not options:
         build.outcome.remarks.append("it has no Images")
         return
-    source = build.find_after_generators().whole
+    source = build.find_again().whole
     pipeline.preflight(source, build.options)
     _require_matches(build)
     checked = Inspection(source, build.look_anew(source), build.recall).checked()
@@ -140,7 +140,7 @@ def _require_matches(build: Build) -> None:
     run = build.run
     for word in (pattern.removeprefix("!") for pattern in run.variables.refresh):
         for one in build.all:
-            options, source = one.options.images, one.find_after_generators().whole
+            options, source = one.options.images, one.find_again().whole
             if options and (_matching_bases(options, [word]) or matching(source, [word])):
                 break
         else:

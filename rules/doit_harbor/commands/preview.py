@@ -12,8 +12,8 @@ from ..requirements import require_lint, require_matches
 
 def preview(build: Build) -> None:
     build.require_success("images")
-    build.is_generated = True
-    run, outcome, found = build.run, build.outcome, build.find_after_generators()
+    build.after_has_run = True
+    run, outcome, found = build.run, build.outcome, build.find_again()
     pipeline.preflight(found.whole, build.options)
     require_lint(build)
     require_matches(build, found)

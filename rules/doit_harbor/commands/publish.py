@@ -19,9 +19,9 @@ from .trial import play, require_no_known_failure
 def publish(build: Build) -> None:
     check_dataset(build)
     build.require_success("grade", "trial", "release")
-    if build.trials_gate("publish"):
+    if build.waits_for_trials("publish"):
         play(build)
-    if build.is_asked("release") and build.options.lock:
+    if build.will_release:  # As in `doit publish release`, which is one release.
         record_release(build)
     commit(build)
 

@@ -24,7 +24,7 @@ def record_release(build: Build) -> None:
     require_pins(build, tasks)
     if root.release:  # This comes before the trials, which cost more.
         outcome.notes += check_release(root.release, build.options, highest_versions(tasks.reader))
-    if build.trials_gate("release"):
+    if build.waits_for_trials("release"):
         play(build)
     require_no_known_failure(build)
     if not root.release:

@@ -14,7 +14,7 @@ from ..requirements import name_clashes, namesakes, unused_bases, version_clashe
 def status(build: Build) -> None:
     build.require_success("images", "publish", "release")
     outcome, problems = build.outcome, []
-    if not build.is_generated:  # An `after` task may have run since dodo.py was loaded.
+    if not build.after_has_run:  # An `after` task may have run since dodo.py was loaded.
         build.found = build.find()
         outcome.tasks = len(build.found.whole.tasks)
     changes, result = _pending(build)
@@ -27,7 +27,7 @@ def status(build: Build) -> None:
     if not build.will_stage:
         changed = {change.entry for change in changes}
         outcome.passed = {id: task for id, task in result.summaries.items() if id not in changed}
-    if not build.is_generated:
+    if not build.after_has_run:
         for name, would_run in build.run.would_run(list(build.declared.after)).items():
             if would_run:
                 message = f"the task {name}, which makes the source, is out of date"
