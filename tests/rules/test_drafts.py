@@ -267,6 +267,19 @@ def test_a_lock_that_was_moved_keeps_its_history(released):
     assert versions(released) == ("3.0.0", "1.0.0", "3.0.0")
 
 
+def test_the_lock_of_a_dataset_that_is_gone_still_reserves_its_versions(released):
+    released.git("rm", "harbor.lock")
+    released.git("commit", "-m", "Drop the dataset")
+    released.declare("lock='another.lock'")
+    released.add({"a/instruction.md": "Second."})
+    result = released.fails("release")
+    assert result.codes == ["reused-version"]
+    assert 'help: set version = "2.0.0"' in result.err
+    released.add(with_version("a", "2.0.0"))
+    released.ok("release")
+    assert versions(released) == ("2.0.0", "1.0.0", "1.0.0")
+
+
 def with_version(name, version):
     return {f"{name}/task.toml": f'[task]\nname = "org/{name}"\nversion = "{version}"\n'}
 

@@ -54,6 +54,17 @@ def old_locks(path: str) -> Iterator[OldLock]:
                 yield OldLock(f"{commit:.12}:{name}", text)
 
 
+def locks_beside(path: str) -> list[str]:
+    """Return each lock that this one's folder has ever had, as of a dataset that is now gone."""
+    folder = os.path.dirname(path)
+    if not (top := work_tree(folder)) or not os.path.isdir(folder):
+        return []
+    log = ["log", "--full-history", "--no-renames", "--name-only", "--no-relative", "--format="]
+    log += ["-z", "--no-show-signature", "-G", '^[{]"dataset": ', "--ignore-missing", "HEAD"]
+    names = items(git(folder, *log, "--tags", "--", ":(glob)*.lock"))
+    return sorted({f"{top}/{name}" for name in names})
+
+
 def _names(top: str, name: str) -> list[str]:
     """Return the file's name, and those that it had before it was moved."""
     names = [name]

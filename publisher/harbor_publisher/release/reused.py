@@ -14,7 +14,7 @@ from ..base.problems import Problem
 from ..model.parts import Viewer, Visibility
 from ..options import Options
 from .dataset import Release
-from .history import DAMAGE, OldLock, old_locks
+from .history import DAMAGE, OldLock, locks_beside, old_locks
 from .lock_file import LockedTask, parse_lock, read_lock
 from .numbers import FIRST, Version, text_of, version_of
 
@@ -107,16 +107,20 @@ class _History:
         self.dataset: list[_Given] = []
         self._latest: dict[str, tuple[Version, str]] = {}
         """Each lock maps to its highest dataset version, and the revision that has it."""
-        for lock in (options.lock, *options.other_locks):
+        declared = [options.lock, *options.other_locks]
+        for lock in dict.fromkeys(declared + locks_beside(options.lock)):
             known_lines: set[str] = set()
             for old in old_locks(lock):
                 for task in old.tasks(known_lines):
                     self._add_task(task, lock)
-                self._add_dataset(old, lock, is_own=lock == options.lock)
+                if lock in declared:
+                    self._add_dataset(old, lock, is_own=lock == options.lock)
 
     def restore_or(self, lock: str, way_out: str) -> str:
         """Advise restoring the lock's latest release, if the lock is behind that."""
-        latest, revision = self._latest.get(lock, ((), ""))
+        if lock not in self._latest:
+            return way_out
+        latest, revision = self._latest[lock]
         if latest <= (version_of(read_lock(lock).version) or ()):
             return way_out
         file = os.path.relpath(lock, self._base)
