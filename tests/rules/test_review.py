@@ -185,9 +185,7 @@ sys.meta_path.append(Finder)
 """
 
 
-@pytest.mark.parametrize("install", ["a path", "an import hook"])
-@pytest.mark.parametrize("action", ["adapter.make", "[sys.executable, '-c', MAKE]"])
-def test_an_editable_install_is_taken_from_the_revision(repo, install, action):
+def with_editable_adapter(repo, install, action):
     """`pip install -e` writes a .pth file with one of these into an environment in the repo."""
     module = repo.path / "lib/adapter/__init__.py"
     write(repo.path, {"lib/adapter": {"__init__.py": ADAPTER, "text.md": "Old."}})
@@ -205,8 +203,27 @@ def test_an_editable_install_is_taken_from_the_revision(repo, install, action):
     editable = str(repo.path / "lib") if install == "a path" else "import hook"
     write(packages, {"all.pth": ours + editable, "hook.py": IMPORT_HOOK % str(module)})
     repo.python = str(repo.path / ".venv/bin/python")
+    if install == "an import hook":
+        origin = {"url": (repo.path / "lib").as_uri(), "dir_info": {"editable": True}}
+        record = {"METADATA": "Name: adapter\n", "direct_url.json": json.dumps(origin)}
+        write(packages, {"adapter-1.dist-info": record})
     write(repo.path, {"lib/adapter/text.md": "New."})
+
+
+WITH_PATH = "f'PYTHONPATH=%s {sys.executable} -c \"{MAKE}\"'"
+
+
+@pytest.mark.parametrize("install", ["a path", "an import hook"])
+@pytest.mark.parametrize("action", ["adapter.make", WITH_PATH % ".:$PYTHONPATH"])
+def test_an_editable_install_is_taken_from_the_revision(repo, install, action):
+    with_editable_adapter(repo, install, action)
     assert effects(repo, "against=main") == {"a": "rerun"}
+
+
+@pytest.mark.parametrize("install", ["a path", "an import hook"])
+def test_a_python_that_would_import_from_the_work_tree_is_refused(repo, install):
+    with_editable_adapter(repo, install, WITH_PATH % ".")
+    assert "uses this path of the work tree" in repo.fails("diff", "against=main").err
 
 
 @pytest.mark.parametrize(
@@ -237,6 +254,7 @@ task_publish = harbor_rules(Dataset('{source}', 'out', after=['make']))"""
 @pytest.mark.parametrize(
     "command, line, is_refused",
     [
+        ("PYTHONPATH=. sh ci/make.sh", "cp text.md src/a/instruction.md", False),
         ("sh ci/make.sh", "cp {top}/text.md src/a/instruction.md", True),
         ("sh ci/start.sh", 'cp "$REPO/text.md" src/a/instruction.md', True),
         ("sh ci/start.sh", "# It was {top}/text.md.\ncp text.md src/a/instruction.md", False),

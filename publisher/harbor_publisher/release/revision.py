@@ -57,7 +57,10 @@ class Checkout(NamedTuple):
                 f"the dodo.py of commit {self.commit:.12} uses this path of the work tree,"
                 " so the diff would miss changes to it"
             )
-            help = "use a path relative to dodo.py, or compare with a folder that you have built"
+            help = (
+                "use paths relative to dodo.py, and add to $PYTHONPATH rather than replace it;"
+                " or compare with a folder that you have built"
+            )
             raise refused("bad-revision", os.fsdecode(record.read_bytes()), message, help=help)
         return result
 

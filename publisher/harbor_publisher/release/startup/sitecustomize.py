@@ -18,6 +18,7 @@ import site
 import sys
 from importlib.machinery import ModuleSpec
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 WORK_TREE, COPY, RECORD, OUR_FOLDERS = json.loads(os.environ["DOIT_HARBOR_REVISION"])
 
@@ -25,6 +26,8 @@ _FILE_EVENTS = {"open", "os.chdir", "os.remove", "os.rename", "shutil.rmtree"}
 _LISTING_EVENTS = {"os.listdir", "os.scandir"}
 _COMMAND_EVENTS = {"os.system", "subprocess.Popen"}
 _PATH_IN_COMMAND = re.compile(rf"(?<![\w./-]){re.escape(WORK_TREE)}(?:/[^\s'\"]*)?(?![\w.-])")
+_HERE = os.path.dirname(__file__)
+_FIRST_PATH = list(sys.path)
 _WORD = re.compile(r"[\w./-]+")
 _SHELL = re.compile(r"#!.*\b(ba|da|z)?sh\b")
 _CONTAINER_FOLDERS = {"environment", "solution", "tests"}
@@ -68,7 +71,11 @@ class _RevisionFinder:
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _COMMAND_EVENTS:
         folders = [os.getcwd(), *_texts(arguments[2:3])]
-        paths = _paths_in_command(" ".join(_texts(arguments[:3])), folders, set())
+        command = " ".join(_texts(arguments[:3]))
+        env = (arguments[3] if event == "subprocess.Popen" else None) or {}
+        if _HERE not in env.get("PYTHONPATH", _HERE):
+            command += f" PYTHONPATH={env['PYTHONPATH']}"
+        paths = _paths_in_command(command, folders, set())
     elif event in _FILE_EVENTS:
         paths = _texts(arguments[: 2 if event == "os.rename" else 1])
     elif event in _LISTING_EVENTS:
@@ -90,6 +97,9 @@ def _paths_in_command(command: str, folders: list[str], seen: set[str]) -> list[
     command = re.sub(r"(?<![\w./-])~(?=/)", "$HOME", command)
     command = os.path.expandvars(command)
     paths = _PATH_IN_COMMAND.findall(command)
+    if "PYTHONPATH=" in command and _HERE not in command:
+        # That Python will not run this file, so it imports these from the work tree.
+        paths += _editable_installs()
     words = _WORD.findall(command)
     if "make" in words:
         words.append("Makefile")
@@ -104,6 +114,18 @@ def _paths_in_command(command: str, folders: list[str], seen: set[str]) -> list[
                         beside = [*folders, os.path.dirname(script)]
                         paths += _paths_in_command(text, beside, seen)
     return paths
+
+
+def _editable_installs() -> list[str]:
+    """Return the folders of the work tree from which this Python has packages installed."""
+    from importlib.metadata import distributions
+
+    folders = list(_FIRST_PATH)
+    for package in distributions():
+        origin = json.loads(package.read_text("direct_url.json") or "{}")
+        if origin.get("dir_info", {}).get("editable") and package.metadata["Name"] != "doit-harbor":
+            folders.append(unquote(urlsplit(origin["url"]).path))
+    return [folder for folder in folders if _redirected(folder) != folder]
 
 
 def _script_text(path: str) -> str:
