@@ -28,6 +28,7 @@ _DATA_SUFFIXES = (
     ".yaml",
     ".yml",
 )
+_OUTPUT = re.compile(r">+\s*[^\s;&|]+")
 _BETWEEN_NAMES = re.compile(r"""[\s=:;&|<>()'"]+""")
 _SIGNS_OF_OTHER_USE = ("task.toml", MARKER, "pyvenv.cfg", "CACHEDIR.TAG")
 """A folder with one of these is a task, an output, a virtual environment or a cache."""
@@ -52,8 +53,9 @@ def files_of(words: list[str], options: Options) -> list[tuple[str, bool]]:
 
 def _named_paths(words: list[str], base: str) -> list[str]:
     """Return each path that the command may name, whether or not it exists."""
-    # One word can be a whole command, as after `sh -c`.
-    inner_words = [part for word in words for part in _BETWEEN_NAMES.split(word)]
+    # One word can be a whole command, as after `sh -c`. What that writes to is no input.
+    commands = (_OUTPUT.sub("", word) for word in words)
+    inner_words = [part for command in commands for part in _BETWEEN_NAMES.split(command)]
     names = [part for word in words for part in word.split("=")] + inner_words
     for flag, module in pairwise(inner_words):
         if flag == "-m":
