@@ -72,7 +72,7 @@ class RunHooks:
         order = graph.reached_from(graph.selected)
         self._note_what_is_asked(order, graph)
         for build in self._asked:
-            build.faults += usage.misuses(build)
+            build.faults += [*usage.misuses(build), *self._cycles(build, graph)]
         self._keep_order(order, graph)
         with ExitStack() as held:
             if self._asked:
@@ -117,6 +117,16 @@ class RunHooks:
             if not build.will_stage:
                 build.asked_before_staging.append(command)
         self._asked = [build for build in self._builds if build.asked or build.asked_tasks]
+
+    def _cycles(self, build: Build, graph: Graph) -> Iterator[Problem]:
+        """doit's workers would wait for ever on an `after` task that needs its own dataset."""
+        for name in filter(self.owns, graph.reached_from(build.after)):
+            target = self._targets[name]
+            if target.build is build and self._commands[target.command].needs_after:
+                message = f"a task in after={build.after} waits for {name}, which waits for it"
+                help = "remove that task_dep, or take the task out of `after`"
+                yield Problem("bad-setting", self._run.dodo, message, help=help)
+                return
 
     def _keep_order(self, order: list[str], graph: Graph) -> None:
         """Make each target wait for its dataset's previous command, as `doit images publish` must.
@@ -190,7 +200,7 @@ class RunHooks:
         targets = [build.target(command) for command in build.asked]
         targets += [build.target("stage", task_id) for task_id in build.asked_tasks]
         outcome.failed |= not all(map(graph.has_succeeded, targets))
-        if any(map(graph.has_failed, graph.reached_from(build.after))):
+        if not build.faults and any(map(graph.has_failed, graph.reached_from(build.after))):
             outcome.failed = True
             message = f"a task that makes the source failed: after={build.after}"
             outcome.problems.append(Problem("after-failed", outcome.source, message))

@@ -156,3 +156,10 @@ def test_a_signal_that_python_drops_in_a_finalizer_still_stops_the_run(repo):
 def test_stage_fails_on_a_row_that_gives_no_task(repo):
     repo.add({"a": task(), "t": template({"tasks.jsonl": "{"})})
     assert repo.fails("stage").codes == ["bad-row"]
+
+
+def test_an_after_task_that_waits_for_its_own_dataset_is_refused(repo):
+    repo.declare("after=['gen']", "task_gen = lambda: {'actions': ['true'], 'task_dep': ['check']}")
+    repo.add({"a": task()})
+    result = finish(repo.start("-n", "2"), seconds=120)
+    assert (result.status, result.codes) == (2, ["bad-setting"])
