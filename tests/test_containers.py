@@ -26,10 +26,12 @@ def in_image(name, config="", **more):
 
 @pytest.mark.parametrize("name", ENGINES)
 def test_the_examples_pass(repo, engine, name):
+    """A container takes seconds, so the template plays one row here. test_trials.py plays all."""
     shutil.copytree(PROJECT / "examples", repo.src)
-    repo.declare(f"shared=[Shared('src/shared')], sync_digests=True, trials=Trials('{name}')")
+    settings = "shared=[Shared('src/shared')], sync_digests=True, select=['!add', '!multiply']"
+    repo.declare(f"{settings}, trials=Trials('{name}')")
     trials = engine(name).ok("format=json").dataset["trials"]
-    assert trials == {"played": 9, "passed": 9, "failed": 0, "not_played": {}}
+    assert trials == {"played": 7, "passed": 7, "failed": 0, "not_played": {}}
 
 
 def test_a_task_passes_on_a_docker_host_over_ssh(repo, engine):

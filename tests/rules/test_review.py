@@ -213,6 +213,7 @@ def with_editable_adapter(repo, install, action):
 WITH_PATH = "f'PYTHONPATH=%s {sys.executable} -c \"{MAKE}\"'"
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("install", ["a path", "an import hook"])
 @pytest.mark.parametrize("action", ["adapter.make", WITH_PATH % ".:$PYTHONPATH"])
 def test_an_editable_install_is_taken_from_the_revision(repo, install, action):
@@ -226,6 +227,7 @@ def test_a_python_that_would_import_from_the_work_tree_is_refused(repo, install)
     assert "uses this path of the work tree" in repo.fails("diff", "against=main").err
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("source", "action"),
     [
