@@ -221,6 +221,7 @@ def test_an_editable_install_is_taken_from_the_revision(repo, install, action):
     assert effects(repo, "against=main") == {"a": "rerun"}
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("install", ["a path", "an import hook"])
 def test_a_python_that_would_import_from_the_work_tree_is_refused(repo, install):
     with_editable_adapter(repo, install, WITH_PATH % ".")
@@ -253,6 +254,7 @@ task_publish = harbor_rules(Dataset('{source}', 'out', after=['make']))"""
     assert tree(repo.src) == before
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "command, line, is_refused",
     [
