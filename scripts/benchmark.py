@@ -38,7 +38,7 @@ AGAINST = {
     "one task edited": ["nothing changed"],
     "ten tasks edited": ["nothing changed"],
     "preview of one task": ["nothing changed"],
-    "no-op, images, verdicts": ["nothing changed"],
+    "no-op, images, passes": ["nothing changed"],
 }
 SHARDS = 4
 ENVIRONMENT = "bwrap_env:BwrapEnvironment"
@@ -131,6 +131,7 @@ def fresh_clone(folder: Path) -> Measure:
     clone = tempfile.mkdtemp(dir=folder)
     kept = ("dodo.py", "source", "shared", "harbor.lock", STATE)
     subprocess.run(["cp", "-R", *(folder / n for n in kept if (folder / n).exists()), clone])
+    track(Path(clone))
     return measure([*DOIT, "publish"], Path(clone))
 
 
@@ -154,6 +155,12 @@ def write(folder: Path, files: dict[str, str]) -> None:
     for path, text in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text)
+
+
+def track(folder: Path) -> None:
+    """A build asks git about its files, so the source is in a repository, as a user's is."""
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    subprocess.run(["git", "add", "source"], cwd=folder, check=True)
 
 
 def task_files(number: int) -> dict[str, str]:
@@ -202,6 +209,7 @@ def with_images_and_verdicts(folder: Path) -> Path:
         write(task, {"wrong/empty/answer.md": "", DOCKERFILE: "FROM base\nCOPY input.txt /app/\n"})
     settings = 'trials=Trials(), images=Images("registry.test/all", bases=[Base("base", "base/D")])'
     write(copy, {"dodo.py": DODO.format(settings=settings), "base/D": "FROM python:3.12-slim\n"})
+    track(copy)
     measure([sys.executable, "-c", STAND_INS, "images", "publish"], copy)
     return copy
 
@@ -220,8 +228,7 @@ def make_tasks(folder: Path, size: int, layered: bool) -> None:
 
 def bench_tasks(folder: Path, size: int, runs: int, layered: bool = False) -> None:
     make_tasks(folder, size, layered)
-    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
-    subprocess.run(["git", "add", "source"], cwd=folder, check=True)
+    track(folder)
     chance = random.Random(0)
 
     def edited(tasks: int) -> Measure:
@@ -253,7 +260,7 @@ def bench_tasks(folder: Path, size: int, runs: int, layered: bool = False) -> No
     }
     if not layered:
         proven = with_images_and_verdicts(folder)
-        quick["no-op, images, verdicts"] = lambda: measure([*DOIT, "publish"], proven)
+        quick["no-op, images, passes"] = lambda: measure([*DOIT, "publish"], proven)
     results |= medians(runs, quick)
     for name, result in results.items():
         ratios = (

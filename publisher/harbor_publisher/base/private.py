@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
 
@@ -80,8 +81,10 @@ def _ask_repository(top: str, folders: set[str]) -> dict[str, GitFiles]:
     # git fails on a path that lies inside an ignored folder, so only names at the top are given.
     names = {folder[len(top) + 1 :].partition("/")[0] for folder in folders}
     scope = [f":(literal){name}" for name in names] if len(names) <= _MOST_PATHSPECS else []
-    ignored = set(listed("ls-files", "-zoi", "--exclude-standard", "--directory", "--", *scope))
-    fixtures, nested = _fixtures_and_repositories(top, scope)
+    with ThreadPoolExecutor(1) as thread:  # Each listing walks every folder, so both run at once.
+        others = thread.submit(_fixtures_and_repositories, top, scope)
+        ignored = set(listed("ls-files", "-zoi", "--exclude-standard", "--directory", "--", *scope))
+    fixtures, nested = others.result()
     for repository in nested:
         if not folders.isdisjoint(_lineage(repository)):
             inner = _ask_repository(repository, {repository})[repository]
