@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import batched
 from typing import NamedTuple
 
 from ..base.git import git, items, work_tree
@@ -71,7 +70,8 @@ def _names(top: str, name: str) -> list[str]:
     if git(top, "rev-parse", "-q", "--verify", "HEAD", ok=(0, 1)):
         log = ["log", "--follow", "--diff-filter=R", "--name-status", "--format=", "-z"]
         log += ["--no-show-signature", "HEAD", "--", name]
-        for _, old, new in batched(items(git(top, "--literal-pathspecs", *log)), 3):
+        moves = items(git(top, "--literal-pathspecs", *log))  # Each has a status and two names.
+        for old, new in zip(moves[1::3], moves[2::3], strict=True):
             # git also follows a copy, which leads to the moves of another dataset's lock.
             if new == names[-1]:
                 names.append(old)
