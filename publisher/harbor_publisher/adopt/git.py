@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterable
 
-from ..base.git import GitError, git, items
+from ..base.git import SUBMODULE_MODE, GitError, git, items
 from ..base.names import inside
 from ..base.problems import Problem, Refused, refused
 
-_SUBMODULE_MODE = "160000"
 _CONTENT_ATTRIBUTES = (
     *("text", "eol", "crlf", "filter", "ident", "working-tree-encoding"),
     *("export-ignore", "export-subst"),
@@ -37,7 +36,7 @@ class Repository:
                 self.committed.add(path)
             if tag != "H" and not os.path.lexists(path):
                 self._absent.append(path)
-            if mode == _SUBMODULE_MODE and not os.path.lexists(f"{path}/.git"):
+            if mode == SUBMODULE_MODE and not os.path.lexists(f"{path}/.git"):
                 self._absent.append(path)
         self.records_modes = self._setting("core.fileMode", default=True)
 

@@ -4,6 +4,8 @@ import os
 import subprocess
 from collections.abc import Collection, Iterable, Mapping
 
+SUBMODULE_MODE = "160000"
+"""git lists a submodule with this mode in its index."""
 _LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 """git sets these for a hook. They hold for the work tree's top only, and mislead git below it."""
 

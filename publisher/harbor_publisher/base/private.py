@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
 
-from .git import GitError, git, items
+from .git import SUBMODULE_MODE, GitError, git, items
 
 TOOL_CACHES = frozenset(
     {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints"}
     | {".tox", ".nox", ".coverage", ".eslintcache"}
 )
-_SUBMODULE_MODE = "160000"
 _MOST_PATHSPECS = 20
 """git matches each file with each pathspec, so with more it is faster to list everything."""
 
@@ -119,7 +118,7 @@ def _fixtures_and_repositories(top: str, scope: list[str]) -> tuple[list[str], l
         if item.startswith("? "):  # The path is untracked, and only a repository's ends in a /.
             if item.endswith("/"):
                 repositories.append(f"{top}/{item[2:-1]}")
-        elif item.startswith(_SUBMODULE_MODE, 2):
+        elif item.startswith(SUBMODULE_MODE, 2):
             repositories.append(os.path.join(top, item.partition("\t")[2]))
         elif ".env" in item and _is_env_file(path := item.partition("\t")[2]):
             fixtures.append(f"{top}/{path}")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from ..base.git import GitError, git, items, work_tree
+from ..base.git import SUBMODULE_MODE, GitError, git, items, work_tree
 from ..base.locks import require_not_ignored
 from ..base.problems import Problem, Refused, raise_any
 from ..options import Options
@@ -14,7 +14,6 @@ SHALLOW = (
     "the clone is shallow, so a version that a reverted release gave out could not be looked for;"
     " `git fetch --unshallow` brings the history"
 )
-_SUBMODULE_MODE = "160000"
 
 
 def check_release(release: Release, options: Options, highest: dict[str, str]) -> list[str]:
@@ -55,7 +54,7 @@ def _missing_files(options: Options, removes_tasks: bool) -> Iterator[Problem]:
             if status == "S" and not os.path.lexists(file):
                 message = "the checkout is sparse, so a release would record this file as removed"
                 yield Problem("partial-checkout", file, message)
-            elif mode == _SUBMODULE_MODE and removes_tasks and not os.path.lexists(f"{file}/.git"):
+            elif mode == SUBMODULE_MODE and removes_tasks and not os.path.lexists(f"{file}/.git"):
                 message = "this submodule is not checked out, so its tasks would count as removed"
                 help = "run `git submodule update --init`"
                 yield Problem("partial-checkout", file, message, help=help)

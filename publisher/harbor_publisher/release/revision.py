@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..base.git import GitError, environment_without_git, git, items, work_tree
+from ..base.git import SUBMODULE_MODE, GitError, environment_without_git, git, items, work_tree
 from ..base.problems import Problem, Refused, refused
 from ..base.processes import run_tied
 
-_SUBMODULE_MODE = "160000"
 _UNSHALLOW = (
     "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`;"
     " on GitHub, give actions/checkout `fetch-depth: 0`"
@@ -122,7 +121,7 @@ def _write(repository: str, commit: str, tree: str, index: str) -> None:
     for line in items(indexed("ls-files", "--stage", "-z")):
         entry, _, path = line.partition("\t")
         # A submodule that is not checked out is an empty folder on both sides.
-        if entry.startswith(_SUBMODULE_MODE) and os.path.lexists(f"{repository}/{path}/.git"):
+        if entry.startswith(SUBMODULE_MODE) and os.path.lexists(f"{repository}/{path}/.git"):
             _write(f"{repository}/{path}", entry.split()[1], f"{tree}/{path}", index)
 
 

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from harbor_publisher.base.diagnostics import Cause, printable, relative
+from harbor_publisher.base.git import work_tree
 from harbor_publisher.model.changes import Change
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -40,11 +40,7 @@ def annotations(found: list[Cause], pending: list[Change], dodo_folder: str) -> 
 
 def _repository(folder: str) -> str:
     """Find the folder that annotations' paths start from. It may lie below the workspace."""
-    folder = os.path.realpath(folder)
-    for top in (Path(folder), *Path(folder).parents):
-        if os.path.lexists(top / ".git"):
-            return str(top)
-    return os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or folder)
+    return work_tree(folder) or os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or folder)
 
 
 def _command(level: str, file: str, line: int, title: str, lines: list[str]) -> str:
