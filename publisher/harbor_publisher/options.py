@@ -68,6 +68,7 @@ class Options(NamedTuple):
     lock: str = ""
     other_locks: tuple[str, ...] = ()
     """These are the locks of the other datasets in dodo.py."""
+    org: str = ""
     verifier_image: str = ""
     verbatim: tuple[str, ...] = ()
     images: ImageOptions | None = None

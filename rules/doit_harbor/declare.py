@@ -17,7 +17,7 @@ from harbor_publisher.base.codes import ERRORS, LINT_RULES, SILENCEABLE
 from harbor_publisher.base.diagnostics import causes, render
 from harbor_publisher.base.problems import Problem
 from harbor_publisher.images.references import full
-from harbor_publisher.model.layout import is_covered
+from harbor_publisher.model.layout import is_covered, is_harbor_name
 
 _PACKAGE = os.path.dirname(__file__)
 _OCCASIONS = ("publish", "release", "request")
@@ -223,6 +223,8 @@ class Dataset(_Declaration):
     """Commands to run on each changed task, with its built folder as the last argument."""
     lock: str | os.PathLike[str] | None = None
     """The file that records the last release, from which versions are computed."""
+    org: str | None = None
+    """A task with no [task].name is published as `<org>/<id>`."""
     verifier_image: str | None = None
     """The image for Python verifiers that run in a container of their own."""
     verbatim: Sequence[str] = ()
@@ -234,6 +236,7 @@ class Dataset(_Declaration):
             self._require(name, _is_path, "a path")
         for name in ("manifest", "lock"):
             self._require(name, lambda path: path is None or _is_path(path), "a path")
+        self._require("org", _is_org, "the first half of a Harbor name, such as acme")
         self._require("verifier_image", _is_image, "an image, such as python:3.12-slim")
         self._require("name", lambda n: n is None or (_is_text(n) and "/" not in n), "one word")
         for name in ("sync_digests", "strict", "lint"):
@@ -270,6 +273,10 @@ def _is_patterns_by_code(value: Mapping[object, object]) -> bool:
 
 def _is_path(value: object) -> bool:
     return isinstance(value, os.PathLike) or _is_text(value)
+
+
+def _is_org(value: object) -> bool:
+    return value is None or (isinstance(value, str) and is_harbor_name(f"{value}/task"))
 
 
 def _is_image(value: object) -> bool:

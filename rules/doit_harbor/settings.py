@@ -64,6 +64,7 @@ def options_of(
         manifest=os.path.abspath(at(dataset.manifest)) if dataset.manifest else "",
         lock=lock(dataset),
         other_locks=tuple(other_locks) if dataset.lock else (),
+        org=dataset.org or "",
         verifier_image=dataset.verifier_image or "",
         images=dataset.images and images(dataset.images),
     )

@@ -115,6 +115,21 @@ def test_a_task_with_no_name(repo):
     assert diff(repo) == [("a", "rerun", None, None, ["README.md"])]
 
 
+def test_an_org_names_each_task_that_has_no_name_in_the_output_alone(repo):
+    repo.declare("lock='harbor.lock', org='acme'")
+    repo.add({"a": task({"task.toml": "version = '1.0'\r\n[metadata]\r\nx = 1"}), "b": named("b")})
+    repo.add({"t": template() | {"task.toml": ""}, "dataset.toml": MANIFEST})
+    source = tree(repo.src)
+    assert repo.ok("release").codes == []
+    listed = tomllib.loads((repo.out / "dataset.toml").read_text())["tasks"]
+    assert [task["name"] for task in listed] == ["acme/a", "acme/r1", "acme/r2", "org/b"]
+    assert (set(versions(repo).values()), tree(repo.src)) == ({"1.0.0"}, source)
+    repo.add({"with space": task()})
+    assert repo.fails().codes == ["bad-name"]
+    repo.declare("org='acme/bench'")
+    assert repo.fails().codes == ["bad-setting"]
+
+
 DAMAGE = {
     "empty": lambda lines: [],
     "cut short": lambda lines: lines[:-1],

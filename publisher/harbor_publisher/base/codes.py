@@ -141,7 +141,7 @@ WARNINGS = {
     "misleading-version": "give both sides one lock, or set the version in task.toml by hand",
     "stale-digest": "set Dataset(sync_digests=True) to publish the right digests",
     "unlisted-task": "add [[tasks]] entries, or have none and set Dataset(sync_digests=True)",
-    "unnamed-task": 'add a [task] table with name = "org/name"',
+    "unnamed-task": 'set Dataset(org="my-org"), which names each such task my-org/<id>',
     "orphan-pin": "remove the entry if the task is gone; it stays in the manifest until then",
     "gym-overrides": "move these settings into each task.toml",
     "step-without-solve": "add a solve.sh to that folder, or remove the folder",
@@ -152,7 +152,7 @@ WARNINGS = {
     "same-task-name": "give the tasks different names; a row is named <org>/<task_id>",
     "same-hub-name": "give one of them a dataset.toml of its own, with Dataset(manifest=...)",
     "no-manifest": 'add a dataset.toml with [dataset] name = "org/name", or drop sync_digests',
-    "unversioned-task": 'add a [task] table with name = "org/name"',
+    "unversioned-task": 'set Dataset(org="my-org"), which names each such task my-org/<id>',
 }
 
 SILENCEABLE = DENIED | WARNINGS

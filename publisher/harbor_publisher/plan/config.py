@@ -44,6 +44,8 @@ def merge_config(plan: Plan, reads: Reads, layers: list[Layer], filler: Filler) 
         raise refused("unreadable", f"{task.folder}/{task.config}", "it is not a regular file")
     if task.row and plan.name:
         _name_row(plan, task.id, keeps_name)
+    elif reads.options.org and _lacks_name(plan.config):
+        _name(plan, reads.options.org, task.id)
     entry, text, table = own
     if changes := dict(changes_between(table, plan.config)):
         text = with_values(text, changes, entry.origin)
@@ -66,11 +68,20 @@ def _name_row(plan: Plan, task_id: str, keeps_name: bool) -> None:
     if not is_harbor_name(plan.name):
         file, line = ("", 1) if keeps_name else plan.where("task", "name")
         raise refused("bad-name", file, f"the name {plan.name!r} is not a Harbor name", line)
-    org = plan.name.partition("/")[0]
     if not keeps_name:
-        if not is_harbor_name(f"{org}/{task_id}"):
-            raise refused("bad-name", "", f"{org}/<task_id> is not a Harbor name")
-        plan.config = _merged(plan.config, {"task": {"name": f"{org}/{task_id}"}})
+        _name(plan, plan.name.partition("/")[0], task_id)
+
+
+def _lacks_name(config: Table) -> bool:
+    """A `task` that is no table, or a name that is no string, is left for Harbor to refuse."""
+    table = config.get("task", {})
+    return isinstance(table, dict) and "name" not in table
+
+
+def _name(plan: Plan, org: str, task_id: str) -> None:
+    if not is_harbor_name(f"{org}/{task_id}"):
+        raise refused("bad-name", "", f"{org}/<task_id> is not a Harbor name")
+    plan.config = _merged(plan.config, {"task": {"name": f"{org}/{task_id}"}})
 
 
 def _merged(lower: Table, higher: Table) -> Table:
