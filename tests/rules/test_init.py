@@ -322,8 +322,8 @@ def test_share_moves_what_all_have_and_three_have_alike(repo):
         "task_data.json",
         "tests",
     ]
-    assert len(repo.git("ls-files", "--deleted").split()) == 10
-    assert not list(repo.path.glob(".harbor-init*"))
+    staged = repo.git("status", "--porcelain", "--no-renames").splitlines()
+    assert sorted(line[:2] for line in staged) == ["??"] + 4 * ["A "] + 10 * ["D "]
     assert "uses doit-harbor already" in refusal(repo, "--share")
 
 
@@ -351,19 +351,23 @@ def published_from_a_clone(repo):
     return digests(clone.path / "dist/harbor")
 
 
-@pytest.mark.parametrize("converter", ["core.autocrlf", ".gitattributes", None])
-def test_a_clone_gets_the_same_line_endings_after_sharing(repo, converter):
-    commit(repo, {"tasks": tasks(more={"tests/data.csv": b"a,b\r\n"})})
-    if converter == "core.autocrlf":
-        repo.git("config", "core.autocrlf", "input")
-    elif converter:
-        write(repo.path, {".gitattributes": "* text=auto\n"})
+@pytest.mark.parametrize(
+    "setting", ["core.autocrlf input", "core.autocrlf true", "core.fileMode false", "text=auto"]
+)
+def test_a_clone_gets_the_same_bytes_and_modes_after_sharing(repo, setting):
+    more = {"tests/data.csv": b"a,b\r\n", "tests/run": "", "tests/a.log": "", "tests/.env": ""}
+    write(repo.path, {"tasks": tasks(more=more), ".gitignore": "*.log\n.env\n"})
+    for script in repo.path.glob("tasks/*/tests/run"):
+        script.chmod(0o755)
+    commit(repo)
+    if "=" in setting:
+        write(repo.path, {".gitattributes": f"* {setting}\n"})
+    else:
+        repo.git("config", *setting.split())
     repo.ok("harbor-init")
     before = published_from_a_clone(repo)
-    said, layer = share(repo)
+    assert share(repo)[1] == {DOCKERFILE, "tests/test.sh", *more}
     assert published_from_a_clone(repo) == before
-    assert ("tests/data.csv" in layer) == (converter is None)
-    assert ("kept tests/data.csv in 3 tasks: git would store other" in said) == bool(converter)
 
 
 def test_an_attribute_that_changes_no_byte_does_not_stop_sharing(repo):
@@ -371,26 +375,36 @@ def test_an_attribute_that_changes_no_byte_does_not_stop_sharing(repo):
     assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
 
 
-def test_share_refuses_a_checkout_that_lacks_tasks(repo):
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("echo >>tasks/d/tests/test.sh", "not committed\n  --> tasks/d/tests/test.sh"),
+        ("cp -r tasks/d tasks/e && git add tasks", "not committed\n  --> tasks/e/"),
+        ("rm -r tasks/d", "not committed\n  --> tasks/d/"),
+        ("cp -r tasks/d tasks/e", "not tracked\n  --> tasks/e/task.toml"),
+        ("git sparse-checkout set tasks/a tasks/b tasks/c", "`git status`\n  --> tasks/d/"),
+        ("git update-index --assume-unchanged tasks/d/task.toml", "`git status`\n  --> tasks/d/"),
+        (
+            "git update-index --add --cacheinfo 160000,$(git rev-parse @),tasks/sub"
+            " && mkdir tasks/sub && git -c user.name=t -c user.email=t@example.com commit -m Sub",
+            "`git status`\n  --> tasks/sub",
+        ),
+        ("touch .git/index.lock", "index.lock"),
+    ],
+    ids=["edited", "staged", "deleted", "new", "sparse", "hidden", "a submodule", "git is busy"],
+)
+def test_share_needs_tasks_that_are_as_in_a_clone(repo, command, cause):
     commit(repo, {"tasks": tasks("abcd")})
-    repo.git("sparse-checkout", "set", "tasks/a", "tasks/b", "tasks/c")
-    assert "git sparse-checkout disable" in refusal(repo, "--share")
-    repo.git("sparse-checkout", "disable")
-    head = repo.git("rev-parse", "HEAD").strip()
-    repo.git("update-index", "--add", "--cacheinfo", f"160000,{head},tasks/submodule")
-    assert "--> tasks/submodule" in refusal(repo, "--share")
-    repo.git("reset")
-    repo.git("update-index", "--skip-worktree", "tasks/d/task.toml")
-    (repo.path / "tasks/d/task.toml").unlink()
-    assert "--> tasks/d/task.toml" in refusal(repo, "--share")
+    repo.run("sh", "-c", command)
+    assert cause in refusal(repo, "--share")
 
 
-def test_share_refuses_while_a_deleted_task_is_still_in_git(repo):
-    commit(repo, {"tasks": tasks("abc", {"tests/conftest.py": ""}) | tasks("d")})
-    shutil.rmtree(repo.path / "tasks/d")
-    assert "--> tasks/d/task.toml" in refusal(repo, "--share")
-    commit(repo)
-    assert "tests/conftest.py" in share(repo)[1]
+def test_share_takes_no_path_that_git_has_and_touches_no_other_change(repo):
+    commit(repo, {"tasks": tasks(), "shared/tests/mine": "", "notes": ""})
+    shutil.rmtree(repo.path / "shared")
+    write(repo.path, {"notes": "More.\n"})
+    assert DOCKERFILE in share(repo, "shared-harbor")[1]
+    assert repo.git("diff", "--name-only").split() == ["notes", "shared/tests/mine"]
 
 
 def test_share_refuses_below_a_dodo_file_that_would_lose_the_files(repo):
@@ -406,11 +420,6 @@ def test_share_replaces_its_own_dodo_file_that_git_checked_out_with_crlf(repo):
     dodo = repo.path / "dodo.py"
     dodo.write_bytes(dodo.read_bytes().replace(b"\n", b"\r\n"))
     assert "wrote dodo.py" not in repo.ok("harbor-init").out
-    assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
-
-
-def test_a_committed_env_file_stays_where_git_tracks_it(repo):
-    commit(repo, {"tasks": tasks(more={"environment/.env": "PORT=80\n"})})
     assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
 
 
@@ -436,39 +445,15 @@ def test_templates_share_too(repo):
     assert share(repo)[1] == {DOCKERFILE, "tests/verifier.py"}
 
 
-def test_only_a_committed_copy_is_removed(repo):
-    commit(repo, {"tasks": tasks("abc") | tasks("defg", {DOCKERFILE: "FROM old\n"})})
-    repo.git("update-index", "--assume-unchanged", f"tasks/f/{DOCKERFILE}")
-    write(repo.path / "tasks", tasks("defh"))
-    repo.git("add", "tasks/e")
-    index = (repo.path / ".git/index").read_bytes()
-    said, _ = share(repo)
-    assert [id for id in "abcdefgh" if (repo.path / "tasks" / id / DOCKERFILE).exists()] == [
-        *"defgh"
-    ]
-    assert f"kept {DOCKERFILE} in 4 tasks: it is not committed" in said
-    assert (repo.path / ".git/index").read_bytes() == index
-
-
 def test_what_git_or_a_layer_would_treat_otherwise_stays(repo):
-    staying = ["tests/a.log", "tests/b.bin", "tests/c.template.txt", "tests/run", "tests/ro/x"]
-    more = dict.fromkeys(staying, "text\n") | {".gitignore": "!*.log\n"}
-    write(repo.path, {".gitignore": "*.log\n", "tasks": tasks("abcd", more)})
-    for folder in repo.path.glob("tasks/*/tests"):
-        (folder / "run").chmod(0o755)
-        (folder / "ro").chmod(0o555)
+    staying = [".gitignore", "tests/b.bin", "tests/c.template.txt", "tests/ro/x", "tests/ro/rw/y"]
+    write(repo.path, {"tasks": tasks("abcd", dict.fromkeys(staying, "text\n"))})
+    for folder in repo.path.glob("tasks/*/tests/ro"):
+        folder.chmod(0o555)
     commit(repo, {".gitattributes": "tasks/**/*.bin -text\n"})
-    repo.git("config", "core.fileMode", "false")
     said, layer = share(repo)
     assert layer == {DOCKERFILE, "tests/test.sh"}
-    assert all(f"kept {path}" in said for path in [*staying, ".gitignore"])
-
-
-def test_a_file_that_git_ignores_in_one_task_stays(repo):
-    write(repo.path, {"tasks": tasks("abcd", {"tests/local": "text\n"})})
-    commit(repo, {".gitignore": "/tasks/d/tests/local\n"})
-    repo.git("rm", "--cached", "--ignore-unmatch", "tasks/d/tests/local")
-    assert "kept tests/local" in repo.ok("harbor-init", "--share").out
+    assert all(f"kept {path}" in said for path in staying)
 
 
 @pytest.mark.parametrize(
@@ -492,73 +477,63 @@ def test_a_task_that_a_layer_would_change_does_not_take_it(repo, odd):
     assert 'Shared("shared", select=["!/[[]ab]"])' in (repo.path / "dodo.py").read_text()
 
 
-def test_an_edit_after_the_plan_is_not_lost(repo):
+@pytest.mark.parametrize(
+    ("path", "cause"), [(DOCKERFILE, "local modifications"), ("instruction.md", "no longer build")]
+)
+def test_an_edit_after_the_plan_is_not_lost(repo, path, cause):
     commit(repo, {"tasks": tasks()})
-    for path, cause in [(DOCKERFILE, "changed while"), ("instruction.md", "no longer build")]:
-        file = repo.path / "tasks/c" / path
-        old = file.read_text()
-        edit = f"""
+    file = repo.path / "tasks/c" / path
+    edit = f"""
 import harbor_publisher.adopt.steps as steps, pathlib
-def write_layer(*args, write=steps.write_layer):
+def fill_layer(*args, fill=steps.fill_layer):
     pathlib.Path({str(file)!r}).write_text("FROM new")
-    write(*args)
-steps.write_layer = write_layer
+    fill(*args)
+steps.fill_layer = fill_layer
 """
-        assert cause in repo.doit("harbor-init", "--share", before=edit).err
-        assert repo.git("status", "--porcelain") == f" M tasks/c/{path}\n"
-        file.write_text(old)
+    assert cause in repo.doit("harbor-init", "--share", before=edit).err
+    assert file.read_text() == "FROM new"
 
 
 FAULT = """
 import errno, os, sys
 def hook(event, args, left=[{number}]):
     writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)
-    if writes or event in ("os.mkdir", "os.rename", "os.chmod"):
-        if str(args[0]).startswith(os.getcwd()):
-            left[0] -= 1
-            if left[0] == 0:
-                {fault}
+    writes = writes or event in ("os.mkdir", "os.rename", "os.chmod")
+    is_git = event == "subprocess.Popen" and {{"update-index", "rm"}} & {{*args[1]}}
+    if is_git or writes and str(args[0]).startswith(os.getcwd()):
+        left[0] -= 1
+        if left[0] == 0:
+            {fault}
 sys.addaudithook(hook)
 """
+NO_SPACE, KILL = "raise OSError(errno.ENOSPC, 'No space')", "os.kill(os.getpid(), 9)"
 
 
 @pytest.mark.parametrize(
     ("fault", "status", "step"),
     [
-        pytest.param("raise OSError(errno.ENOSPC, 'No space')", 1, 1, marks=pytest.mark.exhaustive),
-        ("raise OSError(errno.ENOSPC, 'No space')", 1, 13),
-        ("os.kill(os.getpid(), 2)", -signal.SIGINT, 17),
-        ("os.kill(os.getpid(), 15)", -signal.SIGTERM, 22),
+        pytest.param(KILL, -signal.SIGKILL, 1, marks=pytest.mark.exhaustive),
+        (NO_SPACE, 1, 8),
+        ("os.kill(os.getpid(), 2)", -signal.SIGINT, 13),
     ],
 )
-def test_a_fault_at_any_write_leaves_the_repo_as_it_was(repo, fault, status, step):
+def test_after_a_fault_at_any_write_the_tasks_build_and_git_undoes_the_move(
+    repo, fault, status, step
+):
     commit(repo, {"tasks": tasks()})
     repo.ok("harbor-init")
-    write(repo.path, {".gitignore": "mine"})
-    before = tree(repo.path)
+    commit(repo)
+    built, before = repo.from_nothing()[1], tree(repo.path / "tasks")
     for number in range(step, 100, step):
-        result = repo.doit(
-            "harbor-init", "--share", before=FAULT.format(number=number, fault=fault)
-        )
+        faulty = FAULT.format(number=number, fault=fault)
+        result = repo.doit("harbor-init", "--share", before=faulty)
+        assert result.status in (0, status), result
+        assert repo.from_nothing()[1] == built
+        repo.git("stash")
+        assert (repo.git("diff", "HEAD"), tree(repo.path / "tasks")) == ("", before)
         if result.status == 0:
             break
-        assert result.status == status, result
-        assert tree(repo.path) == before
-    assert number > step and DOCKERFILE in files(repo.path / "shared")
-
-
-def test_ctrl_c_while_it_tidies_up_leaves_no_scratch_folder(repo):
-    commit(repo, {"tasks": tasks()})
-    interrupt = """
-import os, sys
-def hook(event, args):
-    if event == "os.scandir" and ".harbor-init-" in str(args[0]):
-        os.kill(os.getpid(), 2)
-sys.addaudithook(hook)
-"""
-    assert repo.doit("harbor-init", "--share", before=interrupt).status == -signal.SIGINT
-    assert not list(repo.path.glob(".harbor-init*"))
-    assert published(repo) == {"harbor": ["a", "b", "c"]}
+    assert number > step and "copies became" in result.out
 
 
 # The process dies once the file is opened for writing, and so before it has any content.
@@ -566,7 +541,7 @@ KILLED_AT_A_NEW_FILE = """
 import builtins, os
 def killing_open(file, mode="r", *more, left=[{number}], open=open, **options):
     opened = open(file, mode, *more, **options)
-    if mode in ("wb", "xb"):
+    if mode in ("wb", "x"):
         left[0] -= 1
         if left[0] == 0:
             os.kill(os.getpid(), 9)

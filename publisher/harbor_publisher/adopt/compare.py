@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from ..base.problems import Problem, Refused, collecting, raise_any
 from ..model.entries import content_of
@@ -59,7 +59,7 @@ def changed_by(
         for number, (folder, tasks) in enumerate(tasks_by_folder.items()):
             copy = f"{scratch}/{number}"
             _copy_task(folder, copy)
-            remove_from_task(copy, [path for path in moves if folder in moves[path]], _remove)
+            _remove(copy, [path for path in moves if folder in moves[path]])
             try:
                 for task in tasks:
                     if _digest(reader, task._replace(folder=copy, layers=(0,))) != before[task.id]:
@@ -75,20 +75,20 @@ def fill_layer(layer: str, moves: Mapping[str, list[str]]) -> None:
     for path, folders in moves.items():
         os.makedirs(os.path.dirname(f"{layer}/{path}"), exist_ok=True)
         shutil.copy(f"{folders[0]}/{path}", f"{layer}/{path}")
-        for parent in _parents(path):
+        for parent in parents(path):
             shutil.copymode(f"{folders[0]}/{parent}", f"{layer}/{parent}")
 
 
-def remove_from_task(folder: str, paths: Collection[str], remove: Callable[[str], None]) -> None:
-    """Remove files from a task, and the folders that this empties, which git would not keep."""
+def _remove(folder: str, paths: list[str]) -> None:
+    """Remove files from a task, and the folders that this empties, as `git rm` does."""
     for path in paths:
-        remove(f"{folder}/{path}")
-        for parent in _parents(path):
+        os.unlink(f"{folder}/{path}")
+        for parent in parents(path):
             if not os.listdir(f"{folder}/{parent}"):
-                remove(f"{folder}/{parent}")
+                os.rmdir(f"{folder}/{parent}")
 
 
-def _parents(path: str) -> Iterable[str]:
+def parents(path: str) -> Iterable[str]:
     """Yield the folders above a relative path, the innermost first."""
     while path := os.path.dirname(path):
         yield path
@@ -104,10 +104,3 @@ def _copy_task(folder: str, copy: str) -> None:
         return [name for name in unread if not os.path.isfile(f"{folder}/{name}")]
 
     shutil.copytree(folder, copy, ignore=skipped)
-
-
-def _remove(path: str) -> None:
-    if os.path.isdir(path):
-        os.rmdir(path)
-    else:
-        os.unlink(path)

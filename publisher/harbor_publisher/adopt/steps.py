@@ -1,25 +1,34 @@
 """Run the steps of `doit harbor-init`, which checks everything before it writes anything."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..base.filesystem import replace_file
+from ..base.git import GitError
 from ..base.names import inside
 from ..base.problems import Problem, Refused, os_errors, refused
 from ..base.reading import MAX_SCRIPT, read_bytes
+from .compare import build_digests, fill_layer
 from .declare import Declared, declare, free_name
-from .edits import all_or_nothing
 from .find import find_sources, named_sources
-from .git import Repository
-from .share import Sharing, plan_sharing, remove_copies, write_layer
+from .git import Index
+from .share import Sharing, plan_sharing
 from .survey import survey
 from .texts import STARTER, dodo_text, ignore_lines
 
 
 def adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
     """Set up the repo at the real path `root`, and return the lines to show. Raises `Refused`."""
-    with os_errors("init-failed", root):
-        return _adopt(root, folders, share)
+    try:
+        with os_errors("init-failed", root):
+            return _adopt(root, folders, share)
+    except GitError as error:
+        message = "--share moves files with git, and git failed"
+        advice = "commit the tasks to a git repository; `git stash` undoes a move that was begun"
+        problem = Problem("init-failed", root, message, help=advice, detail=str(error))
+        raise Refused(problem) from None
 
 
 def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
@@ -33,49 +42,66 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
         raise _existing_dodo_error(dodo, old_dodo, datasets, share)
     ignores = ignore_lines(_read(gitignore) or b"", os.path.dirname(datasets[0].output))
 
-    sharings: list[Sharing] = []
     if sources:
         notes += [line for dataset in datasets for line in survey(root, dataset)]
-    if sources and share:
-        git = Repository(root)
-        _refuse_outer_dodo(root, git.top)
-        top = free_name("shared", lambda name: os.path.lexists(f"{root}/{name}"))
-        for dataset in datasets:
-            layer = f"{top}/{dataset.name}" if len(datasets) > 1 else top
-            sharings.append(plan_sharing(root, dataset, layer, git, notes))
-        datasets = [sharing.dataset for sharing in sharings]
-    sharings = [sharing for sharing in sharings if sharing.moves]
-
-    # In this order the tasks build as before after each step, even if the process is killed.
-    with all_or_nothing(root) as edits:
-        if not sources:
-            with edits.creating(f"{root}/tasks/hello") as draft:
-                _write_starter(draft)
-            notes.append("found no task to adopt, so wrote an example in tasks/hello")
-        for sharing in sharings:
-            write_layer(root, sharing, edits)
-        if (new_dodo := dodo_text(datasets).encode()) != old_dodo:
-            if old_dodo is not None:
-                edits.remove(dodo)
-            edits.create_file(dodo, new_dodo)
-            notes.append("wrote dodo.py")
-        if ignores:
-            edits.append(gitignore, ignores)
-            notes.append(f"added to .gitignore: {' '.join(ignores.decode().split())}")
-        for sharing in sharings:
-            remove_copies(root, sharing, edits)
-    if sharings:
+    else:
+        _write_starter(root)
+        notes.append("found no task to adopt, so wrote an example in tasks/hello")
+    if sources and share and _share(root, datasets, notes):
+        notes.append("wrote dodo.py, and staged it with the moved files; `git stash` undoes that")
         notes.append("each task builds as before; from now on, give Harbor the published tasks")
+    elif old_dodo is None:
+        replace_file(dodo, dodo_text(datasets))
+        notes.append("wrote dodo.py")
+    if ignores:
+        with open(gitignore, "ab") as file:
+            file.write(ignores)
+        notes.append(f"added to .gitignore: {' '.join(ignores.decode().split())}")
     return [*notes, "next: doit publish"]
 
 
-def _write_starter(folder: str) -> None:
-    for name, text in STARTER.items():
-        path = f"{folder}/{name}"
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        mode = 0o777 if name.endswith(".sh") else 0o666
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
-            file.write(text.encode())
+def _share(root: str, datasets: list[Declared], notes: list[str]) -> bool:
+    """Move the files that tasks have alike into layers, and tell whether there were any."""
+    index = Index(root)
+    _refuse_outer_dodo(root, index.top)
+    top = free_name("shared", lambda name: index.is_taken(f"{root}/{name}"))
+    sharings: list[Sharing] = []
+    for dataset in datasets:
+        layer = f"{top}/{dataset.name}" if len(datasets) > 1 else top
+        sharings.append(plan_sharing(root, dataset, layer, index, notes))
+    layers = {f"{root}/{one.dataset.layer}": one.moves for one in sharings if one.moves}
+    if not layers:
+        return False
+    # In this order the tasks build as before after each step, even if the process is killed.
+    copies = []
+    for layer, moves in layers.items():
+        index.copy({f"{layer}/{path}": f"{same[0]}/{path}" for path, same in moves.items()})
+        fill_layer(layer, moves)
+        copies += [f"{folder}/{path}" for path, same in moves.items() for folder in same]
+    replace_file(f"{root}/dodo.py", dodo_text([sharing.dataset for sharing in sharings]))
+    index.add(f"{root}/dodo.py")
+    index.remove(copies)
+    for dataset, moves, before in sharings:
+        if moves and build_digests(dataset.options(root))[1] != before:
+            message, advice = "the tasks no longer build as they did", "`git stash` undoes the move"
+            raise refused("init-failed", f"{root}/{dataset.source}", message, help=advice)
+    return True
+
+
+def _write_starter(root: str) -> None:
+    """Write the first task aside and rename it, so that a kill leaves no half of it."""
+    folder = f"{root}/tasks/hello"
+    if os.path.lexists(folder):
+        raise refused("init-failed", folder, "harbor-init would overwrite this path")
+    os.makedirs(f"{root}/tasks", exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".harbor-init-", dir=root) as scratch:
+        for name, text in STARTER.items():
+            path = f"{scratch}/hello/{name}"
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            mode = 0o777 if name.endswith(".sh") else 0o666
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+                file.write(text.encode())
+        os.rename(f"{scratch}/hello", folder)
 
 
 def _read(path: str) -> bytes | None:
