@@ -1,16 +1,19 @@
 """A pull request: `doit diff against=<revision>`, its grouped text, and `reuse=`."""
 
 import json
+import os
 import shutil
+import signal
 import sysconfig
 import venv
 
 import pytest
 
-from repo import Repo
-from support import MANIFEST, identities, rows, task, template, tree, write
+from repo import Repo, finish, wait_for
+from support import MANIFEST, identities, needs, rows, task, template, tree, write
 
 SETTINGS = "shared=[Shared('shared')], lock='harbor.lock', sync_digests=True"
+HOOK = '#!/bin/sh\ntouch "$REPO/src/a-hook-ran"'
 
 
 def commit(repo):
@@ -43,7 +46,14 @@ def test_only_what_the_pull_request_changes_is_shown(main):
     main.add({"a/README.md": "", "new": task(name="org/new")})
     main.git("add", "src/a")
     shutil.rmtree(main.src / "b1")
-    before = [identities(main.path / folder) for folder in (".git", "src", "out")]
+    hooks = dict.fromkeys(["post-checkout", "post-index-change", "reference-transaction"], HOOK)
+    for hook in write(main.path / ".git/hooks", hooks).iterdir():
+        hook.chmod(0o755)
+
+    def state():
+        return tree(main.path / ".git"), identities(main.src), identities(main.out)
+
+    before = state()
     result = main.ok("diff", "against=main")
     assert result.err == ""
     assert result.out.splitlines()[-5:-1] == [
@@ -52,7 +62,7 @@ def test_only_what_the_pull_request_changes_is_shown(main):
         "  added   new 1.0.0",
         "  removed b1 2.0.0",
     ]
-    assert [identities(main.path / folder) for folder in (".git", "src", "out")] == before
+    assert state() == before
     assert effects(main, "against=main", f"source={main.src}") == {
         "a": "reuse",
         "new": "added",
@@ -86,7 +96,7 @@ def test_what_a_revision_lacks_is_all_added(repo):
     repo.add({"a": task()})
     (repo.path / "dodo.py").unlink()
     commit(repo)
-    write(repo.path, {"dodo.py": f"task_own = lambda: dict(actions=['touch {repo.path}/ran'])"})
+    write(repo.path, {"dodo.py": f"task_own = lambda: dict(actions=['touch {repo.path}-ran'])"})
     commit(repo)
     repo.dodo("task_publish = harbor_rules(Dataset('src', 'out', 'other'))")
     commit(repo)
@@ -95,7 +105,7 @@ def test_what_a_revision_lacks_is_all_added(repo):
     repo.declare()
     for back in range(4):
         assert effects(repo, f"against=main~{back}") == {"a": "added"}, back
-    assert not (repo.path / "ran").exists()
+    assert not os.path.exists(f"{repo.path}-ran")
 
 
 def test_two_datasets_of_a_dodo_in_a_subfolder(repo):
@@ -141,6 +151,67 @@ def test_a_submodule_is_never_taken_for_absent(main):
     assert effects(main, "against=main") == {}
     main.add({"more/d/README.md": ""})
     assert effects(main, "against=main") == {"d": "reuse"}
+    assert not list(main.path.glob(".git/**/worktrees"))
+
+
+@pytest.mark.exhaustive
+def test_the_next_run_removes_a_killed_runs_checkout_and_no_other(repo, tmp_path):
+    wait = "[ -d .git ] || { touch $MARK; while [ -e $MARK.hold ]; do sleep 0.05; done; }"
+    repo.declare("after=['make']", f"task_make = lambda: dict(actions=[{wait!r}])")
+    repo.add({"a": task(name="org/a")})
+    commit(repo)
+    repo.git("worktree", "add", tmp_path / "unmounted")
+    shutil.rmtree(tmp_path / "unmounted")
+    repo.env |= {"TMPDIR": str(write(tmp_path / "tmp", {"mark.hold": ""}))}
+    mark, linked = tmp_path / "tmp/mark", repo.path.parent / "linked"
+    repo.git("worktree", "add", linked)
+
+    def checkouts():
+        registered = repo.git("worktree", "list").count("doit-harbor-revision-")
+        return registered, len(list(tmp_path.glob("tmp/doit-harbor-revision-*")))
+
+    held = repo.start("diff", "against=main", env={"MARK": str(mark)})
+    wait_for(mark.exists)
+    repo.ok("diff", "against=main", cwd=linked, env={"MARK": f"{mark}2"})
+    assert checkouts() == (1, 1)
+    os.kill(held.pid, signal.SIGKILL)
+    finish(held)
+    wait_for(lambda: not repo.processes())
+    repo.ok("diff", "against=main", env={"MARK": f"{mark}2"})
+    assert checkouts() == (0, 0)
+    assert "unmounted" in repo.git("worktree", "list")
+
+
+def test_a_blobless_clone_fetches_the_revisions_files_at_once(main, tmp_path):
+    main.add({f"{id}/instruction.md": f"Old {id}." for id in ("a", "b1", "c")})
+    commit(main)
+    main.add({f"{id}/instruction.md": "New." for id in ("a", "b1", "c")})
+    commit(main)
+    main.git("config", "uploadpack.allowFilter", "true")
+    main.git("clone", "--filter=blob:none", f"file://{main.path}", clone := tmp_path / "clone")
+    found = effects(main, "against=HEAD~1", cwd=clone, env={"GIT_TRACE": str(tmp_path / "trace")})
+    assert found == dict.fromkeys(["a", "b1", "c"], "rerun")
+    assert (tmp_path / "trace").read_text().count("built-in: git fetch") == 1
+
+
+@needs("git-lfs")
+@pytest.mark.exhaustive
+def test_the_error_for_missing_lfs_objects_says_how_to_get_them(main, tmp_path):
+    main.env["HOME"] = str(tmp_path)
+    main.git("lfs", "install")
+    main.git("lfs", "track", "*.bin")
+    for text in ("old", "new"):
+        main.add({"a/environment/data.bin": text})
+        commit(main)
+    main.git("clone", f"file://{main.path}", clone := tmp_path / "clone")
+    main.git("-C", clone, "remote", "set-url", "origin", f"file://{tmp_path}/absent")
+    said = main.fails("diff", "against=HEAD~1", cwd=clone).err
+    main.git("-C", clone, "remote", "set-url", "origin", f"file://{main.path}")
+    advice = said.split("run `")[1].split("`")[0]
+    assert advice.startswith("git lfs fetch")
+    main.run("sh", "-c", advice, cwd=clone)
+    main.git("-C", clone, "remote", "set-url", "origin", f"file://{tmp_path}/absent")
+    assert effects(main, "against=HEAD~1", cwd=clone) == {"a": "rerun"}
 
 
 def test_one_cause_is_one_line(main):
@@ -203,78 +274,73 @@ def with_editable_adapter(repo, install, action):
     editable = str(repo.path / "lib") if install == "a path" else "import hook"
     write(packages, {"all.pth": ours + editable, "hook.py": IMPORT_HOOK % str(module)})
     repo.python = str(repo.path / ".venv/bin/python")
-    if install == "an import hook":
-        origin = {"url": (repo.path / "lib").as_uri(), "dir_info": {"editable": True}}
-        record = {"METADATA": "Name: adapter\n", "direct_url.json": json.dumps(origin)}
-        write(packages, {"adapter-1.dist-info": record})
+    script = write(repo.path / ".venv/bin", {"adapt": f"#!{repo.python}\n{make}"}) / "adapt"
+    script.chmod(0o755)
+    repo.env["PATH"] = f"{script.parent}:{repo.env['PATH']}"
     write(repo.path, {"lib/adapter/text.md": "New."})
 
 
-WITH_PATH = "f'PYTHONPATH=%s {sys.executable} -c \"{MAKE}\"'"
-
-
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("install", ["a path", "an import hook"])
-@pytest.mark.parametrize("action", ["adapter.make", WITH_PATH % ".:$PYTHONPATH"])
+@pytest.mark.parametrize(
+    "install, action",
+    [
+        ("a path", "adapter.make"),
+        ("an import hook", "adapter.make"),
+        ("a path", "f'PYTHONPATH=.:$PYTHONPATH $VIRTUAL_ENV/bin/python -c \"{MAKE}\"'"),
+        ("a path", "f'PYTHONPATH=. python3 -c \"{MAKE}\"'"),
+        ("an import hook", "f'env -i PYTHONPATH=. {sys.executable} -c \"{MAKE}\"'"),
+        ("an import hook", "'PYTHONPATH=. adapt'"),
+    ],
+)
 def test_an_editable_install_is_taken_from_the_revision(repo, install, action):
     with_editable_adapter(repo, install, action)
-    assert effects(repo, "against=main") == {"a": "rerun"}
+    env = {"VIRTUAL_ENV": str(repo.path / ".venv")}
+    assert effects(repo, "against=main", env=env) == {"a": "rerun"}
 
 
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("install", ["a path", "an import hook"])
-def test_a_python_that_would_import_from_the_work_tree_is_refused(repo, install):
-    with_editable_adapter(repo, install, WITH_PATH % ".")
-    assert "uses this path of the work tree" in repo.fails("diff", "against=main").err
+COPY = "cp %s/text.md src/a/instruction.md"
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("source", "action"),
+    "source, command, script, place",
     [
-        ("{top}/src", "'true'"),
-        ("src", "'cp {top}/text.md src/a/instruction.md'"),
-        ("src", "'cp $REPO/text.md src/a/instruction.md'"),
-        ("src", "lambda: shutil.rmtree('{top}/src/a/tests/old', ignore_errors=True)"),
+        ("'src'", COPY % "$REPO", "", None),
+        ("'src'", COPY % "$(git rev-parse --show-toplevel)", "", None),
+        ("'src'", "PATH=$PATH:ci make.sh", "# It was {top}.\n" + COPY % ".", None),
+        ("'src'", "ours && make.sh", COPY % "$(dirname $0)/..", None),
+        ("'{top}/src'", "true", "", "dodo.py:5"),
+        ("Path.home() / 'repo/src'", "true", "", "src\n"),
+        ("'src'", "rm -r {top}/src/a/tests/old", "", "dodo.py:4"),
+        ("'src'", "make.sh", COPY % "{top}", "ci/make.sh:2"),
+        ("'src'", "make.sh", COPY % "~/repo", "ci/make.sh:2"),
     ],
 )
-def test_a_revision_that_uses_the_work_tree_is_refused(repo, source, action):
-    dodo = f"""import shutil
-task_make = lambda: dict(actions=[{action}])
-task_publish = harbor_rules(Dataset('{source}', 'out', after=['make']))"""
+def test_a_revision_never_uses_the_work_tree(repo, source, command, script, place):
+    """As under direnv, $PATH has a folder that git tracks, and one that it does not."""
+    dodo = f"""from pathlib import Path
+
+task_make = lambda: dict(actions=[{command!r}])
+task_publish = harbor_rules(Dataset({source}, 'out', after=['make']))"""
     repo.dodo(dodo.format(top=repo.path))
-    repo.add({"a": task(name="org/a"), "../text.md": "Old."})
+    write(repo.path, {"ci/make.sh": f"#!/bin/sh\n{script.format(top=repo.path)}", "text.md": "Old"})
+    write(repo.path, {"out-tools/ours": "#!/bin/sh"})
+    for program in ("ci/make.sh", "out-tools/ours"):
+        (repo.path / program).chmod(0o755)
+    repo.add({"a": task({"solution/solve.sh": f"cd {repo.path}"}, name="org/a")})
     commit(repo)
-    repo.declare()
-    repo.add({"a/instruction.md": "New.", "a/tests/old/mine": "", "../text.md": "New."})
+    repo.declare("after=['make']", "task_make = lambda: dict(actions=None)")
+    repo.add({"a/instruction.md": "New", "a/tests/old/mine": "", "../text.md": "New"})
+    path = f"{repo.path}/ci:{repo.path}/out-tools:{repo.env['PATH']}"
+    repo.env |= {"HOME": str(repo.path.parent), "PATH": path}
     before = tree(repo.src)
-    result = repo.fails("diff", "against=main")
-    assert result.codes == ["bad-revision"]
-    assert "uses this path of the work tree" in result.err
-    assert tree(repo.src) == before
-
-
-@pytest.mark.exhaustive
-@pytest.mark.parametrize(
-    "command, line, is_refused",
-    [
-        ("PYTHONPATH=. sh ci/make.sh", "cp text.md src/a/instruction.md", False),
-        ("sh ci/make.sh", "cp {top}/text.md src/a/instruction.md", True),
-        ("sh ci/start.sh", 'cp "$REPO/text.md" src/a/instruction.md', True),
-        ("sh ci/start.sh", "# It was {top}/text.md.\ncp text.md src/a/instruction.md", False),
-    ],
-)
-def test_a_shell_script_that_uses_the_work_tree_is_refused(repo, command, line, is_refused):
-    repo.declare("after=['make']", f"task_make = lambda: dict(actions=[{command!r}])")
-    scripts = {"make.sh": line.format(top=repo.path), "start.sh": 'sh "$(dirname "$0")/make.sh"'}
-    write(repo.path, {"ci": scripts, "text.md": "Old."})
-    repo.add({"a": task(name="org/a")})
-    commit(repo)
-    write(repo.path, {"text.md": "New."})
-    if is_refused:
-        assert "uses this path of the work tree" in repo.fails("diff", "against=main").err
+    if place:
+        said = repo.fails("diff", "against=main").err
+        assert "compared with itself" in said and f"--> {place}" in said
     else:
-        assert effects(repo, "against=main") == {"a": "rerun"}
+        [found] = repo.ok("diff", "against=main", "format=json").dataset["diff"]
+        assert "instruction.md" in found["changed"]
+    assert tree(repo.src) == before
 
 
 def test_a_change_to_the_datasets_own_files_is_not_no_change(repo):
@@ -333,7 +399,6 @@ def test_gits_refusal_of_a_repository_is_shown_in_its_words(main):
 
 
 def test_a_revision_with_a_fixture_or_a_denied_problem_can_be_compared(main):
-    """The copy of the revision is outside git, where any .env would count as private."""
     main.add({"a/tests/.env": "fixture", "c/solution/solve.sh": "true\r\n"})
     commit(main)
     main.add({"c/solution/solve.sh": "true\n"})

@@ -55,6 +55,8 @@ class Side(NamedTuple):
     version: str | None
     files: Mapping[str, object] | None = None
     """These are the dataset's own files, by name. Only a revision shows which it publishes."""
+    folders: tuple[str, ...] = ()
+    """The source and the layers that a revision was read from."""
 
 
 def read_side(folder: str) -> Side:

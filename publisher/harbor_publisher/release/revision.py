@@ -1,15 +1,18 @@
-"""A copy of a git revision's files. The work tree and the index stay as they are."""
+"""A temporary checkout of a git revision. The work tree and the index stay as they are."""
 
-import json
+import fcntl
 import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import re
+import tempfile
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from ..base.git import SUBMODULE_MODE, GitError, environment_without_git, git, items, work_tree
+from ..base.filesystem import remove
+from ..base.git import SUBMODULE_MODE, GitError, git, items, work_tree
 from ..base.problems import Problem, Refused, refused
-from ..base.processes import run_tied
 
+_PREFIX = "doit-harbor-revision-"
+_NO_HOOKS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=")
 _UNSHALLOW = (
     "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`;"
     " on GitHub, give actions/checkout `fetch-depth: 0`"
@@ -17,7 +20,7 @@ _UNSHALLOW = (
 
 
 class Checkout(NamedTuple):
-    """The files of one commit, in a scratch folder."""
+    """A linked work tree of one commit, in a scratch folder."""
 
     commit: str
     description: str
@@ -30,42 +33,13 @@ class Checkout(NamedTuple):
         return f"{self.scratch}/{os.path.basename(self.work_tree)}"
 
     def path_of(self, folder: str) -> str:
-        """Return where a folder of the work tree is in this copy."""
+        """Return where a folder of the work tree is in this checkout."""
         relative = os.path.relpath(os.path.realpath(folder), self.work_tree)
         return os.path.normpath(os.path.join(self.top, relative))
 
-    def run(
-        self, command: Sequence[str], cwd: str, env: Mapping[str, str], rules: str
-    ) -> tuple[int, str]:
-        """Run the commit's code, and return its status and output. It may not use the work tree.
 
-        `rules` is the folder of the installed rules, which may lie in the work tree.
-        """
-        here, record = Path(__file__).resolve().parent, Path(self.scratch, ".reached")
-        ours = [os.path.realpath(path) for path in (rules, here.parent, self.scratch)]
-        search = [str(here / "startup"), *filter(None, [os.environ.get("PYTHONPATH")])]
-        ours_env = {
-            "PWD": cwd,
-            "PYTHONPATH": os.pathsep.join(search),
-            "DOIT_HARBOR_REVISION": json.dumps([self.work_tree, self.top, str(record), ours]),
-        }
-        record.unlink(missing_ok=True)
-        result = run_tied(command, cwd=cwd, env={**environment_without_git(), **env, **ours_env})
-        if record.exists():
-            message = (
-                f"the dodo.py of commit {self.commit:.12} uses this path of the work tree,"
-                " so the diff would miss changes to it"
-            )
-            help = (
-                "use paths relative to dodo.py, and add to $PYTHONPATH rather than replace it;"
-                " or compare with a folder that you have built"
-            )
-            raise refused("bad-revision", os.fsdecode(record.read_bytes()), message, help=help)
-        return result
-
-
-def check_out(revision: str, folder: str, scratch: str) -> Checkout:
-    """Copy the repository that holds `folder`, as it was when this branch left `revision`."""
+def check_out(revision: str, folder: str, held: ExitStack) -> Checkout:
+    """Check out the commit at which this branch left `revision`, for as long as `held`."""
     top = work_tree(folder)
     if top is None:
         raise _unknown(revision, folder)
@@ -74,8 +48,12 @@ def check_out(revision: str, folder: str, scratch: str) -> Checkout:
     except GitError as error:
         message, help = f"git cannot look up {revision}", "do as git says"
         raise Refused(Problem("bad-revision", top, message, help=help, detail=str(error))) from None
+    scratch = os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX))
+    lock = os.open(scratch, os.O_RDONLY)
+    held.callback(os.close, lock)
+    fcntl.flock(lock, fcntl.LOCK_EX)  # It tells other runs that this checkout is in use.
     checkout = Checkout(commit, description, top, scratch)
-    _write(top, commit, checkout.top, f"{scratch}/.index")
+    _add(top, commit, checkout.top, scratch, held)
     return checkout
 
 
@@ -103,26 +81,47 @@ def _commit_of(revision: str, top: str) -> str:
     return git(top, "rev-parse", "-q", "--verify", "--end-of-options", name, ok=(0, 1)).strip()
 
 
-def _write(repository: str, commit: str, tree: str, index: str) -> None:
-    """Write a commit's files through a new index. `git archive` would obey export-ignore."""
-
-    def indexed(*arguments: str) -> str:
-        env = {"GIT_INDEX_FILE": index}
-        try:
-            return git(repository, "-c", "core.splitIndex=false", *arguments, env=env)
-        except GitError as error:
-            message = f"git cannot read the files of commit {commit:.12}"
-            help = "run `git fetch` in that folder"
-            problem = Problem("bad-revision", repository, message, help=help, detail=str(error))
-            raise Refused(problem) from None
-
-    indexed("read-tree", "--no-sparse-checkout", "--no-recurse-submodules", commit)
-    indexed("checkout-index", "--all", f"--prefix={tree}/")
-    for line in items(indexed("ls-files", "--stage", "-z")):
+def _add(repository: str, commit: str, tree: str, scratch: str, held: ExitStack) -> None:
+    """Add a linked work tree, and one for each submodule that is checked out in `repository`."""
+    held.callback(_remove_unused, repository, scratch)
+    try:
+        git(repository, *_NO_HOOKS, "worktree", "add", "--quiet", "--detach", tree, commit)
+        listing = git(tree, "ls-tree", "-rdz", commit)
+    except GitError as error:
+        message, help = f"git cannot check out commit {commit:.12}", "run `git fetch` there"
+        if "filter lfs failed" in str(error):
+            help = f"run `git lfs fetch origin {commit:.12}` there, with your login"
+        problem = Problem("bad-revision", repository, message, help=help, detail=str(error))
+        raise Refused(problem) from None
+    for line in items(listing):
         entry, _, path = line.partition("\t")
         # A submodule that is not checked out is an empty folder on both sides.
         if entry.startswith(SUBMODULE_MODE) and os.path.lexists(f"{repository}/{path}/.git"):
-            _write(f"{repository}/{path}", entry.split()[1], f"{tree}/{path}", index)
+            _add(f"{repository}/{path}", entry.split()[2], f"{tree}/{path}", scratch, held)
+
+
+def _remove_unused(repository: str, own: str) -> None:
+    """Remove the scratch folder `own`, and those of killed runs, and make git forget them.
+
+    `git worktree prune` would also forget the user's work trees on a disk that is not mounted.
+    """
+    with suppress(GitError, OSError):
+        remove(own)
+        listed = git(repository, "worktree", "list", "--porcelain")
+        for tree, scratch in re.findall(rf"^worktree ((.*/{_PREFIX}\w{{8}})/.+)", listed, re.M):
+            with suppress(GitError, OSError):  # The lock is held, or another user owns the folder.
+                if os.path.isdir(scratch):
+                    _remove_unless_locked(scratch)
+                git(repository, "worktree", "remove", "--force", "--force", tree)
+
+
+def _remove_unless_locked(scratch: str) -> None:
+    lock = os.open(scratch, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        remove(scratch)
+    finally:
+        os.close(lock)
 
 
 def _unknown(revision: str, folder: str) -> Refused:

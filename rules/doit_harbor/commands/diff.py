@@ -4,7 +4,6 @@ import glob
 import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from harbor_publisher.base.reading import lookup
 from harbor_publisher.model.changes import Diff
 from harbor_publisher.model.layout import MANIFEST
 from harbor_publisher.pipeline import Checked, Root
-from harbor_publisher.release import against
+from harbor_publisher.release import against, isolation
 from harbor_publisher.release.against import Side, Snapshot
 from harbor_publisher.release.revision import Checkout, check_out
 
@@ -58,12 +57,9 @@ def _diff_with_folder(build: Build, tasks: Checked, root: Root, folder: str) -> 
 
 
 def _diff_with_revision(build: Build, tasks: Checked, root: Root, revision: str) -> None:
-    def files() -> Checkout:
-        scratch = tempfile.TemporaryDirectory(prefix="doit-harbor-", ignore_cleanup_errors=True)
-        return check_out(revision, build.options.base, build.run.held.enter_context(scratch))
-
-    with os_errors("write-failed", build.options.base):
-        checkout = build.run.once("revision", files)
+    run, base = build.run, build.options.base
+    with os_errors("write-failed", base):
+        checkout = run.once("revision", lambda: check_out(revision, base, run.held))
         theirs = _built_in(checkout, build)
     ours = {id: against.snapshot_of(tasks.plan(id)) for id in tasks.summaries}
     declared = set(matching(tasks.source, build.run.variables.reuse))
@@ -109,7 +105,8 @@ def write_snapshot(build: Build) -> None:
         return summary, None
 
     result, _ = pipeline.check_all(source, reader, plan)
-    side = Side(dict.fromkeys(source.tasks) | tasks, None)
+    folders = source.folder, *(layer.path for layer in build.options.shared)
+    side = Side(dict.fromkeys(source.tasks) | tasks, None, folders=folders)
     if result.root:
         side = side._replace(version=_version_of(result.root), files=_files_of(result.root))
     Path(os.environ.get(SNAPSHOT_FILE, os.devnull)).write_bytes(pickle.dumps(side))
@@ -122,22 +119,23 @@ def _built_in(checkout: Checkout, build: Build) -> Side:
     dodo = os.path.join(folder, os.path.basename(run.dodo))
     if not os.path.isfile(dodo):
         return Side({}, None)
-    given, source = run.variables.given, run.variables.source
-    variables = [f"{name}={given[name]}" for name in given.keys() - run.variables.ours]
-    if source:  # An absolute path would lead back to the work tree.
-        variables.append(f"source={os.path.relpath(os.path.join(base, source), base)}")
+    isolation.require_no_absolute_path(checkout, dodo, generates=bool(build.declared.after))
+    given = run.variables.given
+    names = given.keys() - (run.variables.ours - {"source"})
+    variables = [f"{name}={isolation.moved(checkout, given[name])}" for name in names]
     # As a pattern, the target selects nothing in a dodo.py that has no such dataset.
     target = f"*{glob.escape(build.target('_snapshot'))}"
     command = [sys.executable, "-B", "-P", "-m", "doit", "-f", dodo, "run"]
     command += ["--db-file", f"{checkout.scratch}/.doit.db", target, *variables]
     snapshot.unlink(missing_ok=True)
     rules = str(Path(__file__).parents[1])
-    status, log = checkout.run(command, folder, {SNAPSHOT_FILE: str(snapshot)}, rules)
+    status, log = isolation.run_in(checkout, command, folder, {SNAPSHOT_FILE: str(snapshot)}, rules)
     if status:
         detail = ending(log.replace(f"{folder}/", ""), 15)
         message = f"the dodo.py of commit {checkout.description} cannot build the dataset"
         raise Refused(Problem("bad-revision", run.dodo, message, detail=detail))
     side: Side = pickle.loads(snapshot.read_bytes()) if snapshot.exists() else Side({}, None)
+    isolation.require_own_folders(checkout, side.folders)
     return side
 
 
