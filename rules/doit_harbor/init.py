@@ -1,4 +1,4 @@
-"""This module adds the command `doit harbor-init`, which needs no dodo.py."""
+"""The command `doit harbor-init`, which needs no dodo.py."""
 
 import os
 import sys

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -56,6 +57,10 @@ def published(repo, dist="dist"):
     return found
 
 
+def dodo_of(repo):
+    return (repo.path / "dodo.py").read_text()
+
+
 def refusal(repo, *args, **options):
     before = tree(repo.path)
     result = repo.doit("harbor-init", *args, **options)
@@ -83,7 +88,7 @@ def test_help_shows_it_and_no_other_command_imports_it(repo):
 
 
 def test_an_empty_folder_gets_a_task_that_is_one_step_from_a_release(repo):
-    assert repo.ok("harbor-init").out.endswith("\nnext: doit publish\n")
+    assert repo.ok("harbor-init").out.endswith("\nnext: doit trial\n")
     repo.ok("publish", "strict=1")
     assert names(repo.path / "dist/harbor") == ["hello"]
     assert os.access(repo.path / "dist/harbor/hello/tests/test.sh", os.X_OK)
@@ -200,7 +205,7 @@ def test_a_dataset_with_a_manifest_publishes_whole_with_no_warning(repo, listed)
 def test_it_writes_no_setting_that_is_not_needed(repo, content):
     write(repo.path, content)
     repo.ok("harbor-init")
-    assert '"dist/harbor"),' in (repo.path / "dodo.py").read_text()
+    assert not re.search(r"^ +[^# ].*=", dodo_of(repo), re.MULTILINE)
 
 
 def test_a_manifest_that_is_fixed_later_gets_its_digests(repo):
@@ -235,7 +240,7 @@ def test_it_takes_folders_as_a_shell_gives_them(repo):
         ({"tasks/hello/notes.md": ""}, [], "would overwrite this path\n  --> tasks/hello"),
         ({"tasks": "a file"}, [], "File exists\n  --> tasks"),
         ({"x": AB, ".gitignore": FOLDER}, [], "not a regular file\n  --> .gitignore"),
-        ({"x": AB, "dodo.py": "# mine\n"}, [], '|     Dataset("x", "dist/harbor"),'),
+        ({"x": AB, "dodo.py": "# mine\n"}, [], '|         "dist/harbor",'),
         ({"x": AB, "dodo.py": "# mine\n"}, ["--share"], "move it away"),
         ({"x": AB, "dodo.py": "import doit_harbor\n"}, [], "uses doit-harbor already"),
         ({"x": tasks()}, ["x", "--share"], "not a git repository"),
@@ -258,18 +263,71 @@ def test_share_needs_git_and_tasks_that_build(repo):
 
 
 @pytest.mark.parametrize(
-    ("old", "added"),
+    ("old", "jobs", "added"),
     [
-        (b"", b".doit.db*\n__pycache__/\n/dist/\n"),
-        (b"# \xe9\ndist", b"\n.doit.db*\n__pycache__/\n"),
-        (b"__pycache__/\r\n", b".doit.db*\r\n/dist/\r\n"),
-        (b".doit*\n__pycache__\n/dist/", b""),
+        (b"", None, b".doit.db*\n__pycache__/\n/dist/\n/jobs/\n"),
+        (b"# \xe9\ndist", {"run/config.json": ""}, b"\n.doit.db*\n__pycache__/\n/jobs/\n"),
+        (b"__pycache__/\r\n", {"nightly.yaml": ""}, b".doit.db*\r\n/dist/\r\n"),
+        (b".doit*\n__pycache__\njobs\n/dist/", None, b""),
     ],
 )
-def test_gitignore_gets_the_lines_that_it_lacks(repo, old, added):
-    write(repo.path, {"tasks": AB, ".gitignore": old})
+def test_gitignore_gets_the_lines_that_it_lacks(repo, old, jobs, added):
+    write(repo.path, {"tasks": AB, ".gitignore": old, "jobs": jobs})
     repo.ok("harbor-init")
     assert (repo.path / ".gitignore").read_bytes() == old + added
+
+
+@pytest.mark.parametrize(
+    ("content", "args"),
+    [
+        ({".gitignore": "tasks/\n"}, []),
+        ({".gitignore": "/tasks/*\n", "tasks/.gitkeep": "", "ci/fixture": task()}, []),
+        ({".gitignore": "tasks\n"}, ["tasks"]),
+        ({".gitignore": "tasks\n", "tasks": FOLDER}, ["tasks"]),
+    ],
+)
+def test_it_asks_for_the_generator_of_an_ignored_folder_with_no_task(repo, content, args):
+    commit(repo, content)
+    said = refusal(repo, *args)
+    assert "run your generator" in said and '"targets": ["tasks"]' in said
+
+
+def test_a_new_folder_that_an_outer_repository_ignores_gets_its_first_task(repo):
+    commit(repo, {".gitignore": "/scratch/\n", "scratch": FOLDER})
+    repo.path /= "scratch"
+    assert "wrote an example" in repo.ok("harbor-init").out
+    assert "fill in" not in repo.ok("harbor-init").out
+
+
+def test_it_suggests_a_base_for_each_image_that_looks_like_the_repos_own(repo):
+    own = ["bench-base:latest", "ghcr.io/acme/app:v3", "localhost/tools:1", "my_image:2"]
+    others = ["python:3.12-slim", "eclipse-temurin:21", "ghcr.io/astral-sh/uv:1", "a-b/c-d:1"]
+    others += ["my-host:5000/app", f"bench-base@sha256:{'0' * 64}", "my-stage", "app-$TARGETARCH"]
+    stages = "FROM scratch AS my-stage\n" + "".join(f"FROM {one}\n" for one in own[1:] + others)
+    prebuilt = '[environment]\ndocker_image = "bench-base"\n'
+    commit(repo, {"a": task({DOCKERFILE: stages}), "b": task({"task.toml": prebuilt})})
+    repo.git("remote", "add", "origin", "git@github.com:Acme/bench.git")
+    repo.ok("harbor-init")
+    assert re.findall(r'# +Base\("(.*?)"', dodo_of(repo)) == own
+
+
+def test_the_lines_to_fill_in_are_all_that_a_release_needs(repo):
+    made = tasks("ab", {DOCKERFILE: "FROM bench-base\n"}) | {"c": task(name="org/c")}
+    commit(repo, {".gitignore": "/tasks/\n", "base/Dockerfile": "FROM scratch\n"})
+    write(repo.path, {"tasks": made})
+    assert "fill in the settings" in repo.ok("harbor-init").out
+    assert "needs a name for 2 tasks" in dodo_of(repo)
+    repo.ok("publish")
+    (repo.path / "tasks").rename(repo.path.parent / "made")
+    text = re.sub(r"# (?!To |A release |git ignores )", "", dodo_of(repo))
+    text = text.replace('org="..."', 'org="acme", lock="lock", trials=Trials(on="request")')
+    repo.dodo(text.replace("...", "base").replace("python generate.py", "cp -r ../made tasks"))
+    repo.ok("release")
+    assert re.findall(r'"(\w+/[abc])"', (repo.path / "lock").read_text()) == [
+        "acme/a",
+        "acme/b",
+        "org/c",
+    ]
 
 
 def test_it_names_what_is_not_published(repo):

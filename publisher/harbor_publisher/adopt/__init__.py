@@ -1,4 +1,4 @@
-"""This package sets up a repo for `doit harbor-init`."""
+"""The work of `doit harbor-init`, which sets up a repo."""
 
 from .steps import adopt
 

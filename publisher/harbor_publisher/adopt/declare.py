@@ -15,12 +15,12 @@ from ..source.rows import ROWS_FILE
 from ..source.search import has, is_task
 
 OLD_OUTPUT = ("/dist/",)
-"""The user's own scripts may have built tasks in this folder, and those are not sources."""
+"""The folder in which the user's own scripts may have built tasks, which are not sources."""
 _README_OR_LICENCE = re.compile(r"README\.md|(LICEN[CS]E|COPYING|NOTICE)(-\w+)?(\.md|\.txt)?")
 
 
 class Declared(NamedTuple):
-    """This is one `Dataset` of dodo.py. Its paths are relative to the repo."""
+    """One `Dataset` of dodo.py. Its paths are relative to the repo."""
 
     source: str
     output: str
@@ -30,7 +30,12 @@ class Declared(NamedTuple):
     extra_files: tuple[str, ...] = ()
     layer: str = ""
     select: tuple[str, ...] | None = None
-    """These patterns choose the tasks that take the layer."""
+    """Patterns for the tasks that take the layer."""
+    nameless: int = 0
+    """The number of tasks that have no name."""
+    own_images: tuple[str, ...] = ()
+    """The images that the repo seems to build itself."""
+    is_generated: bool = False
 
     def options(self, root: str) -> Options:
         layers = [os.path.join(root, self.layer)] if self.layer else []
@@ -82,12 +87,12 @@ def _holds_only_outputs(folder: str) -> bool:
 
 
 def _can_have_root_files(source: str) -> bool:
-    """A single task cannot have files at the output's root: its README belongs to the task."""
+    """Tell a dataset from a single task, whose README belongs to the task and not to the root."""
     return os.path.isdir(source) and (not is_task(source) or has(f"{source}/{ROWS_FILE}"))
 
 
 def _will_publish_a_manifest(source: str) -> bool:
-    """A broken manifest counts, since dodo.py must still be right once the user has fixed it."""
+    """Count a broken manifest too, since dodo.py must still be right once it is fixed."""
     with collecting([]):
         return bool(Manifest.read(f"{source}/{MANIFEST}").published)
     return has(f"{source}/{MANIFEST}")

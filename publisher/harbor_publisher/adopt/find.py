@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from ..base.diagnostics import count
 from ..base.names import inside
-from ..base.problems import Problem, raise_any, refused
+from ..base.problems import Problem, Refused, raise_any, refused
 from ..model.layout import MANIFEST
 from ..options import Options
 from ..pipeline import discover, name_of, open_reader
 from ..source.rows import ROWS_FILE
 from ..source.search import has, is_task, search
 from .declare import OLD_OUTPUT, manifest_in
+from .needs import are_generated
+from .texts import generator_task
 
 
 def find_sources(root: str, notes: list[str]) -> dict[str, list[str]]:
@@ -157,6 +159,7 @@ def named_sources(root: str, arguments: Sequence[str], notes: list[str]) -> dict
     sources: dict[str, list[str]] = {}
     for folder in sorted(folders):
         if not os.path.exists(folder):
+            refuse_if_generated(root, folder)
             raise refused("init-failed", folder, "the folder does not exist")
         if not inside(folder, root):
             advice = "run `doit harbor-init` in a folder that contains it"
@@ -170,6 +173,19 @@ def named_sources(root: str, arguments: Sequence[str], notes: list[str]) -> dict
         else:
             notes.append(f"left out {os.path.relpath(folder, root)}: it holds no task")
     if not sources:
+        refuse_if_generated(root, min(folders))
         advice = "name a folder of tasks, or name no folder and let harbor-init search for them"
         raise refused("init-failed", min(folders), "the folder holds no task", help=advice)
     return sources
+
+
+def refuse_if_generated(root: str, folder: str) -> None:
+    """Refuse a folder with no task if git would ignore one there, since a generator fills it."""
+    if are_generated(root, [f"{folder}/hello/task.toml"]):
+        message = "the folder holds no task and git ignores it, so its tasks seem to be generated"
+        advice = (
+            "run your generator, and then this command again; later, doit can run the generator"
+            ' with the task above and Dataset(after=["generate"])'
+        )
+        task = generator_task([os.path.relpath(folder, root)])
+        raise Refused(Problem("init-failed", folder, message, help=advice, detail=task))

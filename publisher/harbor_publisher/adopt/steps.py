@@ -12,11 +12,11 @@ from ..base.problems import Problem, Refused, os_errors, refused
 from ..base.reading import MAX_SCRIPT, read_bytes
 from .compare import build_digests, fill_layer
 from .declare import Declared, declare, free_name
-from .find import find_sources, named_sources
+from .find import find_sources, named_sources, refuse_if_generated
 from .git import Index
 from .share import Sharing, plan_sharing
 from .survey import survey
-from .texts import STARTER, dodo_text, ignore_lines
+from .texts import STARTER, dodo_text, ignore_lines, to_fill_in
 
 
 def adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
@@ -35,16 +35,17 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
     notes: list[str] = []
     sources = named_sources(root, folders, notes) if folders else find_sources(root, notes)
     datasets = declare(root, sources or {f"{root}/tasks": []})
+    if sources:
+        datasets = [survey(root, dataset, notes) for dataset in datasets]
     dodo, gitignore = f"{root}/dodo.py", f"{root}/.gitignore"
     if old_dodo := _read(dodo):
         old_dodo = old_dodo.replace(b"\r\n", b"\n")  # git may have checked it out with CRLF.
     if old_dodo is not None and old_dodo != dodo_text(datasets).encode():
         raise _existing_dodo_error(dodo, old_dodo, datasets, share)
-    ignores = ignore_lines(_read(gitignore) or b"", os.path.dirname(datasets[0].output))
+    ignores = ignore_lines(_read(gitignore) or b"", _folders_to_ignore(root, datasets[0]))
 
-    if sources:
-        notes += [line for dataset in datasets for line in survey(root, dataset)]
-    else:
+    if not sources:
+        refuse_if_generated(root, f"{root}/tasks")
         _write_starter(root)
         notes.append("found no task to adopt, so wrote an example in tasks/hello")
     if sources and share and _share(root, datasets, notes):
@@ -57,7 +58,16 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
         with open(gitignore, "ab") as file:
             file.write(ignores)
         notes.append(f"added to .gitignore: {' '.join(ignores.decode().split())}")
-    return [*notes, "next: doit publish"]
+    if any(any(to_fill_in(dataset)) for dataset in datasets):
+        notes.append("before a release, fill in the settings that dodo.py has in comments")
+    return [*notes, "next: doit trial"]
+
+
+def _folders_to_ignore(root: str, dataset: Declared) -> list[str]:
+    """List the outputs' folder, and that of `harbor run` unless it holds other things."""
+    jobs = Path(root, "jobs")
+    is_harbors = all((job / "config.json").exists() for job in jobs.glob("[!.]*"))
+    return [os.path.dirname(dataset.output), *(["jobs"] if is_harbors else [])]
 
 
 def _share(root: str, datasets: list[Declared], notes: list[str]) -> bool:

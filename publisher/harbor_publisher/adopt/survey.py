@@ -1,4 +1,4 @@
-"""Tell the user what harbor-init found in a dataset."""
+"""What harbor-init finds in a dataset's tasks."""
 
 import os
 from collections import Counter
@@ -12,21 +12,36 @@ from ..pipeline import discover, open_reader
 from ..plan.task import plan_task
 from ..source.covered import covered, meant_name
 from ..source.discover import TaskSource
-from ..source.reader import Reader, Reads
+from ..source.reader import Reads
 from ..source.rows import ROW_FOLDERS, ROWS_FILE
 from .declare import Declared
+from .needs import are_generated, images_of, own_images
 from .texts import trials_setting
 
 _TEMPLATE_INPUTS = {ROWS_FILE, ROW_FOLDERS, MANIFEST, "verifier.py", "task_data.py"}
 
 
-def survey(root: str, dataset: Declared) -> Iterator[str]:
+def survey(root: str, dataset: Declared, notes: list[str]) -> Declared:
+    """Describe the dataset in `notes`, and return it with what its release will need."""
     options = dataset.options(root)
     source = discover(options)
-    tasks = source.tasks.values()
-    yield f"{dataset.name}: {count(len(tasks), 'task')} in {dataset.source}, for {dataset.output}"
-    yield from _unpublished_files(root, dataset, tasks)
-    yield from _host_variables(open_reader(source, options), tasks)
+    tasks, reader = source.tasks.values(), open_reader(source, options)
+    nameless, images, variables = 0, set[str](), list[set[str]]()
+    for task in tasks:
+        with collecting([]):  # A broken task is for the publish to report.
+            plan = plan_task(Reads(reader, task))
+            nameless += not plan.name
+            images.update(images_of(plan))
+            variables.append({variable.name for variable in variables_of(plan)})
+    number = count(len(tasks), "task")
+    notes.append(f"{dataset.name}: {number} in {dataset.source}, for {dataset.output}")
+    notes += _unpublished_files(root, dataset, tasks)
+    notes += _host_variables([names for names in variables if names])
+    return dataset._replace(
+        nameless=nameless,
+        own_images=own_images(root, images),
+        is_generated=are_generated(root, [task.place[0] for task in tasks]),
+    )
 
 
 def _unpublished_files(root: str, dataset: Declared, tasks: Iterable[TaskSource]) -> Iterator[str]:
@@ -46,17 +61,10 @@ def _unpublished_files(root: str, dataset: Declared, tasks: Iterable[TaskSource]
         yield f"  not published: {name} in {count(number, 'task')}"
 
 
-def _host_variables(reader: Reader, tasks: Iterable[TaskSource]) -> Iterator[str]:
+def _host_variables(of_tasks: list[set[str]]) -> Iterator[str]:
     """Show the setting that the trials need. It gives secrets to tasks, so the user must add it."""
-    names: set[str] = set()
-    asking = 0
-    for task in tasks:
-        with collecting([]):  # A broken task is for the publish to report.
-            variables = variables_of(plan_task(Reads(reader, task)))
-            names.update(variable.name for variable in variables)
-            names.discard(ANY_VARIABLE)
-            asking += bool(variables)
-    if names:
-        yield f"  the trials of {count(asking, 'task')} need variables from your environment."
+    if names := set[str]().union(*of_tasks) - {ANY_VARIABLE}:
+        number = count(len(of_tasks), "task")
+        yield f"  the trials of {number} need variables from your environment."
         yield "  If you trust those tasks with the values, import Trials and add to the Dataset:"
         yield f"    {trials_setting(sorted(names))}"
