@@ -1,6 +1,7 @@
 """The manual is true: its examples run, its links lead somewhere, and its tables are whole."""
 
 import dataclasses
+import json
 import os
 import re
 import shutil
@@ -14,13 +15,14 @@ import stand_in_engine
 from doit_harbor import DOIT_CONFIG, Dataset, Images, Shared, Trials
 from harbor_publisher.base.codes import ERRORS, SILENCEABLE
 from repo import without_counts
-from support import MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, write
+from support import MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, task, write
 
 README, TUTORIAL = PROJECT / "README.md", PROJECT / "docs/tutorial.md"
 PAGES = sorted([*PROJECT.glob("*.md"), PROJECT / "examples/README.md", *PROJECT.glob("docs/*.md")])
 DODO = (PROJECT / "dodo.py").read_text()
 BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-NEEDS = {"trials.md": [needs_bwrap, pytest.mark.exhaustive], "ci.md": [needs("make")]}
+PLAYS = [needs_bwrap, pytest.mark.exhaustive]
+NEEDS = {"trials.md": PLAYS, "maintain.md": PLAYS, "ci.md": [needs("make")]}
 ONE_DOIT = re.compile(r"doit ([\w =:/.,-]*?)( 2>/dev/null)?")
 GIT = {
     f"GIT_{who}_{what}": "t@example.com"
@@ -79,6 +81,31 @@ def test_from_an_empty_folder_in_docker(repo, engine, path, ids):
     repo.env["PATH"] = repo.env["PATH"].partition(":")[2]
     follow(engine("docker"), path)
     assert names(repo.path / "dist/harbor") == ids
+
+
+@pytest.mark.exhaustive
+@needs_bwrap
+def test_harbor_hides_a_verifier_that_fails_after_an_agents_timeout(repo):
+    from fastapi.testclient import TestClient
+    from harbor.viewer import create_app
+
+    slow = {
+        "task.toml": "[agent]\ntimeout_sec = 0.5\n",
+        "solution/solve.sh": "#!/bin/sh\nsleep 5\n",
+    }
+    broken = task(slow | {"tests/test.sh": "#!/bin/sh\necho crashed\n"})
+    write(repo.path, {"tasks": {"sound": task(slow), "broken": broken}})
+    run = "harbor run -p tasks -a oracle -e bwrap_env:BwrapEnvironment --job-name real"
+    repo.run(*run.split(), env={"PYTHONPATH": "."})
+    job = repo.path / "jobs/real"
+    [stats] = json.loads((job / "result.json").read_text())["stats"]["evals"].values()
+    assert stats["metrics"] == [{"mean": 1.0}]
+    rows = TestClient(create_app(job.parent)).get("/api/jobs/real/tasks").json()["items"]
+    assert {row["task_name"]: (row["exception_types"], row["avg_reward"]) for row in rows} == {
+        "sound": (["AgentTimeoutError"], 1.0),
+        "broken": (["AgentTimeoutError"], None),
+    }
+    assert [path.read_text() for path in job.glob("broken*/verifier/*.txt")] == ["crashed\n"]
 
 
 def test_the_guides_start_from_this_projects_dodo_file():
