@@ -15,7 +15,8 @@ from typing import IO, Any
 from .reading import as_text
 
 _PR_SET_PDEATHSIG = 1
-_TAIL = 16_384
+_TAIL = 262_144
+"""Enough for all that buildx prints of an index with many platforms."""
 
 
 def cores() -> int:

@@ -18,6 +18,8 @@ _LABEL_IF_TAGGED = (
 _MOST_LINES = 15
 _DIGEST = re.compile(r'(?:^|"containerimage\.digest":\s*")(sha256:[0-9a-f]{64})')
 """This matches Podman's digest file, and Docker's metadata."""
+_LISTED_IMAGE = re.compile(r"Name: +\S+@sha256:(\w+)\s+MediaType: +\S+\s+Platform: +(\S+)")
+_CONFIG = re.compile(r'"config":\s*\{[^{}]*"digest":\s*"sha256:(\w+)"')
 _LINE_IN_ERROR = re.compile(r"^Dockerfile:(\d+)$|parse error (?:on )?line (\d+)", re.MULTILINE)
 # Both programs exit with one status for every failure, so only their words tell the cause.
 _BUSY = re.compile(r"too ?many ?requests", re.IGNORECASE)
@@ -38,6 +40,10 @@ class Engine:
         if status:
             message = f"`{program} info` fails, so no image can be built"
             raise Refused(Problem("engine-unavailable", dodo, message, detail=ending(log, 3)))
+
+    @property
+    def platform(self) -> str:
+        return self._platform or self.own_platform
 
     @cached_property
     def own_platform(self) -> str:
@@ -112,17 +118,33 @@ class Engine:
         return [] if status else _digests_in(log)
 
     def registry_digests(self, image: str) -> list[str]:
-        """Ask the registry what a name stands for, without pulling. No answer gives no digest."""
-        if self._program == "docker":
-            template = "{{json .Manifest.Digest}}"
-            command = "buildx", "imagetools", "inspect", "--format", template, "--", image
-            status, log = self._run(*command)
-        else:
+        """Ask the registry what a name stands for, without pulling. No answer gives no digest.
+
+        Docker gives the name's own digest. If that is an index's, the platform's image follows.
+        Podman gives only the image of its own platform.
+        """
+        if self._program == "podman":
             scratch = f"localhost/doit-harbor-{os.urandom(8).hex()}"
             status, _ = self._run("manifest", "create", scratch, f"docker://{image}")
             log = "" if status else self._run("manifest", "inspect", scratch)[1]
             self._run("manifest", "rm", scratch)
-        return [] if status else _digests_in(log)
+            return _digests_in(log)
+        # With any --format, buildx would download the manifest of every platform.
+        status, log = self._run("buildx", "imagetools", "inspect", "--", image)
+        own, _, listed = ("" if status else log).partition("\nManifests:")
+        if not (images := _LISTED_IMAGE.findall(listed)):
+            return _digests_in(own)[:1]
+        platform = self.platform
+        fitting = [digest for digest, name in images if name == platform]
+        fitting = fitting or [digest for digest, name in images if name.startswith(f"{platform}/")]
+        return _digests_in(own)[:1] + (fitting if len(fitting) == 1 else [])
+
+    def registry_id(self, image: str, digest: str) -> list[str]:
+        """Ask for the id that Docker gives an image when it pulls it: the digest of its config."""
+        status, log = self._run(
+            "buildx", "imagetools", "inspect", "--raw", f"{image}@sha256:{digest}"
+        )
+        return [] if status else _CONFIG.findall(log)
 
     def abandon_builds(self) -> None:
         """Remove the folders of the builds that other threads are still running."""

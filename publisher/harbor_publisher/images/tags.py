@@ -1,5 +1,6 @@
 """The tags that a task's containers are built from, which may name another image tomorrow."""
 
+import re
 from collections.abc import Iterator
 
 from ..base.reading import MIB
@@ -21,14 +22,31 @@ def image_tags(plan: Plan) -> tuple[str, ...]:
     return tuple(sorted(tag for tag in tags if not base_named(tag, own)))
 
 
+def platforms_in(text: bytes) -> set[str]:
+    """Find what a Dockerfile or a compose file may ask for as a platform. It errs towards more."""
+    return {found.decode() for found in re.findall(rb"platforms?\W+([\w/]*)", text)}
+
+
+def platforms_of(plan: Plan) -> set[str]:
+    found: set[str] = set()
+    for container in containers(plan.entries, plan.config):
+        for path in (container.compose, *_dockerfiles(plan, container)):
+            if is_file(plan.entries, path):
+                found |= platforms_in(plan.entries[path].head(MIB))
+    return found
+
+
 def _images_of(plan: Plan, container: Container) -> Iterator[str]:
-    dockerfiles = [container.built_dockerfile]
     if container.image:
         yield full(container.image)
     if container.compose:
-        compose = plan.entries[container.compose]
-        yield from map(full, pulled_images(compose))
-        dockerfiles += [dockerfile for _, dockerfile in builds(compose, container.folder)]
-    for path in dockerfiles:
+        yield from map(full, pulled_images(plan.entries[container.compose]))
+    for path in _dockerfiles(plan, container):
         if is_file(plan.entries, path):
             yield from (one.image for one in references(plan.entries[path].head(MIB)))
+
+
+def _dockerfiles(plan: Plan, container: Container) -> Iterator[str]:
+    yield container.built_dockerfile
+    if container.compose:
+        yield from (path for _, path in builds(plan.entries[container.compose], container.folder))

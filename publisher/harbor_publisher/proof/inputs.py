@@ -9,10 +9,13 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from ..base.problems import Refused
+from ..images.catalogue import bases_of
 from ..images.engine import Engine
+from ..images.tags import platforms_in, platforms_of
 from ..model import keys
 from ..model.entries import file_digest
 from ..options import TrialOptions
@@ -25,31 +28,49 @@ HARBOR = "Harbor"
 """Its version is in the key too. As an input, it leads to the keys from before an upgrade."""
 ENGINES = {"docker": "docker", "kata": "docker", "podman": "podman"}
 """These environments of Harbor's run on this machine, each with its engine."""
+_REMOTE = "linux/amd64"
+"""The platform that a remote environment is taken to have."""
 
 
 class ImageDigests:
-    """This class asks one engine which image a tag names, once for each tag."""
+    """One engine's answers to which image a tag names. Each question is asked once.
 
-    def __init__(self, program: str) -> None:
-        self._program = program
+    An image has several digests: its index's, its manifest's and its id. Two answers name the same
+    image if they share one, so a new image for another platform replays nothing.
+    """
+
+    def __init__(self, program: str, is_local: bool) -> None:
+        self._program, self._is_local = program, is_local
         self._local: dict[str, list[str]] = {}
         self._remote: dict[str, list[str]] = {}
+        self._ids: dict[str, list[str]] = {}
 
     def local(self, image: str) -> list[str]:
         if image not in self._local:
-            self._local[image] = self._engine.local_digests(image) if self._engine else []
+            engine = self._engine if self._is_local else None
+            self._local[image] = engine.local_digests(image) if engine else []
         return self._local[image]
 
     def in_registry(self, image: str) -> list[str]:
         if image not in self._remote:
             self._remote[image] = self._engine.registry_digests(image) if self._engine else []
-        return self._remote[image]
+        return self._remote[image] + self._ids.get(image, [])
+
+    def find_id(self, image: str) -> None:
+        """Add the id to an index's digests, since Docker forgets the manifest's when it pulls."""
+        digests = self.in_registry(image)
+        if self._engine and self._is_local and len(digests) > 1 and image not in self._ids:
+            self._ids[image] = self._engine.registry_id(image, digests[1])
+
+    @property
+    def platform(self) -> str:
+        return self._engine.platform if self._engine else ""
 
     @cached_property
     def _engine(self) -> Engine | None:
         """An engine that does not answer is Harbor's to report, if there is something to play."""
         with suppress(Refused):
-            return Engine(self._program, platform="", dodo="")
+            return Engine(self._program, platform="" if self._is_local else _REMOTE, dodo="")
         return None
 
 
@@ -62,6 +83,8 @@ class TrialInputs:
         self._checked, self._options, self._host = checked, options, host
         self.images: dict[str, list[str]] = {}
         """These are the digests of each tag that has been looked up."""
+        self._whole: set[str] = set()
+        """Tags that rest on their whole index, because a task names another platform."""
         self._of_every_trial = {HARBOR: [harbor]} if harbor else {}
         module, is_class, _ = options.environment.partition(":")
         if is_class and (files := _local_modules(module, Path(checked.reader.options.base))):
@@ -81,27 +104,45 @@ class TrialInputs:
         return inputs
 
     def look_up_images(
-        self, task_ids: Iterable[str], engines: dict[str, ImageDigests], ask_registry: bool
+        self,
+        task_ids: Iterable[str],
+        engines: dict[str, ImageDigests],
+        ask_registry: bool,
+        with_ids: bool = False,
     ) -> list[str]:
         """Find out which images the tasks' tags name now, and return the tags that stay unknown.
 
         `engines` keeps the answers for the other datasets of the run.
         """
         summaries = self._checked.summaries
-        tags = sorted({tag for id in task_ids for tag in summaries[id].image_tags})
+        users: dict[str, list[str]] = {}
+        for id in task_ids:
+            for tag in summaries[id].image_tags:
+                users.setdefault(tag, []).append(id)
         local_engine = self.engine()
-        is_class = ":" in self._options.environment
-        if is_class and not local_engine:
-            return tags
+        if ":" in self._options.environment and not local_engine:
+            return sorted(users)
         # A remote environment pulls from the registry, which Docker's client can ask.
-        program = local_engine or "docker"
-        digests = engines.setdefault(program, ImageDigests(program))
-        for tag in tags:
-            if local_engine and not self.images.get(tag):
-                self.images[tag] = digests.local(tag)
-            if ask_registry and not self.images.get(tag):
-                self.images[tag] = digests.in_registry(tag)
-        return [tag for tag in tags if not self.images.get(tag)]
+        asker = ImageDigests(local_engine or "docker", bool(local_engine))
+        digests = engines.setdefault(local_engine or "", asker)
+        for tag in sorted(users):
+            if found := digests.local(tag):
+                self.images[tag] = found
+            elif ask_registry and (found := digests.in_registry(tag)):
+                if found[1:] and self._may_leave(digests.platform, users[tag]):
+                    self._whole.add(tag)
+                if with_ids and tag not in self._whole:
+                    digests.find_id(tag)
+                self.images[tag] = found[:1] if tag in self._whole else digests.in_registry(tag)
+        return sorted(users.keys() - self.images.keys())
+
+    def _may_leave(self, platform: str, task_ids: list[str]) -> bool:
+        """Tell whether one of these tasks, or a base, may ask for another platform than this."""
+        reader = self._checked.reader
+        bases = bases_of(reader, reader.options.images) if reader.options.images else {}
+        of_bases = (platforms_in(recipe.dockerfile) for recipe in bases.values())
+        of_tasks = (platforms_of(self._checked.plan(id)) for id in task_ids)
+        return any(named - {platform} for named in chain(of_bases, of_tasks))
 
     def engine(self) -> str | None:
         """Name the engine on this machine that the trials run in, if there is one."""

@@ -78,17 +78,17 @@ def _add_former_keys(proof: Proof, conditions: str) -> None:
         proof.former_keys.setdefault(case, []).append(keys.case(conditions, case.kind, view))
 
 
-def look_up_images(proof: Proof, engines: dict[str, ImageDigests], release: bool) -> list[str]:
+def look_up_images(proof: Proof, engines: dict[str, ImageDigests], of_all: bool) -> list[str]:
     """Let the proof know what its tasks' image tags name now. Return those that stay unknown.
 
-    The registry is slow, so only a release asks it about tasks that have nothing to play.
+    The registry is slow, so without `of_all` it is asked only about tasks with something to play.
     """
     assert proof.inputs
-    unknown = proof.inputs.look_up_images(proof.cases, engines, ask_registry=release)
+    unknown = proof.inputs.look_up_images(proof.cases, engines, ask_registry=of_all)
     # An answer can make more tasks due, which may have further tags.
     asked: set[str] = set()
-    while unknown and not release and (due := proof.due_by_task().keys() - asked):
-        proof.inputs.look_up_images(due, engines, ask_registry=True)
+    while (unknown or of_all) and (due := proof.due_by_task().keys() - asked):
+        proof.inputs.look_up_images(due, engines, ask_registry=True, with_ids=True)
         asked |= due
     return unknown
 

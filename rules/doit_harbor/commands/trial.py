@@ -26,9 +26,10 @@ def play(build: Build) -> Proof:
     run, outcome = build.run, build.outcome
     proof, warnings = open_trials(build, check_dataset(build).tasks, build.trials, run.forced)
     build.warn_or_fail(warnings)
-    is_release = build.is_asked("release")
-    unknown = look_up_images(proof, run.once("image digests", dict), is_release)
-    if unknown and is_release:
+    # Shards and passes serve a release, so they must agree with it on what is left to play.
+    of_all = build.is_asked("release") or bool(run.passes or run.variables.shard)
+    unknown = look_up_images(proof, run.once("image digests", dict), of_all)
+    if unknown and of_all:
         outcome.notes.append(f"cannot tell which image these tags name now: {some(unknown)}")
     if run.passes and proof.due():
         run.passes.make()
