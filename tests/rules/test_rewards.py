@@ -15,18 +15,19 @@ def starts(repo):
     return len((repo.path / "started").read_text().splitlines())
 
 
-def test_an_example_that_passes_is_warned_of_on_every_run_and_is_not_published(repo):
+def test_an_example_that_passes_is_refused_on_every_run_and_is_not_published(repo):
     pretend(repo)
     repo.add({"leaky": showing("42"), "sound": showing("7")})
     for trials in (6, 0):
-        result = repo.ok()
+        result = repo.fails()
         assert result.codes == ["example-passes"]
         assert "--> src/leaky/instruction.md:3 (task leaky)" in result.err
         assert len(played(repo)) == trials
-    assert not any("example" in path for path in files(repo.out))
-    assert repo.fails("strict=1").codes == ["example-passes"]
     pretend(repo, "on='request'")
-    assert repo.ok().codes == ["example-passes"]
+    assert repo.fails().codes == ["example-passes"]
+    pretend(repo, more="silence={'example-passes': ['leaky']}")
+    repo.ok()
+    assert not any("example" in path for path in files(repo.out))
 
 
 def test_the_example_adds_no_start_of_harbor_beside_wrong_answers(repo):
@@ -43,21 +44,21 @@ def test_the_example_adds_no_start_of_harbor_beside_wrong_answers(repo):
 def test_a_silenced_example_is_not_played_and_later_it_alone_is(repo):
     pretend(repo, more="silence={'example-passes': ['a']}")
     repo.add({"a": showing("42"), "b": showing("42 ")})
-    assert "(task b)" in repo.ok().err
+    assert "(task b)" in repo.fails().err
     assert played(repo) == ["0-b", "a", "a", "b", "b"]
     pretend(repo)
-    assert "(task a)" in repo.ok().err
+    assert "(task a)" in repo.fails().err
     assert played(repo) == ["0-a"]
     repo.add({"a/solution/answer.md": "42 "})
-    repo.ok()
+    repo.fails()
     assert played(repo) == ["a"]
 
 
 def test_the_example_needs_no_solution_and_goes_through_shards(repo):
-    pretend(repo)
+    pretend(repo, more="silence=['no-solution']")
     repo.add({"a": showing("42", {"solution/answer.md": None})})
-    repo.clone(state=False).ok("trial", "shard=1/1", f"passes={repo.path}/passes")
-    assert repo.ok("passes=passes").codes == ["example-passes"]
+    repo.clone(state=False).fails("trial", "shard=1/1", f"passes={repo.path}/passes")
+    assert repo.fails("passes=passes").codes == ["example-passes"]
     assert played(repo) == []
 
 
@@ -80,11 +81,11 @@ def test_a_grade_plays_the_example_too(repo):
     repo.add({"leaky": showing("42"), "sound": showing("7"), "crashes": showing("x", crashing)})
     repo.add({"t": template({"instruction.template.md": fenced, "tasks.jsonl": lines})})
     for graded in (4, 0):
-        report = repo.ok("grade", "format=json").dataset
+        report = repo.fails("grade", "format=json").dataset
         [found] = report["diagnostics"]
         places = [(place["path"], place["line"]) for place in found["places"]]
         assert places == [("src/leaky/instruction.md", 3), ("src/t/instruction.template.md", 5)]
-        assert (report["grades"]["graded"], report["grades"]["passed"]) == (graded, 4)
+        assert (report["grades"]["graded"], report["grades"]["passed"]) == (graded, 2)
         examples = {id: rewards["example"] for id, rewards in report["grade_rewards"].items()}
         assert examples == {"leaky": 1, "sound": 0, "crashes": None, "r": 1}
 
@@ -93,7 +94,7 @@ def test_an_output_file_may_be_named_by_the_tasks_fields(repo):
     verifier = "verify = lambda workspace, task_data: (workspace / task_data['to']).exists()"
     more = {"tests/verifier.py": verifier, "task_data.json": '{"to": "answer.md"}'}
     repo.add({"a": showing("7", more)})
-    assert repo.ok("grade").codes == ["example-passes"]
+    assert repo.fails("grade").codes == ["example-passes"]
 
 
 def test_the_example_is_not_blamed_where_doing_nothing_passes(repo):
@@ -205,13 +206,50 @@ def test_forgetting_trials_drops_a_failure_that_is_all_there_is(repo):
     repo.ok()
 
 
-def test_only_a_failure_on_the_reward_in_the_declared_environment_stops_a_publish(repo):
+@pytest.mark.parametrize(
+    ("trials", "codes"),
+    [
+        ("other:0", ["trial-failed"]),
+        ("other:RuntimeError", []),
+        ("other:0 own:RuntimeError", ["trial-failed"]),
+        ("other:0 third:1", ["trial-failed"]),
+        ("other:0 other:1", []),
+        ("other:0 own:1", []),
+        ("own:1 other:0", []),
+        ("own:0 other:1", ["trial-failed"]),
+    ],
+)
+def test_a_failure_in_another_environment_counts_until_a_pass_there_or_here(repo, trials, codes):
     pretend(repo, "on='request'")
     repo.add(solved("a"))
-    fate(repo, "a", "0 RuntimeError 0")
-    repo.fails("trial", "environment=other:One")
-    repo.fails("trial")
-    repo.ok()
-    repo.fails("trial")
-    pretend(repo)
-    assert repo.fails("environment=third:One").codes == ["trial-failed"]
+    for name, _, reward in (trial.partition(":") for trial in trials.split()):
+        fate(repo, "a", reward)
+        repo.doit("trial", *([] if name == "own" else [f"environment={name}:One"]))
+    assert repo.doit().codes == codes
+
+
+def test_a_reward_for_nothing_in_another_environment_travels_in_a_passes_file(repo):
+    pretend(repo, "on='request'")
+    repo.add(solved("a") | {"../nop-a": "0.5"})
+    repo.fails("trial", "environment=other:One", "passes=passes")
+    (repo.path / ".doit.db.harbor").unlink()
+    assert "doing nothing scored 0.5 in other:One" in repo.fails("passes=passes").err
+
+
+@pytest.mark.parametrize(
+    ("name", "rewards", "codes"),
+    [
+        ("JUDGE_API_KEY", "0 0 1", []),
+        ("JUDGE_API_KEY", "1 0 1", ["flaky"]),
+        ("L", "0 1", ["flaky"]),
+    ],
+)
+def test_a_task_with_a_secret_is_not_flaky_before_its_first_pass(repo, name, rewards, codes):
+    pretend(repo, f"on='request', env=[{name!r}]")
+    repo.add(solved("a", more={"task.toml": f'verifier.env.{name} = "${{{name}}}"'}))
+    for reward in rewards.split():
+        fate(repo, "a", reward)
+        repo.doit("-a", "trial", "passes=passes", env={name: "the-secret"})
+    assert repo.doit().codes == codes
+    stored = "".join(file.read_text() for file in repo.path.glob("passes/*"))
+    assert (name in stored) == (name == "L")

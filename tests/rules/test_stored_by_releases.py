@@ -36,6 +36,10 @@ def test_nothing_moves(repo, release, passes_in):
     report = repo.ok(*command, before=before).dataset
     assert (report["diff"], report["images"]["built"]) == ([], [])
     assert report["trials"]["passed"] == TASKS[release]
+    # 0.3 did not store what nop earned.
+    replayed = [agent for agent, *_ in judged(repo.path / "judged")]
+    assert replayed == (["nop"] * 5 if release == "0.3" else [])
+    repo.ok(*command)
     assert judged(repo.path / "judged") == []
     assert digests(repo.out) == json.loads((fixture / "output.json").read_text())
     for name in LOCKS:

@@ -166,7 +166,7 @@ def test_a_pass_without_inputs_stays_valid_and_then_sees_a_change(repo):
     repo.ok("passes=new")
     old = PassesFolder(str(repo.path / "old"))
     for verdict in PassesFolder(str(repo.path / "new")).read()[0]:
-        old.write(verdict._replace(note=None))
+        old.write(verdict._replace(note={"reward": verdict.reward}))
     other = repo.clone(state=False)
     for value, trials in [("1", 0), ("1", 0), ("2", 2)]:
         other.ok(f"passes={repo.path}/old", env={"MINE": value})

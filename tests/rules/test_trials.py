@@ -157,6 +157,15 @@ def test_a_signal_leaves_no_harbor_process(repo, number):
     assert played(repo) == ["a", "z", "z"]
 
 
+def test_a_sigterm_to_harbor_alone_blames_no_task(repo):
+    gate(repo, "on='request'")
+    stop = "os.kill(os.getpid(), 15)\n        await super()"
+    write(repo.path, {"noting.py": ENVIRONMENT.replace("await super()", stop)})
+    repo.add({"a": gym_task()})
+    assert repo.fails("trial").codes == ["environment-failed"]
+    repo.ok()
+
+
 def test_a_task_that_changes_while_it_is_played_has_not_passed(repo):
     gate(repo)
     tamper = "(self.environment_dir / 'Dockerfile').write_text('FROM x')\n        await super()"

@@ -4,6 +4,7 @@ ERRORS = {
     # The declaration
     "bad-setting": "fix that argument in dodo.py; Python's help(doit_harbor.Dataset) lists them",
     "bad-variable": "`doit help <command>` lists the variables that a command takes",
+    "old-git": "install git 2.33 or newer",
     "bad-locale": "set LC_ALL=C.UTF-8, or PYTHONUTF8=1",
     "dataset-clash": "give each Dataset its own name, its own lock and an output apart",
     "after-failed": "fix that task; doit's message about it is above",
@@ -84,13 +85,20 @@ ERRORS = {
     "no-reward": "make the verifier write a reward whatever the agent did",
     "environment-failed": "fix the task's environment/; for a flaky one, set Trials(retries=...)",
     "host-variable": "name it in Trials(env=[...]), if the task may read it",
-    "trials-unavailable": "make `harbor run` work with this environment, then run again",
+    "trials-unavailable": (
+        'make `harbor run` work with this environment; with Trials(on="request"), no publish or'
+        " release waits for trials"
+    ),
 }
 
 DENIED = {
     "flaky": "fix the task, or clear it with `doit -a trial only=<id> repeat=5` and your passes=",
     "trial-failed": "fix the task, or play it again with `doit trial only=<id>`",
     "nop-scores": "make the verifier give 0 to a workspace in which nothing was done",
+    "example-passes": "change the example, or make the grader check the values",
+    "no-solution": "add solution/solve.sh, or name the task in Trials(exclude=...)",
+    "untracked-file": "add it with `git add`, or move it out of the dataset",
+    "local-image": "declare it with Images(repository, bases=[Base(...)]), and run `doit images`",
     "stale-image": "push a new image and name it there, or drop docker_image and use Images(...)",
     "lfs-pointer": "run `git lfs pull`",
     "no-environment": "add environment/Dockerfile, or set [environment].docker_image",
@@ -129,20 +137,19 @@ DENIED = {
 
 WARNINGS = {
     "overridden-shared-file": "remove it from the layer, or remove the tasks' own copies",
-    "example-passes": "change the example, or make the grader check the values",
     "empty-folder": "put a file in it, such as .gitkeep",
     "mixed-up-file": (
-        "pin the images with Images(repository) and `doit images`;"
-        " silence this only if neither the hub nor git gives the tasks out"
+        "pin the images with Images(repository) and `doit images`, or change one file's size;"
+        " it does no harm if only a posix archive gives the tasks out"
     ),
     "unused-base": "name it in a FROM, or take it out of Images(bases=...)",
     "mistyped-base": "write the base's name and tag; a name without a tag means :latest",
     "bad-passes": "delete the file, or get it again; what it held is played again",
     "misleading-version": "give both sides one lock, or set the version in task.toml by hand",
     "stale-digest": "set Dataset(sync_digests=True) to publish the right digests",
-    "unlisted-task": "add [[tasks]] entries, or have none and set Dataset(sync_digests=True)",
+    "unlisted-task": "add their [[tasks]] entries, or have none and set Dataset(sync_digests=True)",
     "unnamed-task": 'set Dataset(org="my-org"), which names each such task my-org/<id>',
-    "orphan-pin": "remove the entry if the task is gone; it stays in the manifest until then",
+    "orphan-pin": "remove the entry; a manifest with no [[tasks]] is filled in by itself",
     "gym-overrides": "move these settings into each task.toml",
     "step-without-solve": "add a solve.sh to that folder, or remove the folder",
     "solution-without-solve": "add a solve.sh or an answer.md to it, or remove the folder",

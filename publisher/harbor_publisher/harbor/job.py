@@ -71,7 +71,9 @@ class Job:
                 continue  # It is still running, or was cut short.
             # Harbor deletes the result of a trial that raised, if it tries that one again.
             is_final = has_ended or not retries or NEVER_RETRIED.issuperset(errors)
-            if is_final and "CancelledError" not in errors:
+            # After a SIGTERM, Harbor writes a result with neither a reward nor an exception.
+            has_run = errors or trial.is_broken or trial.data.get("verifier_result")
+            if is_final and has_run and "CancelledError" not in errors:
                 self._read.add(name)
                 yield task, trial
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections import Counter
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -50,15 +49,15 @@ def example_passes(checked: Checked, task_id: str) -> Problem:
     return checked.source.tasks[task_id].own(problem)
 
 
-def choose(source: Source, trials: TrialOptions) -> tuple[list[str], Counter[str]]:
-    """Return the ids of the tasks to play, and count the others by reason."""
+def choose(source: Source, trials: TrialOptions) -> tuple[list[str], dict[str, str]]:
+    """Return the ids of the tasks to play, and why each other task is left out."""
     size = None if source.is_part else trials.sample
     chosen: list[str] = []
-    left_out: Counter[str] = Counter()
+    left_out: dict[str, str] = {}
     rows: dict[str, list[str]] = {}
     for task in source.tasks.values():
         if any(fnmatchcase(task.id, pattern) for pattern in trials.exclude):
-            left_out["excluded"] += 1
+            left_out[task.id] = "excluded"
         elif task.row and size:
             rows.setdefault(task.folder, []).append(task.id)
         else:
@@ -67,8 +66,8 @@ def choose(source: Source, trials: TrialOptions) -> tuple[list[str], Counter[str
         # With a hash, adding, removing or moving other rows hardly changes the sample.
         ids.sort(key=lambda id: hashlib.sha256(os.fsencode(id)).digest())
         chosen += ids[:size]
-        left_out["outside the sample"] += len(ids[size:])
-    return chosen, +left_out
+        left_out |= dict.fromkeys(ids[size:], "outside the sample")
+    return chosen, left_out
 
 
 def shard_of(source: Source, trials: TrialOptions, number: int, shards: int) -> Source:

@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -59,7 +58,7 @@ def grade_proof(
             if "oracle" not in summary.views:  # It is skipped, and so says what the task lacks.
                 key = keys.case(conditions, "oracle", summary.views["nop"])
                 cases[id].insert(0, Case(id, "oracle", key))
-    left_out = Counter({"no Python verifier": len(checked.summaries) - len(cases)})
+    left_out = dict.fromkeys(checked.summaries.keys() - cases.keys(), "no Python verifier")
     once = options._replace(repeat=1)
     proof = Proof(checked, cases, left_out, ledger, once, silence, host, forced)
 

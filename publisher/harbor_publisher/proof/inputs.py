@@ -18,14 +18,15 @@ from ..images.engine import Engine
 from ..images.tags import platforms_in, platforms_of
 from ..model import keys
 from ..model.entries import file_digest
+from ..model.variables import Variable
 from ..options import TrialOptions
 from ..pipeline import Checked
 from .cases import Case
 from .host import Host
 from .verdicts import Inputs
 
-HARBOR = "Harbor"
-"""Its version is in the key too. As an input, it leads to the keys from before an upgrade."""
+HARBOR, ENVIRONMENT, CONTENT = "Harbor", "the environment", "the content"
+"""Parts of the key, recorded so that failures under another Harbor or environment are found."""
 ENGINES = {"docker": "docker", "kata": "docker", "podman": "podman"}
 """These environments of Harbor's run on this machine, each with its engine."""
 _REMOTE = "linux/amd64"
@@ -86,6 +87,8 @@ class TrialInputs:
         self._whole: set[str] = set()
         """Tags that rest on their whole index, because a task names another platform."""
         self._of_every_trial = {HARBOR: [harbor]} if harbor else {}
+        self._of_every_trial[ENVIRONMENT] = [options.environment]
+        self._anywhere = keys.trial_conditions("", {}, options.reward, options.reward_key, None)
         module, is_class, _ = options.environment.partition(":")
         if is_class and (files := _local_modules(module, Path(checked.reader.options.base))):
             self._of_every_trial["the environment's class"] = [keys.environment_class(files)]
@@ -93,15 +96,22 @@ class TrialInputs:
     def of(self, case: Case) -> Inputs:
         summary = self._checked.summaries[case.task]
         inputs = dict(self._of_every_trial)
-        for variable in self._host.variables(case.task):
-            # Rotating a key must replay nothing, so a secret is no input.
-            if not variable.is_secret and not (variable.is_for_solution and case.role == "nop"):
+        inputs[CONTENT] = [keys.case(self._anywhere, case.kind, summary.views[case.role])]
+        for variable in self._variables(case):
+            if not variable.is_secret:  # Rotating a key must replay nothing.
                 value = self._host.values.get(variable.name)
                 inputs[f"the variable {variable.name}"] = [keys.variable(variable.name, value)]
         for image in summary.image_tags:
             if digests := self.images.get(image):
                 inputs[f"the image {image}"] = digests
         return inputs
+
+    def has_secret(self, case: Case) -> bool:
+        return any(variable.is_secret for variable in self._variables(case))
+
+    def _variables(self, case: Case) -> Iterator[Variable]:
+        variables = self._host.variables(case.task)
+        return (one for one in variables if not (one.is_for_solution and case.role == "nop"))
 
     def look_up_images(
         self,

@@ -1,18 +1,19 @@
 """This module tracks which of a dataset's cases are due in a run, and how each task fared."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from ..base.diagnostics import count, is_error
+from ..base.diagnostics import is_error
 from ..base.problems import Problem, collecting
 from ..base.silence import Silence
 from ..model.places import at_its_cause, at_wrong_answer
 from ..options import TrialOptions
 from ..pipeline import Checked
-from .cases import Case, example_passes
+from .cases import Case
+from .findings import Findings
 from .host import Host, blanked
 from .inputs import TrialInputs
 from .verdicts import BROKE, FAILED, PASSED, SKIPPED, Inputs, Ledger, Verdict, note_of
@@ -36,7 +37,7 @@ Result = Problem | Skip | None
 
 
 class Tally(NamedTuple):
-    """A tally counts each task once, under `passed`, `failed` or `not_run`."""
+    """A tally counts each task once, under `passed`, `failed`, `allowed` or `not_run`."""
 
     run: list[str]
     """These are the ids of the tasks that had a case run now."""
@@ -44,6 +45,8 @@ class Tally(NamedTuple):
     earlier: int
     """This many of `passed` were not run now."""
     failed: int
+    allowed: list[str]
+    """Ids of the tasks that failed in an earlier run, which `silence` allows."""
     not_run: dict[str, int]
     """The keys are the reasons."""
     rewards: dict[str, dict[str, float | None]]
@@ -57,7 +60,7 @@ class Proof:
         self,
         checked: Checked,
         cases: dict[str, list[Case]],
-        left_out: Counter[str],
+        left_out: dict[str, str],
         ledger: Ledger,
         options: TrialOptions,
         silence: Silence,
@@ -68,22 +71,24 @@ class Proof:
         self.checked, self.cases, self.ledger = checked, cases, ledger
         self.host, self.forced, self.inputs = host, forced, inputs
         self._left_out, self._silence = left_out, silence
-        self._repeat, self._passing = options.repeat, options.reward
+        self._repeat = options.repeat
         self.unchosen: list[Case] = []
         """These are of tasks that are not played. They are published, so their history counts."""
-        self.former_keys: dict[Case, list[str]] = {}
-        """A case had these keys under other versions of Harbor."""
-        self._leaks = [leak for id in cases for leak in host.leaks(id)]
+        self.earlier = Findings(checked, ledger, options.reward, inputs)
+        self.leaks = [leak for id in cases for leak in host.leaks(id)]
         self._results: dict[Case, list[Result]] = {}
         self._rewards: dict[Case, list[float | None]] = {}
-        self._earlier: dict[Case, int] = {}
+        self._earlier_passes: dict[Case, int] = {}
+
+    def every_case(self) -> Iterator[Case]:
+        return chain(*self.cases.values(), self.unchosen)
 
     def keys(self) -> set[str]:
         return {case.key for cases in self.cases.values() for case in cases}
 
     def due(self) -> dict[Case, int]:
         """Say how many more times each case must pass."""
-        refused = {leak.task for leak in self._leaks}
+        refused = {leak.task for leak in self.leaks}
         cases = (case for case in chain(*self.cases.values()) if case.task not in refused)
         missing = ((case, self._repeat - len(self._valid(case))) for case in cases)
         return {case: times for case, times in missing if times > 0}
@@ -105,7 +110,7 @@ class Proof:
         if isinstance(result, Problem):
             detail = blanked(result.detail, self.host.secrets(case.task))
             result = self._at_source(case, result._replace(detail=detail))
-        self._earlier.setdefault(case, len(self._valid(case)))
+        self._earlier_passes.setdefault(case, len(self._valid(case)))
         self._results.setdefault(case, []).append(result)
         if not isinstance(result, Skip):
             self._rewards.setdefault(case, []).append(reward)
@@ -123,10 +128,10 @@ class Proof:
 
     def problems(self) -> list[Problem]:
         """List one error for each case that failed, and each variable that a task may not get."""
-        found = list(self._leaks)
+        found = list(self.leaks)
         for case, results in self._results.items():
             failures = [result for result in results if isinstance(result, Problem)]
-            passes = self._earlier[case] + results.count(None)
+            passes = self._earlier_passes[case] + results.count(None)
             if failures and self._repeat > 1:
                 total = passes + len(failures)
                 counts = f"failed {len(failures)} of {total} trials, passed {passes} of {total}"
@@ -141,32 +146,29 @@ class Proof:
                 found.append(self._problem(code, case, message))
         return found
 
-    def findings(self) -> list[Problem]:
-        """List what the stored verdicts say against the tasks, for every run to report."""
-        found = [*self._high_rewards(), *self._flaky()]
+    def findings(self, unless: Container[tuple[str, str]] = ()) -> list[Problem]:
+        """List the high rewards and the flaky cases. `unless` has tasks and roles to pass over."""
+        cases = [case for case in self.every_case() if (case.task, case.role) not in unless]
+        found = [*self.earlier.high_rewards(cases, self.forced), *self.earlier.flaky(cases)]
         return self._silence.rest(found)
 
-    def known_failures(self) -> Iterator[Problem]:
+    def known_failures(self, unless: Container[tuple[str, str]] = ()) -> Iterator[Problem]:
         """Name each task whose content failed when it was last played, so none is published."""
-        if not self.ledger.has_failures():
-            return
-        for case in chain(*self.cases.values(), self.unchosen):
-            if failure := self.ledger.last_failure(*self._on_record(case)):
-                reward = "" if failure.reward is None else f", with the reward {failure.reward:g}"
-                message = f"the task has not changed since its {case.role} trial failed{reward}"
-                yield self._problem("trial-failed", case, message)
+        cases = (case for case in self.every_case() if (case.task, case.role) not in unless)
+        return self.earlier.failures(cases)
 
     def tally(self) -> Tally:
         errors = [*self.problems(), *filter(is_error, self.findings())]
         failed = {problem.task for problem in errors} & self.cases.keys()
+        allowed = {one.task for one in self.known_failures() if self._silence.allows(one)} - failed
         run = {case.task for case in self._results}
-        why_not = {
-            id: self._why_not_passed(cases) for id, cases in self.cases.items() if id not in failed
-        }
+        why_not = self._left_out | {id: self._why_not_passed(id) for id in self.cases}
+        for id in failed | allowed:
+            del why_not[id]
         passed = {id for id, why in why_not.items() if not why}
-        not_run = self._left_out + Counter(filter(None, why_not.values()))
+        not_run = dict(Counter(filter(None, why_not.values())))
         counts = len(passed), len(passed - run), len(failed)
-        return Tally(sorted(run), *counts, dict(not_run), self._all_rewards())
+        return Tally(sorted(run), *counts, sorted(allowed), not_run, self._all_rewards())
 
     def reasons(self) -> dict[str, str]:
         """Say why each task would be run, by its id."""
@@ -178,34 +180,6 @@ class Proof:
                 by_reason.setdefault(self._why(case, id in known), []).append(case.role)
             reasons[id] = "; ".join(f"{', '.join(r)}: {why}" for why, r in by_reason.items())
         return reasons
-
-    def _high_rewards(self) -> Iterator[Problem]:
-        """Report a high reward of nop or the example. Both pass, so silencing replays nothing."""
-        needs_no_work = set()
-        for case in chain(*self.cases.values(), self.unchosen):
-            if case.role not in ("nop", "example") or case.task in needs_no_work:
-                continue
-            key, inputs = self._on_record(case)
-            if case.role == "nop" and self.ledger.last_failure(key, inputs):
-                needs_no_work.add(case.task)  # Its example comes next, and is not to blame.
-            verdicts = self.ledger.valid(key, inputs, self.forced)
-            if (reward := _worst(case, [verdict.reward for verdict in verdicts])) is None:
-                continue
-            if case.role == "nop" and reward > 0:
-                yield self._problem("nop-scores", case, f"doing nothing scored {reward:g}")
-            elif case.role == "example" and reward >= self._passing:
-                yield example_passes(self.checked, case.task)
-
-    def _flaky(self) -> Iterator[Problem]:
-        # A grade is not a trial, and only `doit -a trial` clears this problem.
-        if not self.inputs or not self.ledger.has_failures():
-            return
-        for case in chain(*self.cases.values(), self.unchosen):
-            passes, failures = self.ledger.history(*self._on_record(case))
-            if passes and failures:
-                counts = f"passed {count(passes, 'time')} and failed {count(failures, 'time')}"
-                message = f"with the same content, the {case.role} trial has {counts}"
-                yield self._problem("flaky", case, message)
 
     def _all_rewards(self) -> dict[str, dict[str, float | None]]:
         by_task: dict[str, dict[str, float | None]] = {}
@@ -224,7 +198,9 @@ class Proof:
         if known := self.ledger.by_key.get(case.key):
             last = max(known, key=lambda verdict: verdict.run)
             changed = last.changed_inputs(self._inputs_of(case))
-            return f"{' and '.join(changed)} changed" if changed else "it failed last time"
+            if changed:
+                return f"{' and '.join(changed)} changed"
+            return "its reward is not on record" if last.result == PASSED else "it failed last time"
         if not was_run:
             return "no pass is on record"
         if not any(other.key in self.ledger.by_key for other in self.cases[case.task]):
@@ -233,9 +209,9 @@ class Proof:
             return "it was not reached"
         return "the solution changed" if case.role == "oracle" else "it is new, or changed"
 
-    def _why_not_passed(self, cases: list[Case]) -> str:
+    def _why_not_passed(self, task_id: str) -> str:
         """Say why a task that has not failed has not passed either, or "" if it has passed."""
-        reasons = []
+        cases, reasons = self.cases[task_id], []
         for case in cases:
             valid = self._valid(case)
             reasons += [r.reason for r in self._results.get(case, ()) if isinstance(r, Skip)]
@@ -247,21 +223,13 @@ class Proof:
         return reasons[0] if reasons else ""
 
     def _valid(self, case: Case) -> list[Verdict]:
-        return self.ledger.valid(case.key, self._inputs_of(case), this_run=self.forced)
+        valid = self.ledger.valid(case.key, self._inputs_of(case), this_run=self.forced)
+        if case.role == "nop":  # Release 0.3 stored no reward, and nop's pass hides a partial one.
+            return [one for one in valid if one.reward is not None or one.result != PASSED]
+        return valid
 
     def _inputs_of(self, case: Case) -> Inputs:
         return self.inputs.of(case) if self.inputs else {}
-
-    def _on_record(self, case: Case) -> tuple[str, Inputs]:
-        """Give the key and the inputs of the trials whose findings count.
-
-        If the case was never played as it would be today, they are its last ones. So a failure is
-        still known in a shell that lacks a variable, and after an upgrade of Harbor.
-        """
-        now = self._inputs_of(case)
-        if self.ledger.was_played(case.key, now):
-            return case.key, now
-        return max([case.key, *self.former_keys.get(case, ())], key=self.ledger.last_run), {}
 
     def _at_source(self, case: Case, problem: Problem) -> Problem:
         with collecting([]):  # If the source has changed since, the task itself is the place.

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
@@ -73,9 +72,10 @@ def trial_proof(
 
 
 def _add_former_keys(proof: Proof, conditions: str) -> None:
-    for case in chain(*proof.cases.values(), proof.unchosen):
+    for case in proof.every_case():
         view = proof.checked.summaries[case.task].views[case.role]
-        proof.former_keys.setdefault(case, []).append(keys.case(conditions, case.kind, view))
+        key = keys.case(conditions, case.kind, view)
+        proof.earlier.former_keys.setdefault(case, []).append(key)
 
 
 def look_up_images(proof: Proof, engines: dict[str, ImageDigests], of_all: bool) -> list[str]:

@@ -30,8 +30,8 @@ def adopt_old_passes(proof: Proof, old_keys: OldKeys) -> None:
     old = {key for key in old if not ledger.by_key[key][0].note}  # A note says "not graded".
     plan_of, spent = lru_cache(maxsize=1)(proof.checked.plan), set()
     for case in proof.due() if old else ():
-        if case.kind == "example":
-            continue  # Those releases played none.
+        if case.kind in ("example", "nop"):
+            continue  # Those releases played no example, and did not store what nop earned.
         with collecting([]):
             plan = plan_of(case.task)
             found = old.intersection(old_keys(case, plan))
@@ -53,7 +53,7 @@ def old_trial_keys(conditions: str, case: Case, plan: Plan) -> Iterator[str]:
         return
     yield keys.case(conditions, case.role, _play_digest(plan))
     # In the first format, an oracle that stopped early was taken for a pass.
-    if case.role == "nop" or not any("min_reward" in step for step in steps_of(plan.config)):
+    if not any("min_reward" in step for step in steps_of(plan.config)):
         for content in _under_each_umask(plan):
             yield keys.case(conditions, case.role, content_digest(content))
 

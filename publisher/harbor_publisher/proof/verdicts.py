@@ -130,14 +130,17 @@ class Ledger:
     def has_failures(self) -> bool:
         return any(verdict.result == FAILED for known in self.by_key.values() for verdict in known)
 
-    def history(self, key: str, now: Inputs = _UNKNOWN) -> tuple[int, int]:
+    def history(
+        self, key: str, now: Inputs = _UNKNOWN, from_first_pass: bool = False
+    ) -> tuple[int, int]:
         """Count the passes and the failures. A forced run that passes throughout starts anew."""
         results: list[str] = []
         for verdicts in self._runs(key, now):
             of_run = [verdict.result for verdict in verdicts]
             if verdicts[0].forced and set(of_run) == {PASSED} and len(of_run) >= _CLEARING_PASSES:
                 results = []
-            results += of_run
+            if results or PASSED in of_run or not from_first_pass:
+                results += of_run
         return results.count(PASSED), results.count(FAILED)
 
     def last_failure(self, key: str, now: Inputs = _UNKNOWN) -> Verdict | None:

@@ -76,7 +76,8 @@ def _change(change: Change, base: str) -> dict[str, Any]:
 
 def _tally(tally: Tally, verb: str) -> dict[str, Any]:
     counts = {verb: len(tally.run), "passed": tally.passed, "failed": tally.failed}
-    return counts | {f"not_{verb}": tally.not_run}
+    allowed = {"allowed_failures": tally.allowed} if tally.allowed else {}
+    return counts | allowed | {f"not_{verb}": tally.not_run}
 
 
 def _diagnostic(cause: Cause, base: str) -> dict[str, Any]:

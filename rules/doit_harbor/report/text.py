@@ -94,6 +94,7 @@ def _counts(tally: Tally, verb: str) -> str:
         "passed": tally.passed - tally.earlier,
         "passed earlier": tally.earlier,
         "failed": tally.failed,
+        "failed earlier (allowed)": len(tally.allowed),
     }
     for why, number in tally.not_run.items():
         by_nop = why == "no solution"
