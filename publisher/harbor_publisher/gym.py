@@ -81,6 +81,7 @@ def _publish(
     harbor = load_harbor()
     pipeline.hold_output(source, options, held, "publish_harbor", keep_work=False)
     checkers = pipeline.Checkers(source, options, pipeline.installed())
+    checkers.silence = silence
     reader = pipeline.open_reader(source, options)
     findings: list[Problem] = []
 

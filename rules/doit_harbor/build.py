@@ -71,6 +71,8 @@ class Build:
 
         self.failed: set[str] = set()
         """These commands have started, and have not done their job."""
+        self.generated: set[str] = set()
+        """The targets of the `after` tasks, and of the tasks that those need."""
         self.output_digest = ""
         self.steps: dict[object, Any] = {}
         """`once` keeps the result of each step here."""
@@ -144,8 +146,9 @@ class Build:
         Only with `releasing` do changed tasks get their next versions.
         """
         declared = matching(source, self.run.variables.reuse)
-        reader = pipeline.open_reader(source, self.options, declared, releasing)
+        reader = pipeline.open_reader(source, self.options, self.generated, declared, releasing)
         checkers = pipeline.Checkers(source, self.options, self.run.installed)
+        checkers.silence = self.silence
         return Freshness(reader, checkers, self.run.tools)
 
     @cached_property

@@ -67,6 +67,7 @@ class RunHooks:
         run.would_run = partial(self._would_run, graph)
         for build in self._builds:
             build.after = graph.expand(build.after)
+            build.generated = graph.targets(graph.expand(build.declared.after))
         self._restore_dependencies(graph)
         self._leave_out_unnamed(graph)
         order = graph.reached_from(graph.selected)

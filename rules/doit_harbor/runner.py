@@ -71,6 +71,11 @@ class Graph:
             visit(name)
         return list(done)
 
+    def targets(self, names: Iterable[str]) -> set[str]:
+        """Return the real paths of what these tasks, and all that they need, make."""
+        tasks = (self._tasks[name] for name in self.reached_from(names))
+        return {os.path.realpath(target) for task in tasks for target in task.targets}
+
     def is_ignored(self, name: str) -> bool:
         return is_ignored(state().store, name)
 

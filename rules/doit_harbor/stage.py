@@ -192,7 +192,9 @@ class Stage:
     def _keep(self, task: TaskSource, record: Record, change: Change | None) -> bool:
         """Report the task's warnings. Returns False if one of them is denied, which fails it."""
         built = record.task._replace(change=change)
-        if any(map(is_error, self._build.warn(map(task.own, built.warnings)))):
+        if errors := list(filter(is_error, self._build.warn(map(task.own, built.warnings)))):
+            if any(error.code in pipeline.LEAKS for error in errors):  # It was once allowed.
+                pipeline.unstage(self._build.output, task.id)
             self._fail(task, [])
             return False
         self.tasks[task.id], self.signatures[task.id] = built, record.folder

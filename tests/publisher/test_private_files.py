@@ -1,9 +1,14 @@
 """No private file is published from a task, a template, a row's folder or a layer."""
 
+import re
+import shutil
+
 import pytest
 
 from harbor_publisher import publish_harbor
-from support import codes, files, let_the_clock_tick, refusal, task, template, write
+from support import codes, files, let_the_clock_tick, names, refusal, task, template, write
+
+MAKES = "def task_make(): return {'actions': ['true'], 'targets': [%r]}"
 
 
 @pytest.fixture
@@ -15,6 +20,11 @@ def tracked(repo):
     repo.git("add", ".")
     assert repo.ok("publish").codes == []
     return repo
+
+
+def copies_of_the_secret(repo):
+    work = repo.path / ".out.publish"
+    return [file for file in files(work) if (work / file).read_bytes() == b"secret"]
 
 
 @pytest.mark.parametrize(
@@ -33,6 +43,7 @@ def test_a_private_file_stops_the_publish_until_it_is_allowed(tracked, path, pat
     result = tracked.fails("publish")
     assert result.codes == ["private-file"]
     assert path.removesuffix("/config") in result.err
+    assert not copies_of_the_secret(tracked)
     tracked.declare(f"shared=[Shared('layer')], silence={{'private-file': [{pattern!r}]}}")
     tracked.ok("publish")
     assert any((tracked.out / file).read_text() == "secret" for file in files(tracked.out))
@@ -60,9 +71,62 @@ def test_an_ignored_cache_is_left_out(tracked, home):
 
 def test_a_generated_task_is_published_but_for_private_names(tracked):
     write(tracked.path, {".gitignore": "src/made/\n*.pem", "src/made/b": task({"tests/x.pem": ""})})
+    tracked.declare("shared=[Shared('layer')], after=['make']", MAKES % "src/made")
     assert tracked.built() == ["b"]
     tracked.add({"made/b/tests/.env.prod": ""})
     assert tracked.fails("publish").codes == ["private-file"]
+
+
+@pytest.mark.parametrize("is_a_clone", [False, True])
+def test_an_ignored_task_beside_tracked_ones_is_private(tracked, is_a_clone):
+    write(tracked.path, {".gitignore": "# Ours\nheld*/", "src/held [1]/h": task({"tests/k": ""})})
+    if is_a_clone:
+        tracked.git("init", "src/held [1]")
+        tracked.git("-C", "src/held [1]", "add", ".")
+    for settings, command in [("", "check"), ("", "preview only=h"), ("select=['h']", "publish")]:
+        tracked.declare(f"{settings or 'strict=False'}, after=['make']", MAKES % "src/other")
+        result = tracked.fails(*command.split())
+        assert result.codes == ["private-file"]
+        assert "ignored by .gitignore:2: held*/" in result.err
+    tracked.declare(re.search(r"Dataset\((exclude=.*?\])\)", result.err)[1])
+    tracked.ok()
+    assert names(tracked.out) == ["a", "r1", "r2"]
+    tracked.git("rm", "--cached", "-f", "src/a/task.toml", "src/t/task.toml")
+    tracked.declare()
+    assert "h" in tracked.built()
+
+
+def test_a_pattern_allows_a_dot_env_or_a_git_only_if_it_names_it(tracked):
+    write(tracked.path, {".gitignore": "*.csv\n.env"})
+    tracked.add({f"t{n}": task({f"environment/{n}.csv": ""}) for n in range(12)})
+    result = tracked.fails()
+    assert '["*/environment/*"]' in result.err and "ignored by .gitignore:1: *.csv" in result.err
+    tracked.add({f"t{n}/environment/{n}/.env": "" for n in range(12)} | {"a/tests/.git/x": ""})
+    patterns = ["*/environment/*", "a", "*"]
+    tracked.declare(f"silence={{'private-file': {patterns}}}")
+    offered = re.findall(r'silence={"private-file": \["(.*)"\]}', tracked.fails().err)
+    assert offered == ["a/tests/.git", "*/environment/*/.env"]
+    tracked.declare(f"silence={{'private-file': {patterns + offered}}}")
+    tracked.ok()
+
+
+def test_a_file_that_is_no_longer_allowed_leaves_the_stage(tracked):
+    tracked.add({"a/tests/deploy.pem": "secret"})
+    tracked.declare("silence=['private-file']")
+    let_the_clock_tick()
+    tracked.ok("check")
+    assert copies_of_the_secret(tracked)
+    tracked.declare()
+    tracked.fails("check")
+    assert not copies_of_the_secret(tracked)
+
+
+@pytest.mark.parametrize(("version", "codes"), [("2.32.7", ["old-git"]), ("2.33.0 (Apple)", [])])
+def test_an_old_git_is_refused(tracked, version, codes):
+    script = f'#!/bin/sh\n[ "$4" != version ] && exec {shutil.which("git")} "$@"\n'
+    folder = write(tracked.path / "bin", {"git": f"{script}echo 'git version {version}'"})
+    (folder / "git").chmod(0o755)
+    assert tracked.doit(env={"PATH": f"{folder}:{tracked.env['PATH']}"}).codes == codes
 
 
 def test_nothing_is_published_if_git_cannot_answer(src):

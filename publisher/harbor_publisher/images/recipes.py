@@ -9,7 +9,7 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 from ..base.ignores import descent
 from ..base.listing import walk
 from ..base.names import inside
-from ..base.private import GitFiles, ask_git
+from ..base.private import GitFiles, ask_git, private_name
 from ..base.problems import Problem, os_errors, refused
 from ..base.reading import MAX_SCRIPT, as_text, read_bytes
 from ..model import keys
@@ -159,7 +159,7 @@ def _nested_repositories(base: BaseImage, context: Entries) -> list[str]:
 
 def _with_answers_of(repositories: list[str], git: GitFiles) -> GitFiles:
     for one in ask_git(repositories).values():
-        ignored, fixtures = git.ignored + one.ignored, git.fixtures + one.fixtures
+        ignored, fixtures = git.ignored | one.ignored, git.fixtures + one.fixtures
         git = GitFiles(ignored, fixtures, git.error or one.error)
     return git
 
@@ -174,12 +174,15 @@ def _private_files(base: BaseImage, context: Entries, git: GitFiles) -> Iterator
         if why := git.why_private(f"{base.context}/{path}"):
             folders = (folder.removesuffix("/") for folder in descent(path))
             top = next((one for one in folders if git.ignores(f"{base.context}/{one}")), path)
-            if top != path:
+            if private_name(path):  # A pattern for its folder must not allow it.
+                top = path
+            elif top != path:
                 why = "git ignores this folder's content"
             message = f"{why}, and the build of the base {base.name} would get it"
             help = "list it in the base's .dockerignore, or copy only what the image needs"
             place = f"{base.context}/{top}"
-            yield Problem("private-file", place, message, help=help, entry=f"{base.name}/{top}")
+            entry, rule = f"{base.name}/{top}", git.rule_for(place)
+            yield Problem("private-file", place, message, help=help, detail=rule, entry=entry)
 
 
 def _as_deep_as(source: str, folder: str) -> str:

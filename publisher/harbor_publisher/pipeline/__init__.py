@@ -3,6 +3,7 @@
 discover -> preflight -> build each task -> check the whole -> commit
 """
 
+from ..checks.private import LEAKS
 from ..checks.task_data import Validation
 from ..harbor.loader import INSTALL_HINT, Harbor, Installed, installed, load_harbor
 from ..output.place import Output
@@ -18,11 +19,20 @@ from .describe import describe
 from .preview import preview
 from .publish import Commit, clean
 from .status import compare_task, status
-from .task import BuiltTask, Checked, build_task, owned_by, plan_and_summarize, shared_digests
+from .task import (
+    BuiltTask,
+    Checked,
+    build_task,
+    owned_by,
+    plan_and_summarize,
+    shared_digests,
+    unstage,
+)
 from .whole import Compared, DatasetResult, check_all, check_whole
 
 __all__ = [
     "INSTALL_HINT",
+    "LEAKS",
     "BuiltTask",
     "Checked",
     "Checkers",
@@ -62,4 +72,5 @@ __all__ = [
     "preview",
     "shared_digests",
     "status",
+    "unstage",
 ]

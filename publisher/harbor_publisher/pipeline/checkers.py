@@ -11,6 +11,7 @@ from typing import Any
 from ..base.codes import SILENCEABLE
 from ..base.problems import Problem, collecting, raise_any
 from ..base.reading import lookup
+from ..base.silence import Silence
 from ..checks.house import HouseRule
 from ..harbor import lint
 from ..harbor.loader import Harbor, Installed, load_harbor
@@ -34,6 +35,8 @@ class Checkers:
         """This has the findings of each check that passed. A failure is never remembered."""
         self.rules_afresh = False
         """If this is set, the house rules run even for content that has passed them."""
+        self.silence = Silence()
+        """A task with a private file that this does not allow is never written."""
         self._rules = [HouseRule(command, options) for command in options.checks]
         self._base = options.base
         self._lint = lint.LintTable(None) if options.lint else None

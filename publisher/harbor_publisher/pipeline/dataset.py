@@ -69,14 +69,19 @@ def hold_output(
 
 
 def open_reader(
-    source: Source, options: Options, declared: Collection[str] = (), releasing: bool = False
+    source: Source,
+    options: Options,
+    targets: Collection[str] = (),
+    declared: Collection[str] = (),
+    releasing: bool = False,
 ) -> Reader:
-    """Start one look at the dataset. `declared` has the ids whose change is declared a reuse.
+    """Start one look at the dataset. `targets` are the paths that its `after` tasks make.
 
-    With `releasing`, changed tasks get their next versions. Without it, they are drafts.
+    `declared` has the ids whose change is declared a reuse. With `releasing`, changed tasks get
+    their next versions. Without it, they are drafts.
     """
     reader = Reader(options, source.root)
-    reader.facts |= git_facts(source.tasks.values(), options)
+    reader.facts |= git_facts(source, options, targets)
     if options.lock:
         reader.facts |= version_facts(reader, declared, releasing)
     if options.images:

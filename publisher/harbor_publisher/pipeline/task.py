@@ -12,6 +12,7 @@ from ..base.problems import Problem, Refused, collecting, os_errors, raise_any
 from ..base.reading import lookup
 from ..checks import CHECKS
 from ..checks.files import has_solution
+from ..checks.private import LEAKS
 from ..harbor.loader import Installed
 from ..images.mix_ups import build_inputs
 from ..images.tags import image_tags
@@ -85,6 +86,10 @@ def build_task(
     published, staged = f"{output.path}/{task.id}", f"{output.stage}/{task.id}"
     with owned_by(task):
         plan, reads = read_task(reader, task)
+        problems = checkers.silence.rest(map(task.own, plan.problems))
+        if any(problem.code in LEAKS for problem in problems):
+            unstage(output, task.id)
+            raise Refused(*problems)
         in_output, in_stage = look(published), look(staged)
         if in_output or in_stage:
             plan.entries = hashed(plan.entries)
@@ -92,7 +97,7 @@ def build_task(
         in_stage_already = not differences(plan.entries, staged, in_stage)
         needs_stage = change or checkers.may_write(task, partial(content_of, plan.entries))
         if needs_stage and not in_stage_already:
-            _unstage(output, staged)
+            unstage(output, task.id)
             content = write_folder(plan.entries, staged)
             in_stage = look(staged)
         else:
@@ -105,13 +110,14 @@ def build_task(
             )
         finally:
             if not change:
-                _unstage(output, staged)
+                unstage(output, task.id)
     written = bool(change) and not in_stage_already
     built = BuiltTask(summary, tuple(findings), verdicts, change, written)
     return built, reads, in_stage if change else in_output
 
 
-def _unstage(output: Output, folder: str) -> None:
+def unstage(output: Output, task_id: str) -> None:
+    folder = f"{output.stage}/{task_id}"
     with os_errors("write-failed", folder):
         discard(output, folder)
 

@@ -5,18 +5,18 @@ Each look is noted as an input: a kind and a path. A task is fresh while its inp
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from stat import S_ISDIR, S_ISLNK
 from typing import Any, TypeVar
 
 from ..base.listing import Listing, identity
 from ..base.names import inside
-from ..base.private import GitFiles, ask_git
+from ..base.private import GitFiles, ask_git, lineage, untracked_in
 from ..base.problems import refused
 from ..options import Options
 from .covered import covered, whole
-from .discover import TaskSource
+from .discover import Source, TaskSource
 
 T = TypeVar("T")
 
@@ -43,14 +43,36 @@ def observe(input: str) -> Listing:
     return _LISTERS[kind](path)
 
 
-def git_facts(tasks: Iterable[TaskSource], options: Options) -> dict[str, GitFiles]:
-    """Ask git about each folder that a task is made from. Most have nothing to record."""
-    folders = {layer.path for layer in options.shared}
-    for task in tasks:
-        folders.add(task.folder)
-        if task.has_row_folder:
-            folders.add(task.row_folder)
-    return {f"git:{folder}": files for folder, files in ask_git(folders).items() if any(files)}
+def git_facts(source: Source, options: Options, targets: Collection[str]) -> dict[str, GitFiles]:
+    """Ask git about each folder that a task is made from. Most have nothing to record.
+
+    `targets` are the paths that the dataset's `after` tasks make.
+    """
+    tasks = [*source.tasks.values(), *source.unselected]
+    folders = {layer.path for layer in options.shared} | {task.folder for task in tasks}
+    folders |= {task.row_folder for task in tasks if task.has_row_folder}
+    answers = ask_git(folders, source.folder)
+    for folder in _held_out(source.folder, tasks, answers, targets):
+        if whole := answers[folder].whole:
+            answers[folder] = answers[folder]._replace(ignored=dict([whole]))
+    return {f"git:{folder}": files for folder, files in answers.items() if any(files)}
+
+
+def _held_out(
+    source: str, tasks: list[TaskSource], answers: dict[str, GitFiles], targets: Collection[str]
+) -> set[str]:
+    """Find the ignored task folders that lie beside tracked ones, and that no `after` task made."""
+    ignored = {
+        task.folder
+        for task in tasks
+        if answers[task.folder].whole
+        and not any(part in targets for part in lineage(task.place[0]))
+    }
+    if not ignored:
+        return set()
+    configs = {f"{task.folder}/{task.config}" for task in tasks if not answers[task.folder].whole}
+    configs = {path for path in configs if not answers[os.path.dirname(path)].ignores(path)}
+    return ignored if configs and configs - untracked_in([source]) else set()
 
 
 def _without_caches(folder: str, listing: Listing, git: GitFiles) -> Listing:

@@ -23,7 +23,7 @@ def preview(build: Build) -> None:
         raise_any(found.part.problems)
         return
     validation = pipeline.Validation(found.whole, build.options, run.held)
-    reader = pipeline.open_reader(found.whole, build.options)
+    reader = pipeline.open_reader(found.whole, build.options, build.generated)
     checkers = pipeline.Checkers(found.whole, build.options, run.installed)
     checkers.known = run.known_checks()
     problems, warnings = list(found.part.problems), []
