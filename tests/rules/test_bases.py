@@ -106,9 +106,11 @@ def test_a_compose_file_uses_a_base_in_many_ways(repo):
             "{extends: {file: db.yml, service: db}}",
             **{"db.yml": "services: {db: {image: base}}"},
         )
+        | composed("inline", "{build: {dockerfile_inline: FROM base}}")
         | composed("named", "{build: {dockerfile: db.docker}}", **{"db.docker": "FROM base"})
     )
     others = composed("other", "{image: acme/base, working_dir: /base, hostname: database}")
+    others |= composed("comment", "{image: db, hostname: base} # On the base of db.")
     repo.add(users | others | {"../D": "FROM python\n"})
     repo.ok("release")
     write(repo.path, {"D": "FROM python:3\n"})

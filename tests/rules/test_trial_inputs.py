@@ -41,7 +41,9 @@ LEAKING = {
     "dot-env": main("command: echo $A") | {"environment/.env": "A=${MINE}\n"},
     "include": {COMPOSE: "include: [a/b.yaml]", "environment/a/b.yaml": "name: $MINE"},
     "extends": main("extends: {file: b.yaml}") | {"environment/b.yaml": "name: $MINE"},
-    "unparsed": {COMPOSE: "a: &x 1\nb: &x 2\nenvironment: [MINE]"},
+    "anchor-twice": {COMPOSE: "x-a: &x 1\nx-b: &x [MINE]\nservices: {main: {environment: *x}}"},
+    "unparsed": {COMPOSE: "services: ["},
+    "tab": main("env_file: vars\t# Why.") | {"environment/vars": "MINE"},
     "second-document": {COMPOSE: "name: a\n---\ninclude: [b]", "environment/b": "name: $MINE"},
     "in-context": main("env_file: ${CONTEXT_DIR}/vars") | {"environment/vars": "MINE"},
     "labels": main("label_file: vars") | {"environment/vars": "A=$MINE"},
@@ -63,12 +65,13 @@ SOUND = {
     "given": main("environment: [MINE=1, 'A=${CONTEXT_DIR}', 'B=${CPUS}']")
     | {"task.toml": "environment.cpus = 1"},
     "comment": main("env_file: ${CONTEXT_DIR}/vars") | {"environment/vars": 'A="1"\n# $MINE'},
+    "label": main("labels: {environment: MINE, args: $$MINE, env_file: /a}"),
     "own": main("environment: [MINE]") | {"task.toml": "environment.env.MINE = 'x'"},
 }
 
 
 def test_a_task_that_would_get_a_variable_is_not_played_and_the_others_are(repo):
-    pretend(repo, more="silence=['private-file']")
+    pretend(repo, more="silence=['private-file', 'unresolved-compose', 'unpublished-mount']")
     for id, files in (LEAKING | SOUND).items():
         repo.add(solved(id, more=files))
     result = repo.fails("trial", "format=json", env={"MINE": VALUE, "CPUS": "9"})

@@ -131,6 +131,7 @@ DENIED = {
     "respelled-number": 'write the number in quotes, as in "3.10", or as it would be written',
     "git-failed": "make `git status` work in that folder",
     "dropped-bytecode": "delete it, or give it another suffix and restore that in the Dockerfile",
+    "unresolved-compose": "fix the YAML, write the name out, and keep each file in the task",
     "unpublished-mount": "move it into the folder of the compose file, and change the path",
 }
 """These are errors unless the user silences them. They are returned with warnings, not raised."""

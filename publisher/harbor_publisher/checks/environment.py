@@ -8,9 +8,9 @@ from stat import S_ISDIR
 
 from ..base.problems import Problem
 from ..base.reading import MIB
-from ..images.compose import host_paths, leaves_main_to_harbor
 from ..images.context import built, cleaned, ignore_file, in_last_image, takes
 from ..images.dockerfile import Instruction, copy_sources, flags, stages
+from ..model.compose import is_outside, project_of
 from ..model.containers import Container, agent_container, containers, verifier_containers
 from ..model.entries import Entry, is_file
 from ..model.layout import is_leftover, is_script
@@ -59,17 +59,19 @@ def copied_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
 def mounted_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
     """Find what a compose file takes from the source, and the published task would lack."""
     for container in containers(plan.entries, plan.config):
-        if not (compose := plan.authored.get(container.compose)):
-            continue
-        for written in host_paths(compose):
-            path = posixpath.normpath(f"{container.folder}/{written}")
+        project = project_of(plan.entries, container)
+        yield from project.doubts
+        for path, text in project.paths:
             # A folder above the task's own is there wherever the task is.
             if path in plan.entries or set(path.split("/")) <= {".", ".."}:
                 continue
-            sources = (f"{reads.task.folder}/{path}", f"{compose.origin}/../{written}")
+            if is_outside(path) and not path.startswith("../"):
+                continue
+            origin = plan.entries[text.path].origin
+            sources = (f"{reads.task.folder}/{path}", f"{origin}/../{text}")
             if any(reads.shared("file", os.path.normpath(source)) for source in sources):
-                message = f"the compose file uses {written:.200}, which is not published"
-                yield Problem("unpublished-mount", compose.origin, message)
+                message = f"the compose file uses {text.written:.200}, which is not published"
+                yield Problem("unpublished-mount", origin, message, text.line)
 
 
 def solution_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
@@ -95,7 +97,7 @@ def tests_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
 def _dockerfile(plan: Plan, container: Container) -> Entry | None:
     """Return the author's Dockerfile, if Harbor is sure to build it in the container's folder."""
-    if container.compose and not leaves_main_to_harbor(plan.entries[container.compose]):
+    if container.compose and not project_of(plan.entries, container).leaves_main_to_harbor:
         return None  # It may build from another folder, or not at all.
     return plan.authored.get(container.built_dockerfile)
 

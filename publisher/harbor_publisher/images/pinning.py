@@ -9,6 +9,7 @@ from ..base.problems import Problem
 from ..base.reading import MAX_DATA, MAX_SCRIPT, parse_toml
 from ..base.toml_edit import changes_between, with_values
 from ..model import keys
+from ..model.compose import Project, project_of
 from ..model.containers import VERIFIER_TABLE, Container, containers
 from ..model.entries import Entry, hashed, is_file
 from ..model.images import (
@@ -26,10 +27,9 @@ from ..model.plan import Plan
 from ..model.schema import is_separate, steps_of
 from ..options import ImageOptions
 from ..source.reader import Reads
-from . import compose
 from .catalogue import BaseFacts, base_facts
 from .recipes import add_ignore_file, ignore_files, image_key, recipe_of
-from .references import base_named, full, references, require_resolved, with_images
+from .references import base_named, full, possible_base, references, require_resolved, with_images
 from .variables import UNKNOWN
 
 _A_DOCKERFILE = re.compile(r"(^|[/.])(Docker|Container)file[^/]*$", re.IGNORECASE)
@@ -119,35 +119,36 @@ class _Pinning:
 
     def _visit_compose(self, container: Container, part: str) -> bool:
         """Note the images that the compose file uses, and return whether it builds any."""
-        file = self._unpinned[container.compose]
-        builds = not compose.leaves_main_to_harbor(file)
+        project = project_of(self._unpinned, container)
+        builds = not project.leaves_main_to_harbor
         if builds:
             self._states.append(COMPOSE_BUILDS)
-        for image in compose.pulled_images(file):
-            self._note_tag(image, COMPOSE_TAG)
-        files = compose.files_read(self._unpinned, container.compose)
-        variables = compose.variables(files, container.settings.get("env"))
-        text = b"\n".join(one.head(MAX_SCRIPT) for one in files.values())
-        text = compose.with_variables(text, variables)
+        for image in project.images:
+            self._note_tag(str(image), COMPOSE_TAG)
+            if base := possible_base(image, self._names):
+                message = f"only the host can tell whether {image.written:.200} is the base {base}"
+                origin = self._unpinned[image.path].origin
+                self._plan.problems.append(
+                    Problem("unresolved-compose", origin, message, image.line)
+                )
+        named = {base_named(full(image), self._names) for image in _images_named(project)}
         for name in self._names:
-            # A mention is enough to follow the base's changes, but not to refuse a release.
-            if compose.mentions(text, name):
+            # What could not be read may name any base, and no change to that may go unseen.
+            if name in named or project.doubts:
                 self._use(name, part, by_name=True)
-                if compose.names_image(files, variables, name):
-                    self._states.append(LOCAL_BASE)
+            if name in named:
+                self._states.append(LOCAL_BASE)
         if builds:
-            for path in self._dockerfiles_of_services(container, text):
+            for path in self._dockerfiles_of_services(container, project):
                 self._write_bases_into(path, part, has_arguments=True)
         return builds
 
-    def _dockerfiles_of_services(self, container: Container, text: bytes) -> list[str]:
-        """List what the compose file builds, and what it may build through a variable."""
-        builds = compose.builds(self._unpinned[container.compose], container.folder)
-        found = {dockerfile for _, dockerfile in builds}
-        names = compose.dockerfile_names(text)
+    def _dockerfiles_of_services(self, container: Container, project: Project) -> list[str]:
+        """List what the project builds, and each other Dockerfile, which a variable may choose."""
+        builds = [service.build for service in project.services.values() if service.build]
+        found = {build.dockerfile for build in builds if not build.inline}
         for path in self._unpinned:
-            is_dockerfile = _A_DOCKERFILE.search(path) or path.rpartition("/")[2] in names
-            if is_dockerfile and path.startswith(f"{container.folder}/"):
+            if path.startswith(f"{container.folder}/") and _A_DOCKERFILE.search(path):
                 found.add(path)
         return [path for path in self._unpinned if path in found and is_file(self._unpinned, path)]
 
@@ -248,6 +249,17 @@ class _Pinning:
         if near and "@" not in image and UNKNOWN not in image and not is_its_parent:
             message = f"{image} looks like a typo for the base {names[near[0]]}, which is not used"
             self._plan.problems.append(Problem("mistyped-base", path, message, line))
+
+
+def _images_named(project: Project) -> Iterator[str]:
+    """Yield each value of a compose file that can name an image which it does not build."""
+    yield from project.images
+    for build in (service.build for service in project.services.values() if service.build):
+        yield from (value for _, value in build.arguments)
+        for _, context in build.other_contexts:
+            if context.startswith("docker-image://"):
+                yield context.removeprefix("docker-image://")
+        yield from (one.image for one in references((build.inline or "").encode()))
 
 
 def _table_to_edit(config: dict[str, Any], *keys: str | int) -> dict[str, Any]:

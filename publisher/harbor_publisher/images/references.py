@@ -73,11 +73,18 @@ def references(dockerfile: bytes) -> Iterator[Reference]:
 def require_resolved(dockerfile: bytes, path: str, bases: Collection[str]) -> None:
     """Refuse a name that may or may not be a base's, since a change to that would go unseen."""
     for image, written, instruction in references(dockerfile):
-        for base in bases if UNKNOWN in image else ():
-            names = [*spellings(base), *spellings(base.removesuffix(":latest"))]
-            if any(may_equal(image, name) for name in names):
-                message = f"only the build can tell whether {written:.200} is the base {base}"
-                raise refused("unresolved-image", path, message, instruction.line)
+        if base := possible_base(image, bases):
+            message = f"only the build can tell whether {written:.200} is the base {base}"
+            raise refused("unresolved-image", path, message, instruction.line)
+
+
+def possible_base(image: str, bases: Collection[str]) -> str | None:
+    """Return a base that `image` would name with some value of its unknown parts."""
+    for base in bases if UNKNOWN in image else ():
+        names = [*spellings(base), *spellings(base.removesuffix(":latest"))]
+        if any(may_equal(image, name) for name in names):
+            return base
+    return None
 
 
 def with_images(dockerfile: bytes, images: Mapping[str, str]) -> bytes:

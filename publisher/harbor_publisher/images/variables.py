@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 
-UNKNOWN = "\0"
+from ..model import compose_text
+
+UNKNOWN = compose_text.UNKNOWN
 """This stands for text that only the build knows, such as the value of TARGETARCH."""
 
 _TOKEN = re.compile(r"\$\{\w*+(?::?[-+?])?|\$\w++|\\.|.", re.DOTALL)

@@ -4,34 +4,22 @@ Harbor fills in `${NAME}` in the `env` tables of task.toml, and hands its whole 
 Docker Compose, which fills in a compose file.
 """
 
-import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..base.reading import MAX_SCRIPT, as_text, lookup
+from ..base.reading import lookup
 from ..base.toml_lines import KeyPath
+from .compose import ANY_VARIABLE as ANY_VARIABLE
+from .compose import SET_BY_HARBOR, project_of
 from .containers import VERIFIER_TABLE, Container, containers
-from .entries import Entries, is_file
 from .plan import Plan
 from .schema import VARIABLE, steps_of
 
-ANY_VARIABLE = "*"
-"""This stands for a name that only Compose can work out."""
-
-_IN_COMPOSE = re.compile(r"\$\$|\$\{?(\w+)")
-_ALONE_ON_A_LINE = re.compile(r"\s*(?:export\s+)?([\w.-]+)\s*(?:#.*)?")
 _SECRET = re.compile(r"KEY|SECRET|TOKEN(?!S)|PASSWORD|CREDENTIAL|AUTH", re.IGNORECASE)
 """Harbor takes a variable with such a name for a secret."""
-_SET_BY_HARBOR = re.compile(
-    r"MAIN_IMAGE_NAME|CONTEXT_DIR|(ENV|HOST)_(VERIFIER_LOGS|AGENT_LOGS|ARTIFACTS)_PATH"
-)
 _SET_FROM = {"PREBUILT_IMAGE_NAME": "docker_image", "CPUS": "cpus", "MEMORY": "memory_mb"}
 """Harbor sets each of these only if the container has that setting."""
-_CONTEXT_DIR = re.compile(r"^\$(\{CONTEXT_DIR\}|CONTEXT_DIR\b)")
-_OUTSIDE_OR_COMPUTED = re.compile(r"^(/|\.\./)|/~|[$:]")
-_YAML_KEYS, _ENV_FILE_KEYS = ("include", "extends"), ("env_file", "label_file")
-"""Under these keys, a compose file names the files that Compose reads with it."""
 
 
 class Variable(NamedTuple):
@@ -83,11 +71,11 @@ def _in_compose_files(plan: Plan) -> Iterator[Variable]:
         if not container.compose:
             continue
         tables = _settings_of(container, plan.config)
-        for name, path, line in _ComposeProject(plan.entries, container).mentions:
+        for name, text in project_of(plan.entries, container).variables:
             if not all(_is_set_by_harbor(name, settings) for settings in tables):
-                origin, is_secret = plan.entries[path].origin, bool(_SECRET.search(name))
+                origin, is_secret = plan.entries[text.path].origin, bool(_SECRET.search(name))
                 yield Variable(
-                    name, origin, line, is_secret, is_for_solution=False, is_required=False
+                    name, origin, text.line, is_secret, is_for_solution=False, is_required=False
                 )
 
 
@@ -100,90 +88,4 @@ def _settings_of(container: Container, config: dict[str, Any]) -> list[dict[str,
 def _is_set_by_harbor(name: str, settings: dict[str, Any]) -> bool:
     """Tell whether Harbor lays a value of its own, or of task.toml's, over the host's."""
     is_own = lookup(settings, "env", name) is not None or _SET_FROM.get(name, "") in settings
-    return is_own or bool(_SET_BY_HARBOR.fullmatch(name))
-
-
-class _ComposeProject:
-    """This class finds the variables in a compose file, and in the files that it reads."""
-
-    def __init__(self, entries: Entries, container: Container) -> None:
-        self.mentions: list[tuple[str, str, int]] = []
-        """Each has the variable's name, the file's path in the task and the line."""
-        self._entries, self._folder = entries, container.folder
-        self._read: set[tuple[str, bool]] = set()
-        self._read_file(container.compose, is_yaml=True)
-
-    def _read_file(self, path: str, is_yaml: bool) -> None:
-        if (path, is_yaml) in self._read or not is_file(self._entries, path):
-            return
-        self._read.add((path, is_yaml))
-        text = as_text(self._entries[path].read(MAX_SCRIPT))
-        if is_yaml:
-            self._read_yaml(path, text)
-            self._read_file(f"{posixpath.dirname(path)}/.env", is_yaml=False)
-        else:
-            self._read_env_file(path, text)
-
-    def _read_env_file(self, path: str, text: str) -> None:
-        is_quoted = False
-        for number, line in enumerate(text.split("\n"), 1):
-            if alone := _ALONE_ON_A_LINE.fullmatch(line):
-                self.mentions.append((alone[1], path, number))
-            elif is_quoted or not line.lstrip().startswith("#"):
-                self._add_references(line, path, number)
-                is_quoted ^= line.count('"') % 2 == 1  # A quoted value may span lines.
-
-    def _read_yaml(self, path: str, text: str) -> None:
-        import yaml
-
-        try:
-            documents = list(yaml.compose_all(text, yaml.SafeLoader))
-            scalars = [scalar for node in documents for scalar in _scalars(node, "", set())]
-        except (yaml.YAMLError, RecursionError):
-            # Compose's parser accepts more than this one, so any word may be a variable.
-            for number, line in enumerate(text.split("\n"), 1):
-                self.mentions += [(word, path, number) for word in re.findall(r"\w+", line)]
-            return
-        # Where a path starts depends on how this file was reached, so each start is tried.
-        folders = [posixpath.dirname(path), self._folder]
-        for under, value, number in scalars:
-            self._add_references(value, path, number)
-            if under in ("environment", "args") and value and "=" not in value:
-                self.mentions.append((ANY_VARIABLE if "$" in value else value, path, number))
-            elif under in (*_YAML_KEYS, *_ENV_FILE_KEYS, "project_directory"):
-                file = f"{value}/.env" if under == "project_directory" else value
-                paths = [self._path(folder, file) for folder in folders]
-                if _OUTSIDE_OR_COMPUTED.search(paths[0]):
-                    self.mentions.append((ANY_VARIABLE, path, number))
-                for found in paths:
-                    self._read_file(found, is_yaml=under in _YAML_KEYS)
-
-    def _path(self, folder: str, written: str) -> str:
-        if _CONTEXT_DIR.match(written):
-            return posixpath.normpath(self._folder + _CONTEXT_DIR.sub("", written))
-        return posixpath.normpath(posixpath.join(folder, written))
-
-    def _add_references(self, text: str, path: str, line: int) -> None:
-        self.mentions += [(name, path, line) for name in _IN_COMPOSE.findall(text) if name]
-
-
-def _scalars(node: Any, under: str, seen: set[tuple[int, str]]) -> Iterator[tuple[str, str, int]]:
-    """Yield each text of a YAML node, with the key that it is listed under and its line.
-
-    `NAME:` with no value is given as if NAME were an item of a list, since Compose reads it so.
-    """
-    if (id(node), under) in seen:
-        return
-    seen.add((id(node), under))
-    if node.id == "scalar":
-        yield under, node.value, node.start_mark.line + 1
-    elif node.id == "sequence":
-        for item in node.value:
-            yield from _scalars(item, under, seen)
-    else:
-        for key, value in node.value:
-            yield from _scalars(key, under if value.tag.endswith(":null") else "", seen)
-            is_transparent = key.value == "<<" or (
-                key.value in ("path", "file") and under in (*_YAML_KEYS, *_ENV_FILE_KEYS)
-            )
-            yield from _scalars(value, under if is_transparent else str(key.value), seen)
+    return is_own or name in SET_BY_HARBOR
