@@ -5,8 +5,6 @@ The names below are the public interface. Submodules are internal.
 
 from typing import Any
 
-from harbor_publisher.base.processes import cores
-
 from .declare import Base, Dataset, Images, Shared, Trials
 from .reporter import Reporter
 from .tasks import harbor_rules
@@ -16,7 +14,6 @@ __all__ = ["DOIT_CONFIG", "Base", "Dataset", "Images", "Shared", "Trials", "harb
 DOIT_CONFIG: dict[str, Any] = {
     "default_tasks": ["publish"],
     "continue": True,
-    "num_process": cores(),
     "backend": "harbor",
     "reporter": Reporter,
 }

@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -36,7 +36,6 @@ class RunHooks:
         self._targets: dict[str, _Target] = {}
         self._asked: list[Build] = []
         self._out: Any = None
-        self._err: Any = None
 
     def register(
         self, task: dict[str, Any], build: Build | None = None, task_id: str = ""
@@ -73,13 +72,14 @@ class RunHooks:
         order = graph.reached_from(graph.selected)
         self._note_what_is_asked(order, graph)
         for build in self._asked:
-            build.faults += [*usage.misuses(build), *self._cycles(build, graph)]
-        self._keep_order(order, graph)
+            build.faults += usage.misuses(build)
+        self._spare_after_tasks(order, graph)
+        # doit keeps the order of the selected tasks, but not that of a `task_dep`.
+        graph.selected[:] = graph.reached_from(graph.selected, setup=False)
         with ExitStack() as held:
             if self._asked:
                 is_document = run.variables.format in ("json", "markdown")
                 self._out = take_streams(is_document or self._prints_folders(), held)
-                self._err = sys.stderr
             yield
 
     def _restore_dependencies(self, graph: Graph) -> None:
@@ -119,34 +119,11 @@ class RunHooks:
                 build.asked_before_staging.append(command)
         self._asked = [build for build in self._builds if build.asked or build.asked_tasks]
 
-    def _cycles(self, build: Build, graph: Graph) -> Iterator[Problem]:
-        """doit's workers would wait for ever on an `after` task that needs its own dataset."""
-        for name in filter(self.owns, graph.reached_from(build.after)):
-            target = self._targets[name]
-            if target.build is build and self._commands[target.command].needs_after:
-                message = f"a task in after={build.after} waits for {name}, which waits for it"
-                help = "remove that task_dep, or take the task out of `after`"
-                yield Problem("bad-setting", self._run.dodo, message, help=help)
-                return
-
-    def _keep_order(self, order: list[str], graph: Graph) -> None:
-        """Make each target wait for its dataset's previous command, as `doit images publish` must.
-
-        doit would take them in any order once an `after` task has run in one of its workers.
-        """
-        previous: dict[Build, str] = {}
+    def _spare_after_tasks(self, order: list[str], graph: Graph) -> None:
+        """Run no `after` task for a target that is going to fail."""
         for name in filter(self.owns, order):
-            build, command, task_id, _ = self._targets[name]
-            if build and build.faults:
-                graph.task_dep(name).clear()  # It is going to fail, so no `after` task need run.
-            elif build:
-                if build in previous:
-                    graph.task_dep(name).append(previous[build])
-                if not self._commands[command].needs_after:  # As in `doit generate status`.
-                    earlier = order[: order.index(name)]
-                    graph.task_dep(name).extend(set(build.after).intersection(earlier))
-                if not task_id and command in build.asked:
-                    previous[build] = name
+            if (build := self._targets[name].build) and build.faults:
+                graph.task_dep(name).clear()
 
     def _would_run(self, graph: Graph, names: list[str]) -> dict[str, bool | None]:
         theirs = (name for name in graph.reached_from(graph.expand(names)) if not self.owns(name))
@@ -178,18 +155,16 @@ class RunHooks:
             for build in self._asked:
                 self._account_for_stop(build, graph)
         ok = ok and all(build.outcome.ok for build in self._asked)
-        # Under `-P thread`, a user's action may have left its own capture in `sys.stderr`.
-        with redirect_stderr(self._err):
-            write_report(
-                [build.outcome for build in self._asked],
-                run.variables.format,
-                self._out,
-                ok=ok,
-                cut_short=cut_short,
-                prints=self._prints_folders(),
-                harbor=run.installed.version,
-                base=run.workdir,
-            )
+        write_report(
+            [build.outcome for build in self._asked],
+            run.variables.format,
+            self._out,
+            ok=ok,
+            cut_short=cut_short,
+            prints=self._prints_folders(),
+            harbor=run.installed.version,
+            base=run.workdir,
+        )
         if self._out.error and not isinstance(self._out.error, BrokenPipeError):
             print(f"error: the report was not written: {self._out.error.strerror}", file=sys.stderr)
             return False

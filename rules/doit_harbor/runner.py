@@ -1,37 +1,35 @@
 """Every use of doit's internals is here, with its reason. tests/rules/test_doit.py pins them.
 
-doit has no plug-in for a runner, so `install_runners` puts subclasses in the place of its three.
-They behave as doit's own for every task but ours. In a run, doit calls:
+doit has no plug-in for a runner, so `install_runner` puts one serial runner in the place of its
+three. Our own pool already uses every core. In a run, doit calls:
 
 1. each task creator, and then the one that was given to `create_last`;
 2. `run_all`, which enters `Hooks.running`;
-3. `select_task` for each task whose dependencies are done, which also runs it if it is ours;
+3. `select_task` for each task whose dependencies are done, and then its actions if it is stale;
 4. `finish`, also after a failure or Ctrl-C, which calls `Hooks.end`.
 """
 
 import inspect
-import multiprocessing
 import os
-import pickle
-import queue
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from fnmatch import fnmatch
-from functools import partial
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Protocol
 
 from doit import Globals, cmd_run, doit_cmd, runner
-from doit.exceptions import InvalidTask, TaskFailed
+from doit.cmd_base import DoitCmdBase
+from doit.exceptions import TaskFailed
 from doit.loader import load_tasks
 
 from doit_harbor_state import state_file
+from harbor_publisher.base.processes import cores
 
 from .cache.records import is_ignored
 from .run import State
-from .signals import kill_workers, start_worker, stopping_cleanly
+from .signals import stopping_cleanly
 
 
 class Graph:
@@ -55,15 +53,18 @@ class Graph:
             found += [one for one in self._tasks if fnmatch(one, name)] if "*" in name else [name]
         return found
 
-    def reached_from(self, names: Iterable[str]) -> list[str]:
-        """Return these tasks and all that they need, each after what it needs."""
+    def reached_from(self, names: Iterable[str], setup: bool = True) -> list[str]:
+        """Return these tasks and all that they need, each after what it needs.
+
+        Without `setup`, leave out what a task needs only if it turns out to be stale.
+        """
         done: dict[str, None] = {}
         entered: set[str] = set()
 
         def visit(name: str) -> None:
             if name not in entered and (task := self._tasks.get(name)):
                 entered.add(name)
-                for needed in (*task.calc_dep, *task.task_dep, *task.setup_tasks):
+                for needed in (*task.calc_dep, *task.task_dep, *task.setup_tasks * setup):
                     visit(needed)
                 done[name] = None
 
@@ -122,9 +123,9 @@ class Hooks(Protocol):
     def end(self, graph: Graph, ok: bool) -> bool: ...
 
 
-def install_runners(hooks: Hooks) -> None:
+def install_runner(hooks: Hooks) -> None:
     """Replace doit's runners. A reporter would not do, because `-r` replaces it."""
-    cmd_run.Runner, cmd_run.MThreadRunner, cmd_run.MRunner = _Serial, _Threads, _Processes
+    cmd_run.Runner = cmd_run.MThreadRunner = cmd_run.MRunner = _Runner
     Globals.dep_manager.harbor_hooks = hooks  # doit makes a manager for each command.
 
 
@@ -178,7 +179,7 @@ def create_last(creator: Callable[[set[str]], Iterable[Any]]) -> None:
 
     doit refuses a name that is used twice, and tells no creator of the others' tasks.
     """
-    loading = next(frame for frame in _frames() if frame.f_code is load_tasks.__code__).f_locals
+    loading = _locals_of(load_tasks.__code__)
     tasks, hooks = loading["task_list"], installed_hooks()
 
     def last() -> Iterator[Any]:
@@ -191,24 +192,42 @@ def create_last(creator: Callable[[set[str]], Iterable[Any]]) -> None:
     loading["funcs"].append(("_harbor", last, 0))
 
 
+def _locals_of(code: CodeType) -> dict[str, Any]:
+    """Return the variables of one of doit's functions that is running now."""
+    return next(frame for frame in _frames() if frame.f_code is code).f_locals
+
+
+def _pool_size() -> int:
+    """Return what `-n` says, or else the number of cores. doit gives 0 for no `-n` too."""
+    command = _locals_of(DoitCmdBase.execute.__code__)
+    size: int = command["params"]["num_process"]
+    is_given = "num_process" in {*command["params"]._non_default_keys, *command["dodo_config"]}
+    return size if size or is_given else cores()
+
+
 def _frames() -> list[FrameType]:
     """List the stack, the innermost first. Given None, `walk_stack` skips some frames."""
     return [frame for frame, _ in traceback.walk_stack(inspect.currentframe())]
 
 
-class _Serial(runner.Runner):
-    _hooks: Any = None
-    _workers = 0
+class _Runner(runner.Runner):
+    """A runner that takes one task at a time, in the process that holds the locks and the state."""
+
+    available = staticmethod(runner.MRunner.available)
     final_result: int
     dep_manager: Any
 
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args[:5])  # A sixth is the number of processes.
+        self._args = args
+        self._hooks: Any = installed_hooks()
+
     def run_all(self, task_dispatcher: Any) -> Any:
-        self._hooks = installed_hooks()
-        if self._hooks is None:
-            return super().run_all(task_dispatcher)
-        self._graph = Graph(task_dispatcher, self.always_execute, self._workers)
+        self._graph = graph = Graph(task_dispatcher, self.always_execute, _pool_size())
+        if not (self._hooks and any(map(self._hooks.owns, graph.reached_from(graph.selected)))):
+            return self._doits_own(task_dispatcher.tasks).run_all(task_dispatcher)
         stdout = sys.stdout
-        with stopping_cleanly(), self._hooks.running(self._graph):
+        with stopping_cleanly(), self._hooks.running(graph):
             if getattr(self.reporter, "outstream", False) is stdout:
                 self.reporter.outstream = sys.stdout
             try:
@@ -218,21 +237,28 @@ class _Serial(runner.Runner):
                     raise
                 return self.final_result  # A user's `sys.exit(0)` must not hide undone work.
 
+    def _doits_own(self, tasks: dict[str, Any]) -> Any:
+        """Make the runner that doit would have chosen, for a run of the user's tasks alone."""
+        if len(self._args) == 5:
+            return runner.Runner(*self._args)
+        if _locals_of(cmd_run.Run._execute.__code__)["par_type"] == "thread":
+            return runner.MThreadRunner(*self._args)
+        for name in [name for name in tasks if self._hooks and self._hooks.owns(name)]:
+            del tasks[name]  # A spawned worker is sent every task, and ours cannot be pickled.
+        return runner.MRunner(*self._args)
+
     def finish(self) -> Any:
         """Our report comes before the reporter's end, at which `-r json` gives stdout back."""
         error = sys.exception()
         is_clean_exit = isinstance(error, SystemExit) and not error.code
         ok = not self.final_result and (error is None or is_clean_exit)
-        if self._hooks and not self._hooks.end(self._graph, ok):
+        if not self._hooks.end(self._graph, ok):
             self.final_result = self.final_result or runner.FAILURE
         return super().finish()
 
     def select_task(self, node: Any, tasks_dict: Any) -> bool:
-        """Run our actions here, in the main process, which alone holds the output and the state."""
         name = node.task.name
-        if not self._is_ours(node):
-            return bool(super().select_task(node, tasks_dict))
-        if not node.task.has_subtask:
+        if self._is_ours(node) and not node.task.has_subtask:
             if node.ignored_deps and not self._graph.is_ignored(name):
                 self._hooks.note_ignored(name, node.ignored_deps[0].task.name)
                 self._handle_task_error(node, TaskFailed("it needs a task that is ignored"))
@@ -241,9 +267,7 @@ class _Serial(runner.Runner):
             # report every fault, and decides for itself after a failed command.
             after = self._hooks.after_tasks(name)
             node.bad_deps = [other for other in node.bad_deps if other.task.name in after]
-        if super().select_task(node, tasks_dict):
-            self.process_task_result(node, self.execute_task(node.task))
-        return False
+        return bool(super().select_task(node, tasks_dict))
 
     def _handle_task_error(self, node: Any, base_fail: Any) -> None:
         """Keep doit from forgetting a task that fails or is kept from running.
@@ -251,8 +275,7 @@ class _Serial(runner.Runner):
         Our records stay true, and a task that waits for a failed publish must not run again for an
         unchanged output.
         """
-        if self._hooks:
-            self._hooks.note_failure(node.task.name)
+        self._hooks.note_failure(node.task.name)
         if any(map(self._is_ours, (node, *node.bad_deps))):
             self.dep_manager.remove_success = lambda task: None
         try:
@@ -261,70 +284,4 @@ class _Serial(runner.Runner):
             self.dep_manager.__dict__.pop("remove_success", None)
 
     def _is_ours(self, node: Any) -> bool:
-        return bool(self._hooks and self._hooks.owns(node.task.name))
-
-
-class _Threads(_Serial, runner.MThreadRunner):
-    """Our work stays in the main thread: it is Python, which threads would not speed up."""
-
-
-class _Processes(_Serial, runner.MRunner):
-    """doit's workers run only the user's tasks, which our DOIT_CONFIG has made parallel."""
-
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        self._workers = self.num_process
-        # From Python 3.14 the default pickles every task, which a user's lambda does not survive.
-        if sys.platform == "linux" and multiprocessing.get_start_method(allow_none=True) is None:
-            multiprocessing.set_start_method("fork")
-        self._forks = multiprocessing.get_start_method() == "fork"
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A spawned worker is sent every task, selected or not. Leave out those that cannot go."""
-        tasks = {name: task for name, task in self.tasks.items() if self._can_send(task)}
-        fields: dict[str, Any] = super().__getstate__()
-        return fields | {"tasks": tasks, "_hooks": None, "_graph": None}
-
-    def select_task(self, node: Any, tasks_dict: Any) -> bool:
-        """A user's task that cannot be sent to a spawned worker runs here."""
-        if not super().select_task(node, tasks_dict):
-            return False
-        if self._forks or self._can_send(node.task):
-            return True
-        self.process_task_result(node, self.execute_task(node.task))
-        return False
-
-    def _run_start_processes(self, job_q: Any, result_q: Any) -> Any:
-        """doit would wait for ever for a worker that is killed, or after an exception in here."""
-        before = set(multiprocessing.active_children())
-        try:
-            workers = super()._run_start_processes(job_q, result_q)
-        except BaseException:
-            kill_workers(set(multiprocessing.active_children()) - before)
-            raise
-        result_q.get = partial(_next_result, result_q.get, workers)
-        return workers
-
-    def execute_task_subprocess(self, *args: Any) -> None:
-        """doit's workers would wait for ever if a signal ended the run while it built our tasks."""
-        start_worker()
-        super().execute_task_subprocess(*args)
-
-    def _can_send(self, task: Any) -> bool:
-        if self._hooks and self._hooks.owns(task.name):
-            return False
-        try:
-            return bool(pickle.dumps(task))
-        except (pickle.PicklingError, AttributeError, TypeError):
-            return False
-
-
-def _next_result(get: Callable[..., Any], workers: list[multiprocessing.Process]) -> Any:
-    """doit reports an `InvalidTask` without a traceback."""
-    while True:
-        with suppress(queue.Empty):
-            return get(timeout=0.2)
-        for code in filter(None, (worker.exitcode for worker in workers)):
-            kill_workers(workers)
-            how = f"by signal {-code}" if code < 0 else f"with status {code}"
-            raise InvalidTask(f"a process that ran one of your doit tasks ended {how}")
+        return bool(self._hooks.owns(node.task.name))

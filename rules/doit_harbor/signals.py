@@ -69,16 +69,8 @@ def start_worker() -> None:
     """Make a `multiprocessing` worker end quietly on Ctrl-C, and as soon as the run is gone."""
     parent = multiprocessing.parent_process()
     assert parent and parent.pid
-
-    def end_with_parent() -> None:
-        parent.join()
-        os._exit(1)
-
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if multiprocessing.get_start_method() == "forkserver":  # The kernel's parent is that server.
-        threading.Thread(target=end_with_parent, daemon=True).start()
-    else:
-        die_with(parent.pid)
+    die_with(parent.pid)
 
 
 def kill_workers(workers: Iterable[BaseProcess]) -> None:

@@ -36,7 +36,7 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[TaskDict]]:
         builds = make_builds(dodo, datasets, runner.variables(), runner.state())
         commands = available_commands()
         hooks = RunHooks(builds, commands)
-        runner.install_runners(hooks)
+        runner.install_runner(hooks)
         if usage.command_line()[0] in ("forget", "clean"):
             runner.on_forget(builds[0].run.forget)
 

@@ -1,5 +1,6 @@
 """A process pool of our own builds the stale tasks."""
 
+import multiprocessing
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from concurrent import futures
@@ -16,6 +17,8 @@ from .signals import kill_workers, start_worker
 
 Result = Record | Refused
 
+_START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+"""A forked worker need not import Harbor again, but only Linux forks safely."""
 _WINDOW = 16
 """Each worker has at most this many tasks in hand, or 100,000 rows would not fit in memory."""
 
@@ -46,7 +49,8 @@ def build_all(
 @contextmanager
 def _pool(freshness: Freshness, workers: int) -> Iterator[futures.Executor]:
     """No worker outlives this block, so none can write after the output's lock is released."""
-    pool = futures.ProcessPoolExecutor(workers, initializer=_initialize, initargs=(freshness,))
+    context = multiprocessing.get_context(_START_METHOD)
+    pool = futures.ProcessPoolExecutor(workers, context, _initialize, (freshness,))
     processes = pool._processes  # The pool's own `kill_workers` needs Python 3.14.
     try:
         yield pool

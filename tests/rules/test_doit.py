@@ -8,9 +8,9 @@ import pytest
 from doit import cmd_run, runner
 
 from doit_harbor.commands import COMMANDS
-from doit_harbor.runner import _Processes, _Serial
-from repo import before_commit, finish, wait_for
-from support import task, tree, write
+from doit_harbor.runner import _Runner
+from repo import before_commit, finish, in_workers
+from support import task, write
 from zygote import DOIT, fork
 
 UPLOAD = """
@@ -26,15 +26,11 @@ def task_gen():
 """
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs"), [(_Serial, runner.Runner), (_Processes, runner.MRunner)]
-)
-def test_each_method_that_is_overridden_is_as_we_know_it(ours, theirs):
-    own = {"_is_ours", "_can_send"}
-    for name, method in vars(ours).items():
-        if inspect.isfunction(method) and name not in own:
+def test_each_method_that_is_overridden_is_as_we_know_it():
+    for name, method in vars(_Runner).items():
+        if inspect.isfunction(method) and name not in {"_is_ours", "_doits_own"}:
             parameters = list(inspect.signature(method).parameters)
-            expected = list(inspect.signature(getattr(theirs, name)).parameters)
+            expected = list(inspect.signature(getattr(runner.Runner, name)).parameters)
             assert parameters in (expected, ["self", "args"]), name
 
 
@@ -83,18 +79,63 @@ def test_doit_has_only_the_targets_that_a_user_can_name(repo):
     assert {*listed} == {"stage:src/a", *commands, *(f"{name}:src" for name in commands)}
 
 
-def test_doits_workers_are_not_started_for_our_targets(repo):
-    forbid = "import doit.runner\ndoit.runner.MRunner.Child = None"
-    repo.add({"a": task(), "b": task()})
-    assert repo.built("-n", "2", "publish", before=forbid) == ["a", "b"]
+WHERE = """import os, threading
+MAIN = os.getpid(), threading.get_ident()
+def where():
+    here = os.getpid(), threading.get_ident()
+    print("main" if here == MAIN else "thread" if here[0] == MAIN[0] else "process")
+task_mine = lambda: {"actions": [where], "verbosity": 2}
+"""
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
-def test_status_keeps_its_place_beside_a_publish(repo, workers):
+@pytest.mark.parametrize(
+    ("typed", "where"),
+    [
+        ("mine", "main"),
+        ("-n 2 mine", "process"),
+        ("-n 2 -P thread mine", "thread"),
+        ("-n 2 mine publish", "main"),
+    ],
+)
+def test_only_a_run_with_none_of_our_targets_goes_to_doits_own_runner(repo, typed, where):
+    repo.declare(more=WHERE)
+    repo.add({"a": task()})
+    assert where in repo.ok(*typed.split()).out.split()
+
+
+@pytest.mark.parametrize(("flags", "size"), [([], 5), (["-n", "3"], 3), (["-n", "0"], 0)])
+def test_the_pool_has_a_worker_for_each_core_unless_doit_is_told(repo, with_workers, flags, size):
+    spy = """import doit_harbor.runner, concurrent.futures as futures
+doit_harbor.runner.cores, POOL = lambda: 5, 0
+class Pool(futures.ProcessPoolExecutor):
+    def __init__(self, size, *more):
+        globals()["POOL"] = size
+        super().__init__(size, *more)
+futures.ProcessPoolExecutor = Pool
+"""
+    repo.declare(more=spy + in_workers("open('size', 'w').write(str(POOL))"))
+    repo.add({"a": task()})
+    repo.ok(*flags)
+    assert (repo.path / "size").read_text() == str(size)
+
+
+@pytest.mark.parametrize("typed", ["edit publish", "-n 2 edit publish", "both"])
+def test_a_task_before_a_publish_has_ended_when_the_source_is_read(repo, with_workers, typed):
+    own = """task_wait = lambda: {"actions": ["sleep 0.2"]}
+task_edit = lambda: {"actions": ["echo New. >src/a/instruction.md"], "task_dep": ["wait"]}
+task_both = lambda: {"actions": None, "task_dep": ["edit", "publish:src"]}
+"""
+    repo.declare(more=own)
+    repo.add({"a": task()})
+    repo.ok(*typed.split())
+    assert (repo.out / "a/instruction.md").read_text() == "New.\n"
+
+
+def test_status_keeps_its_place_beside_a_publish(repo):
     repo.add({"a": task(), "b": task()})
-    assert "2 added" in repo.ok("-n", workers, "publish", "status").out
+    assert "2 added" in repo.ok("publish", "status").out
     repo.add({"c": task()})
-    assert repo.doit("-n", workers, "status", "publish").codes == ["out-of-date"]
+    assert repo.doit("status", "publish").codes == ["out-of-date"]
     assert repo.is_current()
 
 
@@ -154,26 +195,18 @@ def test_a_stream_that_is_closed_or_full(repo, redirect, form):
 
 
 @pytest.mark.exhaustive
-def test_spawned_workers_beside_lambda_tasks(repo, cold):
-    own = """import multiprocessing
+def test_spawned_workers_as_on_macos(repo, cold):
+    own = """import multiprocessing, doit_harbor.workers
 multiprocessing.set_start_method("spawn", force=True)
-task_unrelated = lambda: {"actions": [lambda: None]}
-task_gen = lambda: {"actions": [lambda: open("made", "w").close()], "task_dep": ["shell"]}
-task_shell = lambda: {"actions": ["cp -R seed/. src"]}
+doit_harbor.workers._START_METHOD = "spawn"
+def task_shell():
+    return {"actions": ["cp -R seed/. src"]}
 """
-    repo.declare("after=['gen']", own)
+    repo.declare(more=own)
     write(repo.path, {"seed/a": task(), "src/b": task()})
-    assert repo.built("-n", "2", "publish") == ["a", "b"]
-    assert tree(repo.path / "made") and repo.is_current()
-
-
-def test_workers_of_a_fork_server(repo, cold):
-    """From Python 3.14, a module that makes a lock when it is imported has chosen that method."""
-    own = "import multiprocessing\nmultiprocessing.set_start_method('forkserver')"
-    repo.declare("after=['gen']", CHAIN + own)
-    write(repo.path, {"seed/a": task()})
-    assert repo.built("-n", "1", "publish") == ["a"]
-    wait_for(lambda: not repo.processes())
+    repo.ok("-n", "2", "shell")
+    assert repo.built() == ["a", "b"]
+    assert repo.is_current()
 
 
 def test_paths_are_relative_to_the_dodo_file_whatever_its_name_and_doits_folder(repo):

@@ -37,13 +37,12 @@ def test_a_pattern_in_after_counts_as_the_tasks_that_it_matches(repo, flags):
     assert repo.fails(*flags, "publish").codes == ["after-failed"]
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
-def test_status_sees_what_an_after_task_before_it_has_made(repo, workers):
+def test_status_sees_what_an_after_task_before_it_has_made(repo):
     repo.declare("after=['gen']", GEN)
     write(repo.path, {"seed/a": task()})
     repo.ok()
     write(repo.path, {"seed/b": task(), "seed/a/task.toml": "# New.\n"})
-    found = repo.fails("-n", workers, "gen", "status", "format=json").dataset
+    found = repo.fails("gen", "status", "format=json").dataset
     assert ([change["entry"] for change in found["changes"]], found["tasks"]) == (["a", "b"], 2)
 
 
@@ -55,24 +54,6 @@ def test_only_a_stage_target_that_was_typed_must_exist_after_the_after_task(repo
     assert "there is no task b" in repo.fails("info", "stage:src/b").out
 
 
-def test_an_after_task_that_is_killed_in_doits_worker_ends_the_run(repo):
-    repo.declare("after=['gen']", python_task("os.kill(os.getpid(), 9)"))
-    repo.add({"a": task()})
-    result = finish(repo.start("-n", "2"), seconds=120)
-    assert (result.status, "ended by signal 9" in result.out) == (2, True)
-    assert "src: failed" in result.out and not repo.out.exists()
-
-
-def test_doits_workers_do_not_keep_a_run_from_ending_on_an_exception(repo):
-    broken = "task_broken = lambda: {'actions': ['true'], 'uptodate': [lambda: 1 / 0]}"
-    repo.declare(more=python_task("pass") + broken)
-    process = repo.start("-n", "2", "gen", "broken")
-    try:
-        assert b"ZeroDivisionError" in process.communicate(timeout=120)[1]
-    finally:
-        process.kill()
-
-
 def test_an_exit_in_a_python_action_is_a_success_only_if_the_publish_is_done(repo):
     repo.add({"a": task()})
     repo.declare("after=['gen']", python_task("sys.exit(0)"))
@@ -80,15 +61,6 @@ def test_an_exit_in_a_python_action_is_a_success_only_if_the_publish_is_done(rep
     repo.declare(more=python_task("sys.exit(0)"))
     repo.ok("-n", "0", "publish", "gen")
     assert "1 task up to date" in repo.ok("-n", "0", "publish", "gen").out
-
-
-def test_a_thread_that_captures_stderr_does_not_get_the_report(repo):
-    wait = "while not os.path.exists({!r}): time.sleep(0.01)"
-    capture = "open('capturing', 'w').close()\n    " + wait.format("never")
-    stop = wait.format("capturing") + "\nos.kill(os.getpid(), 2)"
-    repo.declare(more=python_task(capture) + in_workers(stop))
-    repo.add({"a": task({"task.toml": "["}), "b": task()})
-    assert finish(repo.start("-n", "2", "-P", "thread", "gen", "check")).codes == ["bad-toml"]
 
 
 def test_an_interrupted_dataset_is_not_ok(repo):
@@ -161,5 +133,4 @@ def test_stage_fails_on_a_row_that_gives_no_task(repo):
 def test_an_after_task_that_waits_for_its_own_dataset_is_refused(repo):
     repo.declare("after=['gen']", "task_gen = lambda: {'actions': ['true'], 'task_dep': ['check']}")
     repo.add({"a": task()})
-    result = finish(repo.start("-n", "2"), seconds=120)
-    assert (result.status, result.codes) == (2, ["bad-setting"])
+    assert "Cyclic/recursive dependencies" in repo.fails().err
