@@ -69,10 +69,10 @@ class Build:
         self.asked_before_staging: list[str] = []
         """These commands run before any task is built."""
 
-        self.failed: set[str] = set()
-        """These commands have started, and have not done their job."""
         self.generated: set[str] = set()
         """The targets of the `after` tasks, and of the tasks that those need."""
+        self.is_stopped = False
+        """Whether a command has failed, which stops the dataset's later ones."""
         self.output_digest = ""
         self.steps: dict[object, Any] = {}
         """`once` keeps the result of each step here."""
@@ -125,11 +125,9 @@ class Build:
         return Problem("ignored", self.outcome.source, message)
 
     def require_no_fault(self) -> None:
+        """Refuse to start a target if the dataset has a fault, or an earlier command has failed."""
         raise_any(self.faults)
-
-    def require_success(self, *commands: str) -> None:
-        """Refuse to go on if one of these commands has failed earlier in the run."""
-        if self.failed.intersection(commands):
+        if self.is_stopped:
             raise Refused()
 
     def find(self) -> Found:

@@ -264,7 +264,7 @@ class _Runner(runner.Runner):
                 self._handle_task_error(node, TaskFailed("it needs a task that is ignored"))
                 return False
             # Only a failed `after` task stops a target. A command goes on after a failed stage, to
-            # report every fault, and decides for itself after a failed command.
+            # report every fault.
             after = self._hooks.after_tasks(name)
             node.bad_deps = [other for other in node.bad_deps if other.task.name in after]
         return bool(super().select_task(node, tasks_dict))

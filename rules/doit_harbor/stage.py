@@ -25,7 +25,6 @@ def open_stage(build: Build) -> "Stage":
     """Lock the output, and see the source as it is from then on."""
     run = build.run
     build.require_no_fault()
-    build.require_success("images")
     require_lint(build)
     build.found, build.after_has_run = build.find_again(), True
     command_line = shlex.join(["doit", *sys.argv[1:]])

@@ -102,13 +102,15 @@ def _run_stage(build: Build, task_id: str) -> Any:
 
 
 def _run_command(command: Command, build: Build) -> Any:
-    build.failed.add(command.name)  # It stays there after a bug's exception too.
     try:
         build.require_no_fault()
         command.run(build)
-    except Refused as refusal:
-        return _failure(build, refusal)
-    build.failed.remove(command.name)
+    except Exception as error:
+        # `doit status publish` must publish, although `status` fails when there is work to do.
+        build.is_stopped |= command.name != "status"
+        if isinstance(error, Refused):
+            return _failure(build, error)
+        raise
     # doit stores what an action returns, and `result_dep("publish")` compares it.
     return {"digest": build.output_digest} if command.name == "publish" else None
 

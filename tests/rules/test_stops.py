@@ -1,11 +1,13 @@
 """A run that is stopped, or whose `after` task goes wrong, reports no success that it lacks."""
 
+import json
 import os
 import shutil
 import signal
 
 import pytest
 
+import stand_in_engine
 from repo import before_commit, finish, in_workers
 from support import task, template, write
 
@@ -61,6 +63,21 @@ def test_an_exit_in_a_python_action_is_a_success_only_if_the_publish_is_done(rep
     repo.declare(more=python_task("sys.exit(0)"))
     repo.ok("-n", "0", "publish", "gen")
     assert "1 task up to date" in repo.ok("-n", "0", "publish", "gen").out
+
+
+@pytest.mark.parametrize(
+    "typed", ["check images", "stage images", "publish images", "check preview only=a"]
+)
+def test_a_failed_command_stops_the_later_ones_of_its_dataset(repo, typed):
+    stand_in_engine.install(repo)
+    repo.dodo("""task_publish = harbor_rules(
+    Dataset("src", "out", checks=["false"], images=Images("reg.test/b")), Dataset("src", "b", "b"))
+""")
+    repo.add({"a": task()})
+    failed, other = json.loads(repo.fails(*typed.split(), "format=json").out)["datasets"]
+    assert (failed["ok"], other["ok"]) == (False, True)
+    assert stand_in_engine.calls(repo) == []
+    assert not (repo.path / ".out.publish/preview").exists()
 
 
 def test_an_interrupted_dataset_is_not_ok(repo):

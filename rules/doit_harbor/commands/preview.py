@@ -11,7 +11,6 @@ from ..requirements import require_lint, require_matches
 
 
 def preview(build: Build) -> None:
-    build.require_success("images")
     build.after_has_run = True
     run, outcome, found = build.run, build.outcome, build.find_again()
     pipeline.preflight(found.whole, build.options)

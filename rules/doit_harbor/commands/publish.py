@@ -18,7 +18,6 @@ from .trial import play, require_no_known_failure
 
 def publish(build: Build) -> None:
     check_dataset(build)
-    build.require_success("grade", "trial", "release")
     if build.waits_for_trials("publish"):
         play(build)
     if build.will_release:  # As in `doit publish release`, which is one release.

@@ -12,7 +12,6 @@ from ..requirements import name_clashes, namesakes, unused_bases, version_clashe
 
 
 def status(build: Build) -> None:
-    build.require_success("images", "publish", "release")
     outcome, problems = build.outcome, []
     if not build.after_has_run:  # An `after` task may have run since dodo.py was loaded.
         build.found = build.find()
