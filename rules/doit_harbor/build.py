@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, wraps
 from pathlib import PurePath
@@ -21,7 +20,7 @@ from .cache.records import Record, is_ignored, recall
 from .declare import Dataset
 from .narrowing import Found, find, matching
 from .report.outcome import Outcome
-from .run import Run, State
+from .run import CommandLine, Run, State
 from .settings import options_of, trial_options
 from .variables import read_variables
 
@@ -52,10 +51,12 @@ class Build:
         """This is the source when dodo.py was loaded, and later when the output was locked."""
         self.after_has_run = not declared.after
         """This is true once the `after` tasks are known to have run."""
-        strict = declared.strict if variables.strict is None else variables.strict
+        self.strict = declared.strict if variables.strict is None else variables.strict
         part = self.found.part
-        self.outcome = Outcome(self.name, part.folder, self.output.path, strict, len(part.tasks))
-        """The commands write here what the report will say."""
+        self.outcome = Outcome(
+            self.name, part.folder, self.output.path, self.strict, len(part.tasks)
+        )
+        """What the report will say. Commands write to it, and nothing in it steers them."""
 
         # These are set when doit starts to run tasks.
         self.asked: list[str] = []
@@ -73,6 +74,7 @@ class Build:
         """The targets of the `after` tasks, and of the tasks that those need."""
         self.is_stopped = False
         """Whether a command has failed, which stops the dataset's later ones."""
+        self.has_warned = False
         self.output_digest = ""
         self.steps: dict[object, Any] = {}
         """`once` keeps the result of each step here."""
@@ -84,7 +86,11 @@ class Build:
         ids = [*source.tasks, *(problem.task for problem in source.problems)]
         if self.declared.after:  # A task that is named on the command line may yet be made.
             prefix = f"{self.target('stage')}/"
-            named = (word.removeprefix(prefix) for word in sys.argv if word.startswith(prefix))
+            named = (
+                word.removeprefix(prefix)
+                for word in self.run.typed.words
+                if word.startswith(prefix)
+            )
             ids += [task_id for task_id in named if task_id == _escape(task_id)]
         return list(dict.fromkeys(filter(None, ids)))
 
@@ -122,7 +128,7 @@ class Build:
 
     def ignored(self, target: str) -> Problem:
         message = f"doit skipped {target}, so the dataset has not been checked"
-        return Problem("ignored", self.outcome.source, message)
+        return Problem("ignored", self.found.whole.folder, message)
 
     def require_no_fault(self) -> None:
         """Refuse to start a target if the dataset has a fault, or an earlier command has failed."""
@@ -165,10 +171,11 @@ class Build:
         """Report the warnings and denied problems that are not silenced, and return them."""
         given = self.silence.rest(warnings)
         self.outcome.warnings += given
+        self.has_warned |= bool(given)
         return given
 
     def warn_or_fail(self, warnings: Iterable[Problem]) -> None:
-        if any(self.outcome.strict or is_error(warning) for warning in self.warn(warnings)):
+        if any(self.strict or is_error(warning) for warning in self.warn(warnings)):
             raise Refused()
 
     def show(self, doing: str, done: int, total: int, failed: int = 0) -> None:
@@ -198,10 +205,10 @@ def once(step: Callable[[Build], T]) -> Callable[[Build], T]:
 
 
 def make_builds(
-    dodo: str, datasets: Sequence[Dataset], given: dict[str, str], state: State
+    dodo: str, datasets: Sequence[Dataset], typed: CommandLine, state: State
 ) -> list[Build]:
-    """Make a build for each dataset. `given` has the variables of the command line."""
-    run = Run(dodo, read_variables(given, dodo, len(datasets)), state)
+    """Make a build for each dataset."""
+    run = Run(dodo, typed, read_variables(typed.variables, dodo, len(datasets)), state)
     every = [Build(run, dataset, datasets) for dataset in datasets]
     builds = list({build.name: build for build in every}.values())
     run.labels = [build.label for build in builds]

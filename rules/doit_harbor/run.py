@@ -29,9 +29,20 @@ class State(NamedTuple):
     """Our own file holds the verdicts, whichever backend doit uses."""
 
 
+class CommandLine(NamedTuple):
+    """What was typed, as doit has parsed it."""
+
+    command: str
+    """doit's own command, such as "run" or "list"."""
+    words: list[str]
+    """The words after that command's flags, without the variables."""
+    variables: dict[str, str]
+    text: str
+
+
 class Run:
-    def __init__(self, dodo: str, variables: Variables, state: State) -> None:
-        self.dodo, self.variables = dodo, variables
+    def __init__(self, dodo: str, typed: CommandLine, variables: Variables, state: State) -> None:
+        self.dodo, self.typed, self.variables = dodo, typed, variables
         self.store, self._state_file = state
         self.workdir: str = doit.get_initial_workdir() or os.getcwd()
         """doit was started in this folder."""
@@ -94,9 +105,9 @@ class Run:
             elif name and name.startswith(f"{command}:"):
                 self.verdicts(command).forget(name)
 
-    def known_checks(self) -> dict[str, Any]:
-        """Return the findings of each check that has passed. `doit -a` trusts no earlier run's."""
-        if self.forced:
+    def known_checks(self, afresh: bool) -> dict[str, Any]:
+        """Return the findings of each check that has passed, and with `afresh` only this run's."""
+        if afresh:
             self.once("distrust", self.verdicts("check").distrust_all)
         return self.verdicts("check").findings()
 

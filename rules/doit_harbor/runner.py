@@ -11,6 +11,7 @@ three. Our own pool already uses every core. In a run, doit calls:
 
 import inspect
 import os
+import shlex
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -28,7 +29,7 @@ from doit_harbor_state import state_file
 from harbor_publisher.base.processes import cores
 
 from .cache.records import is_ignored
-from .run import State
+from .run import CommandLine, State
 from .signals import stopping_cleanly
 
 
@@ -158,9 +159,15 @@ def save_state() -> None:
     Globals.dep_manager.close()
 
 
-def variables() -> dict[str, str]:
-    """Return them all, to find a mistyped one: `get_var` gives only those that are asked for."""
-    return dict(doit_cmd._CMDLINE_VARS or {})
+def command_line() -> CommandLine:
+    """Return what doit tells no task creator. `get_var` would not reveal a mistyped variable."""
+    running = _locals_of(DoitCmdBase.execute.__code__)
+    return CommandLine(
+        "run" if running["self"].execute_tasks else running["self"].get_name(),
+        running["args"],
+        dict(doit_cmd._CMDLINE_VARS or {}),
+        shlex.join(["doit", *sys.argv[1:]]),
+    )
 
 
 def dodo_file() -> str:

@@ -1,8 +1,6 @@
 """To stage a dataset is to lock its output, and build each task whose record does not hold."""
 
 import os
-import shlex
-import sys
 from collections.abc import Generator, Iterator
 from itertools import chain
 from typing import Any
@@ -27,8 +25,7 @@ def open_stage(build: Build) -> "Stage":
     build.require_no_fault()
     require_lint(build)
     build.found, build.after_has_run = build.find_again(), True
-    command_line = shlex.join(["doit", *sys.argv[1:]])
-    if pipeline.hold_output(build.found.whole, build.options, run.held, command_line):
+    if pipeline.hold_output(build.found.whole, build.options, run.held, run.typed.text):
         build.found = build.find()  # It had to wait for another run.
         run.read_state_again()
     part = build.found.part
@@ -73,7 +70,7 @@ def _find_task(build: Build, task_id: str) -> TaskSource | None:
     if task := source.tasks.get(task_id):
         return task
     raise_any(source.problems_of(task_id))
-    if build.target("stage", task_id) in sys.argv:
+    if build.target("stage", task_id) in build.run.typed.words:
         hint = "`doit list --all stage` shows the targets"
         raise refused("no-tasks", source.folder, f"there is no task {task_id}", help=hint)
     return None
@@ -85,14 +82,14 @@ class Stage:
     def __init__(self, build: Build) -> None:
         self._build, self._source = build, build.found.part
         self.freshness = build.look_anew(build.found.whole, build.will_release)
-        # A house rule may read files that no key covers, so a release trusts no earlier pass.
-        self._rules_afresh = build.is_asked("release") and bool(build.options.checks)
-        self.freshness.checkers.rules_afresh = self._rules_afresh
+        self._afresh = build.run.forced or bool(build.is_asked("release") and build.options.checks)
+        """Whether no earlier result is trusted. A house rule may read files that no key covers."""
         self.validation = pipeline.Validation(build.found.whole, build.options, build.run.held)
         self.tasks: dict[str, BuiltTask] = {}
         """These tasks have passed their own checks."""
         self.signatures: dict[str, Signature] = {}
         """Each one's built folder had this signature when it passed."""
+        self._failed: set[str] = set()
         self._fresh: dict[str, bool] = {}
         self._results = self._build_stale()
         build.run.held.callback(self._results.close)
@@ -104,8 +101,7 @@ class Stage:
             task, record = self._source.tasks.get(task_id), self._build.recall(task_id)
             # `check_dataset` waits for the TaskData model, which meanwhile runs beside these stats.
             must_validate = self.validation.needed and not self._build.will_check
-            must_build = must_validate or self._build.run.forced or self._rules_afresh
-            if task and record and not must_build:
+            if task and record and not (must_validate or self._afresh):
                 folder = self._build.output.newest_build(task_id)
                 if not self.freshness.why(task, record, folder):
                     self._fresh[task_id] = self._keep(task, record, self._earlier_change(task))
@@ -122,7 +118,7 @@ class Stage:
             pass
 
     def _is_done(self, task_id: str) -> bool:
-        return task_id in self.tasks or task_id in self._build.outcome.failed_tasks
+        return task_id in self.tasks or task_id in self._failed
 
     def _build_stale(self) -> Generator[TaskSource]:
         """Yield each stale task when its result has been taken in."""
@@ -130,12 +126,12 @@ class Stage:
         if (first := next(stale, None)) is None:
             return
         run.harbor()  # The workers are forked after this, so that they need not import it.
-        self.freshness.checkers.known = run.known_checks()
+        self.freshness.checkers.known = run.known_checks(self._afresh)
         for task, result in workers.build_all(self.freshness, chain([first], stale), run.workers):
             if isinstance(result, Refused):
                 self._fail(task, result.problems)
-                if self._rules_afresh:
-                    self._distrust_earlier_passes(task)
+                if self._afresh:  # A later run must not pass it on its old record.
+                    run.store.remove(self._build.target("stage", task.id))
             else:
                 self._receive(task, result)
             yield task
@@ -153,18 +149,8 @@ class Stage:
                 self._fail(task, [build.ignored(build.target("stage", task_id))])
             elif problems := self.validation.problems(task_id):
                 self._fail(task, problems)
-            elif build.run.forced:
-                # If the task fails now, a later run must not pass it on its old record.
-                build.run.store.remove(build.target("stage", task_id))
+            elif self._afresh or not self._renew(task):
                 yield task
-            elif self._rules_afresh or not self._renew(task):
-                yield task
-
-    def _distrust_earlier_passes(self, task: TaskSource) -> None:
-        """What has failed in a release must not pass the next publish on an older result."""
-        run = self._build.run
-        run.store.remove(self._build.target("stage", task.id))
-        run.once("distrust", run.verdicts("check").distrust_all)
 
     def _renew(self, task: TaskSource) -> bool:
         """Keep a task in which only the times of folders have changed. Returns whether it was."""
@@ -185,7 +171,9 @@ class Stage:
             is_as_before = before.tools == record.tools and same_content
         save_record(build.run.store, build.target("stage", task.id), record)
         change = built.change and blaming_row(built.change, task, before)
-        if self._keep(task, record, change) and (built.written or not is_as_before):
+        if self._keep(task, record, change) and (
+            built.written or build.run.forced or not is_as_before
+        ):
             build.outcome.built.add(task.id)
 
     def _keep(self, task: TaskSource, record: Record, change: Change | None) -> bool:
@@ -202,6 +190,7 @@ class Stage:
         return True
 
     def _fail(self, task: TaskSource, problems: list[Problem]) -> None:
+        self._failed.add(task.id)
         self._build.outcome.problems += problems
         self._build.outcome.fail(task.id)
         self._show_progress()
@@ -216,6 +205,5 @@ class Stage:
         return Change("add", task.id, "it is not in the output", *task.place)
 
     def _show_progress(self) -> None:
-        outcome = self._build.outcome
-        failed = len(outcome.failed_tasks)
-        self._build.show("building", len(outcome.passed) + failed, outcome.tasks, failed)
+        failed = len(self._failed)
+        self._build.show("building", len(self.tasks) + failed, len(self._source.tasks), failed)

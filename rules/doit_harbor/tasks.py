@@ -2,7 +2,9 @@
 
     the user's `after` tasks -> stage:<dataset>/<id>, one for each task -> <command>:<dataset>
 
-doit decides which stage targets are stale. Each command is a plain function in `commands/`.
+doit's graph gives the names and the order, but `stage.py` schedules the work. The first `uptodate`
+of a dataset takes its lock. The first stale target starts every build in our pool, and each target
+then only waits for its own. Each command is a plain function in `commands/`.
 """
 
 import inspect
@@ -33,11 +35,12 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[TaskDict]]:
     hide_interrupt_traceback()
 
     def task_publish() -> Iterator[TaskDict]:
-        builds = make_builds(dodo, datasets, runner.variables(), runner.state())
+        typed = runner.command_line()
+        builds = make_builds(dodo, datasets, typed, runner.state())
         commands = available_commands()
         hooks = RunHooks(builds, commands)
         runner.install_runner(hooks)
-        if usage.command_line()[0] in ("forget", "clean"):
+        if typed.command in ("forget", "clean"):
             runner.on_forget(builds[0].run.forget)
 
         def optional_tasks(taken: set[str]) -> Iterator[TaskDict]:
@@ -72,7 +75,9 @@ def stage_task(build: Build, task_id: str) -> TaskDict:
         "task_dep": build.after,
         "uptodate": [_UpToDate(partial(stage.why_stale, build, task_id))],
         "actions": [(_run_stage, [build, task_id])],
-        "meta": _meta(build.target("stage", task_id), partial(stage.describe, build, task_id)),
+        "meta": _meta(
+            build, build.target("stage", task_id), partial(stage.describe, build, task_id)
+        ),
         "io": {"capture": False},
     }
 
@@ -89,7 +94,7 @@ def command_task(command: Command, build: Build) -> TaskDict:
         "uptodate": [_UpToDate(partial(command.why, build))],
         "actions": [(_run_command, [command, build])],
         "clean": [partial(_clean, command, build)] if command.clean else [],
-        "meta": _meta(build.target(command.name), partial(command.describe, build)),
+        "meta": _meta(build, build.target(command.name), partial(command.describe, build)),
         "io": {"capture": False},
     }
 
@@ -132,9 +137,9 @@ def _clean(command: Command, build: Build, outstream: TextIO, dryrun: bool) -> N
         raise InvalidCommand("\n".join([f"{name} was not cleaned", *lines])) from None
 
 
-def _meta(name: str, describe: Callable[[], TaskDict | None]) -> TaskDict | None:
+def _meta(build: Build, name: str, describe: Callable[[], TaskDict | None]) -> TaskDict | None:
     """`doit info` prints a task's `meta`, which is too costly to work out for every target."""
-    if name == usage.info_target():
+    if build.run.typed.command == "info" and name in build.run.typed.words:
         with collecting([]):
             return describe()
     return None

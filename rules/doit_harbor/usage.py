@@ -1,10 +1,8 @@
 """This gives help for the command line, and says what is wrong with it."""
 
-import getopt
 import os
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
 
 from doit.exceptions import InvalidCommand
 
@@ -17,28 +15,6 @@ from .commands import COMMANDS, Command
 from .run import Run
 from .variables import OF_EVERY_COMMAND, OF_SOME_COMMANDS, VARIABLES, wrong_variables
 
-_DOITS_COMMANDS = ("clean", "forget", "help", "ignore", "info", "list", "reset-dep", "run")
-
-
-def command_line() -> tuple[str, list[str]]:
-    """Return doit's own command and the words after it, which doit tells no task creator."""
-    return _split(tuple(sys.argv[1:]))
-
-
-@cache
-def _split(arguments: tuple[str, ...]) -> tuple[str, list[str]]:
-    try:
-        _, words = getopt.getopt(list(arguments), "f:d:k", ["file=", "dir=", "seek-file"])
-    except getopt.GetoptError:  # Then doit takes the options for those of `run`.
-        words = list(arguments)
-    words = [word for word in words if word.startswith("-") or "=" not in word]
-    return (words[0], words[1:]) if words and words[0] in _DOITS_COMMANDS else ("run", words)
-
-
-def info_target() -> str | None:
-    command, words = command_line()
-    return words[-1] if command == "info" and words else None
-
 
 def check_command_line(
     builds: list[Build], is_ours: Callable[[str], bool], taken: set[str]
@@ -48,7 +24,7 @@ def check_command_line(
     `taken` has the names of the tasks and targets that doit knows.
     """
     run = builds[0].run
-    doits_command, words = command_line()
+    doits_command, words = run.typed.command, run.typed.words
     faults = list(wrong_variables(run.variables, run.dodo, len(builds)))
     for build in builds:
         build.faults += faults

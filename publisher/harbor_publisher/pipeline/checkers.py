@@ -33,8 +33,6 @@ class Checkers:
         self.installed = installed
         self.known: dict[str, Any] = {}
         """This has the findings of each check that passed. A failure is never remembered."""
-        self.rules_afresh = False
-        """If this is set, the house rules run even for content that has passed them."""
         self.silence = Silence()
         """A task with a private file that this does not allow is never written."""
         self._rules = [HouseRule(command, options) for command in options.checks]
@@ -51,7 +49,7 @@ class Checkers:
     def may_write(self, task: TaskSource, content: Callable[[], Content]) -> bool:
         """Tell whether a house rule will run, which must never get the published folder."""
         needed = self._rules_keys(task, content()) if self._rules else []
-        return any(self.rules_afresh or key not in self.known for key in needed)
+        return any(key not in self.known for key in needed)
 
     def check(
         self, task: TaskSource, plan: Plan, content: Content, folder: str
@@ -73,8 +71,6 @@ class Checkers:
                 ask(key, partial(lint.lint, plan, folder, self._lint))
         for rule, key in zip(self._rules, self._rules_keys(task, content), strict=True):
             if not any(problem.code == "check-wrote" for problem in problems):
-                if self.rules_afresh:
-                    self.known.pop(key, None)
                 with collecting(problems):
                     ask(key, partial(rule.require, plan, content, folder, task.folder))
         raise_any(problems)

@@ -64,7 +64,7 @@ def check_dataset(build: Build) -> CheckedDataset:
         outcome.manifest_note, outcome.root_files = root.note, set(root.entries)
         clashes = [*namesakes(build), *name_clashes(build, source, summaries)]
         build.warn_or_fail([*root.warnings, *clashes, *unused_bases(build, summaries)])
-    if outcome.strict and outcome.warnings:
+    if build.strict and build.has_warned:
         raise Refused()
 
     def is_intact(id: str) -> bool:

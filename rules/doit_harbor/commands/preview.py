@@ -24,7 +24,7 @@ def preview(build: Build) -> None:
     validation = pipeline.Validation(found.whole, build.options, run.held)
     reader = pipeline.open_reader(found.whole, build.options, build.generated)
     checkers = pipeline.Checkers(found.whole, build.options, run.installed)
-    checkers.known = run.known_checks()
+    checkers.known = run.known_checks(afresh=run.forced)
     problems, warnings = list(found.part.problems), []
     for task in found.part.tasks.values():
         faults: list[Problem] = []

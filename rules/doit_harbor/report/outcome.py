@@ -1,4 +1,4 @@
-"""An outcome is what came of one dataset in one run, as a plain value."""
+"""What came of one dataset in one run. The build writes it, and the report reads it."""
 
 from collections import Counter
 from dataclasses import dataclass, field
