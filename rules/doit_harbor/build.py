@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatch
 from functools import cached_property, wraps
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -81,9 +82,14 @@ class Build:
 
     @cached_property
     def task_ids(self) -> list[str]:
-        """List the tasks that get a stage target, even those that were refused when found."""
-        source = self.found.part
-        ids = [*source.tasks, *(problem.task for problem in source.problems)]
+        """List the tasks that get a stage target, even those that were refused when found.
+
+        A target for each row would take a third of a run's time and memory, so a run has only
+        those of `named_rows`.
+        """
+        source, is_run = self.found.part, self.run.typed.command == "run"
+        ids = [id for id, task in source.tasks.items() if not (is_run and task.row)]
+        ids += [problem.task for problem in source.problems]
         if self.declared.after:  # A task that is named on the command line may yet be made.
             prefix = f"{self.target('stage')}/"
             named = (
@@ -93,6 +99,16 @@ class Build:
             )
             ids += [task_id for task_id in named if task_id == _escape(task_id)]
         return list(dict.fromkeys(filter(None, ids)))
+
+    def named_rows(self, names: Collection[str]) -> Iterator[str]:
+        """Yield each row outside `task_ids` whose target fits one of these names or patterns."""
+        prefix, others = f"{self.target('stage')}/", set(self.task_ids)
+        patterns = [name for name in names if "*" in name]
+        if patterns or any(name.startswith(prefix) for name in names):
+            for id in (id for id in self.found.part.tasks if id not in others):
+                target = self.target("stage", id)
+                if target in names or any(fnmatch(target, pattern) for pattern in patterns):
+                    yield id
 
     @cached_property
     def stage_targets(self) -> list[str]:

@@ -36,6 +36,8 @@ class CommandLine(NamedTuple):
     """doit's own command, such as "run" or "list"."""
     words: list[str]
     """The words after that command's flags, without the variables."""
+    selected: list[str]
+    """Those words, or else the `default_tasks`."""
     variables: dict[str, str]
     text: str
 

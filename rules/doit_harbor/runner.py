@@ -165,6 +165,7 @@ def command_line() -> CommandLine:
     return CommandLine(
         "run" if running["self"].execute_tasks else running["self"].get_name(),
         running["args"],
+        list(running["self"].sel_tasks or ()),
         dict(doit_cmd._CMDLINE_VARS or {}),
         shlex.join(["doit", *sys.argv[1:]]),
     )
@@ -181,10 +182,11 @@ def dodo_file() -> str:
     return os.path.abspath("dodo.py")
 
 
-def create_last(creator: Callable[[set[str]], Iterable[Any]]) -> None:
-    """Have doit call `creator` after every other, with the task names and targets that are taken.
+def create_last(creator: Callable[[set[str], set[str]], Iterable[Any]]) -> None:
+    """Have doit call `creator` after every other, since it tells no creator of the others' tasks.
 
-    doit refuses a name that is used twice, and tells no creator of the others' tasks.
+    `creator` gets the task names and targets that are taken, which doit refuses a second time, and
+    the names and patterns that those tasks depend on.
     """
     loading = _locals_of(load_tasks.__code__)
     tasks, hooks = loading["task_list"], installed_hooks()
@@ -194,7 +196,9 @@ def create_last(creator: Callable[[set[str]], Iterable[Any]]) -> None:
             # doit's own `clean` prints the action's repr, and exits with 0 if the action fails.
             if hooks and task.clean_actions and hooks.owns(task.name):
                 task.clean = task.clean_actions[0].py_callable
-        yield from creator({name for task in tasks for name in (task.name, *task.targets)})
+        taken = {name for task in tasks for name in (task.name, *task.targets)}
+        needs = ((*t.task_dep, *t.wild_dep, *t.calc_dep, *t.setup_tasks) for t in tasks)
+        yield from creator(taken, set().union(*needs))
 
     loading["funcs"].append(("_harbor", last, 0))
 

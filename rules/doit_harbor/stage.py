@@ -113,7 +113,7 @@ class Stage:
             pass
 
     def finish(self) -> None:
-        """Build what has no stage target, because it was made after dodo.py was loaded."""
+        """Build what has no stage target: rows, and what was made after dodo.py was loaded."""
         for _ in self._results:
             pass
 
@@ -143,10 +143,12 @@ class Stage:
         needed = tasks if needs_all else [id for id in build.asked_tasks if id in tasks]
         for task_id in needed:
             task = tasks[task_id]
-            if self.is_fresh(task_id) or self._is_done(task_id):
+            if self._is_done(task_id):
                 continue
             if is_ignored(build.run.store, build.target("stage", task_id)):
                 self._fail(task, [build.ignored(build.target("stage", task_id))])
+            elif self.is_fresh(task_id) or self._is_done(task_id):
+                continue
             elif problems := self.validation.problems(task_id):
                 self._fail(task, problems)
             elif self._afresh or not self._renew(task):

@@ -1,10 +1,12 @@
 """This is the rule set, as doit task dicts. Start reading here.
 
-    the user's `after` tasks -> stage:<dataset>/<id>, one for each task -> <command>:<dataset>
+    the user's `after` tasks -> stage:<dataset>/<id> -> <command>:<dataset>
 
 doit's graph gives the names and the order, but `stage.py` schedules the work. The first `uptodate`
 of a dataset takes its lock. The first stale target starts every build in our pool, and each target
-then only waits for its own. Each command is a plain function in `commands/`.
+then only waits for its own. A command builds what has no target.
+
+Each command is a plain function in `commands/`.
 """
 
 import inspect
@@ -43,11 +45,17 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[TaskDict]]:
         if typed.command in ("forget", "clean"):
             runner.on_forget(builds[0].run.forget)
 
-        def optional_tasks(taken: set[str]) -> Iterator[TaskDict]:
+        def last_tasks(taken: set[str], needed: set[str]) -> Iterator[TaskDict]:
             """doit calls this last, when the user's tasks are known and their code is loaded."""
             for command in commands:
                 if command.optional and command.name not in taken:
                     yield from command_tasks(command, builds, hooks)
+            for build in builds:
+                for task_id in build.named_rows({*typed.selected, *needed} - taken):
+                    task = hooks.register(stage_task(build, task_id), build, task_id)
+                    # As a subtask, it would bring a second group named `stage`.
+                    task["basename"] = f"stage:{task.pop('name')}"
+                    yield task
             usage.check_command_line(builds, hooks.owns, taken)
 
         for command in commands:
@@ -56,7 +64,7 @@ def harbor_rules(*datasets: Dataset) -> Callable[[], Iterator[TaskDict]]:
         for build in builds:
             for task_id in build.task_ids:
                 yield hooks.register(stage_task(build, task_id), build, task_id)
-        runner.create_last(optional_tasks)
+        runner.create_last(last_tasks)
 
     return task_publish
 

@@ -10,7 +10,7 @@ from doit import cmd_run, runner
 from doit_harbor.commands import COMMANDS
 from doit_harbor.runner import _Runner
 from repo import before_commit, finish, in_workers
-from support import task, write
+from support import rows, task, template, write
 from zygote import DOIT, fork
 
 UPLOAD = """
@@ -77,6 +77,40 @@ def test_doit_has_only_the_targets_that_a_user_can_name(repo):
     listed = repo.ok("list", "--all", "--private", "--quiet").out.split()
     commands = [command.name for command in COMMANDS]
     assert {*listed} == {"stage:src/a", *commands, *(f"{name}:src" for name in commands)}
+
+
+@pytest.mark.parametrize(
+    ("typed", "own", "targets"),
+    [
+        ("check", "", "a"),
+        ("stage:src/r1", "", "r1"),
+        ("stage:src/r*", "", "r1 r2 r%3D3"),
+        ("", "DOIT_CONFIG = {'default_tasks': ['stage:src/r%3D3']}", "r%3D3"),
+        ("mine", "task_mine = lambda: {'actions': None, 'task_dep': ['stage:src/r2']}", "r2"),
+        ("mine", "task_mine = lambda: {'actions': None, 'task_dep': ['*/r2']}", "r2"),
+        ("mine", "task_mine = lambda: {'actions': None, 'setup': ['check']}", "a"),
+    ],
+)
+def test_a_run_gives_a_row_its_target_only_when_it_is_named(repo, typed, own, targets):
+    repo.declare(more=own)
+    repo.add(
+        {"a": task(), "t": template({"tasks.jsonl": rows("r1", "r2", "r=3"), "task.toml": ""})}
+    )
+    lines = repo.ok("-r", "console", *typed.split()).out.splitlines()
+    assert [line.partition("/")[2] for line in lines if "stage:src/" in line] == targets.split()
+    staged = {path.name.replace("=", "%3D") for path in repo.path.glob(".out.publish/stage/*")}
+    assert staged == ({"a", "r1", "r2", "r%3D3"} if targets == "a" else {*targets.split()})
+
+
+def test_doits_own_commands_know_every_row(repo):
+    repo.add(template())
+    repo.ok()
+    assert "stage:src/r2" in repo.ok("list", "--all").out.split()
+    assert "up-to-date" in repo.ok("info", "stage:src/r2").out
+    repo.ok("ignore", "stage:src/r1")
+    assert repo.fails().codes == ["ignored"]
+    repo.ok("forget", "stage")
+    assert repo.built() == ["r1", "r2"]
 
 
 WHERE = """import os, threading
