@@ -396,6 +396,7 @@ def test_gits_refusal_of_a_repository_is_shown_in_its_words(main):
     said = main.fails("diff", "against=main", env=env).err
     assert "safe.directory" in said
     assert "git revision" not in said
+    assert 'silence={"git-failed": ["*"]}' in said
 
 
 def test_a_revision_with_a_fixture_or_a_denied_problem_can_be_compared(main):

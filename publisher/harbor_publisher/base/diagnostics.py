@@ -47,6 +47,8 @@ def is_error(problem: Problem) -> bool:
 def _help(problems: list[Problem]) -> str:
     code = problems[0].code
     text = problems[0].help or ERRORS.get(code) or SILENCEABLE[code]
+    if code == "git-failed":  # The fault is the repository's, whichever tasks have met it.
+        return f'{text}; to go on without git, set silence={{"{code}": ["*"]}}'
     return f"{text}; if it is intended, set {setting_for(problems)}" if code in DENIED else text
 
 

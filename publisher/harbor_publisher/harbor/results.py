@@ -8,22 +8,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.problems import Problem
-from ..base.processes import last_lines, tail
+from ..base.processes import ending, last_lines, tail
 from ..base.reading import lookup
 from ..model.layout import step_prefix
 
 _NO_REWARD = {
     "RewardFileNotFoundError": "it wrote no reward file",
     "RewardFileEmptyError": "its reward file is empty",
-    "VerifierOutputParseError": "its reward file cannot be read",
+    "VerifierOutputParseError": "Harbor refuses its reward file",
     "VerifierTimeoutError": "it timed out",
 }
 # Harbor goes on to the verifier after these, so the reward decides.
 _AGENTS_OWN = ("AgentTimeoutError", "NonZeroAgentExitCodeError")
 NEVER_RETRIED = frozenset([*_NO_REWARD, "AgentTimeoutError"])
 _HINTS = {
+    "VerifierOutputParseError": "write one number to reward.txt, or an object with nothing but"
+    " numbers to reward.json",
+    "VerifierTimeoutError": "raise [verifier].timeout_sec, or make the verifier quicker",
+    "AgentTimeoutError": "raise [agent].timeout_sec, or make the script quicker",
     "EnvironmentStartTimeoutError": "raise [environment].build_timeout_sec, or make the image"
-    " quicker to build"
+    " quicker to build",
 }
 _BLANK = "[REDACTED]"
 _BLANKED = Problem(
@@ -58,7 +62,10 @@ class TrialResult(NamedTuple):
         """Yield each error's step, type and message. The trial does not repeat a step's error."""
         for part in (*(self.data.get("step_results") or []), self.data):
             if error := part.get("exception_info"):
-                yield part.get("step_name", ""), error["exception_type"], error["exception_message"]
+                kind, message = error["exception_type"], error["exception_message"]
+                if kind == "ValidationError" and "for VerifierResult" in message:
+                    kind = "VerifierOutputParseError"  # reward.json is not an object.
+                yield part.get("step_name", ""), kind, message
 
     def faults(self, who: str, solved: Path | None) -> Iterator[Problem]:
         """Yield the errors that leave the trial without a reward that means anything.
@@ -90,8 +97,14 @@ class TrialResult(NamedTuple):
                 yield step, f"ended with status {status:.10}"
 
     def with_logs(self, problem: Problem, step: str, agents: bool = False) -> Problem:
-        """Add the end of the verifier's log to a problem, and that of the agent's if asked."""
+        """Add Harbor's errors and the end of the verifier's log, and the agent's if asked."""
         lines = problem.detail.splitlines()
+        for _, kind, message in self.errors():
+            # The paths in the message are gone once the trial's folder is moved to be kept.
+            message = re.sub(rf"/\S*/{re.escape(self.folder.name)}/", "", message)
+            lines += f"{kind}: {ending(message, 6)}".splitlines()
+            if agents or kind not in _AGENTS_OWN:
+                problem = problem._replace(help=_HINTS.get(kind, problem.help))
         for log in ["agent/oracle.txt"] * agents + ["verifier/test-stdout.txt"]:
             name = _in_step(step, log)
             if last := last_lines(tail(self.folder / name)):

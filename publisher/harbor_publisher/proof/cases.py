@@ -95,7 +95,9 @@ def check_reward(
     if reward is None:
         return Problem("no-reward", "", f"the verifier gave no reward to {who}")
     if case.role == "oracle" and reward < passing:
-        return Problem("oracle-failed", "", f"{who} scored {reward:g}, below {passing:g}")
+        hint = f"fix the solution or the verifier; if that reward passes, set Trials({reward=})"
+        message = f"{who} scored {reward:g}, below {passing:g}"
+        return Problem("oracle-failed", "", message, help=hint if reward > 0 else "")
     if case.role != "oracle" and reward >= passing:
         message = f"{who} scored {reward:g}, which is a passing reward"
         return Problem(f"{case.kind}-passed", "", message)

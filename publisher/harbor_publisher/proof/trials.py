@@ -265,7 +265,8 @@ class Trials:
         key, passing = self._options.reward_key, self._options.reward
         scores = {step: reward_in(rewards, key) or 0 for step, rewards in trial.steps().items()}
         step = next((step for step, score in scores.items() if score < passing), "")
-        return trial.with_logs(problem._replace(help=self._oracle_help(case)), step, agents=True)
+        problem = problem._replace(help=self._oracle_help(case) or problem.help)
+        return trial.with_logs(problem, step, agents=True)
 
     def _oracle_help(self, case: Case) -> str:
         with collecting([]):
@@ -284,10 +285,7 @@ def _faults(case: Case, who: str, trial: TrialResult, checked: Checked) -> Itera
     if case.role == "oracle" and graded < steps:  # Harbor averages only the graded steps.
         step = trial.last_step()
         message = f"the oracle was graded in {graded} of {steps} steps: it stopped in {step}"
-        errors = "\n".join(f"{kind}: {message}" for _, kind, message in trial.errors())
-        yield trial.with_logs(
-            Problem("oracle-failed", "", message, detail=errors), step, agents=True
-        )
+        yield trial.with_logs(Problem("oracle-failed", "", message), step, agents=True)
 
 
 def _unplayed(who: str, trial: TrialResult) -> Problem | None:
