@@ -8,6 +8,7 @@ import compileall
 import os
 import random
 import shutil
+import signal
 import tempfile
 import tomllib
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 from harbor_publisher.base.filesystem import remove
 from quick_trials import INSTALL, RULE, SCRATCHING, TRIALS, judged
-from repo import Repo
+from repo import Repo, finish, wait_for
 from support import (
     FOLDER,
     MANIFEST,
@@ -122,6 +123,19 @@ def stricter(path, load=module.Task):
 module.Task = stricter
 sys.path.insert(0, TOP + "/harbor")""",
 }
+# It writes a task into src/made for each word of adapted.txt. MIDWAY is code to run after each.
+ADAPTER = f"""
+import os, pathlib, shutil, time
+def adapt():
+    shutil.rmtree("src/made", ignore_errors=True)
+    for id in open("adapted.txt").read().split():
+        for name, text in {task(name="org/ID")!r}.items():
+            path = pathlib.Path("src/made", id, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text.replace("ID", id))
+        exec(os.environ.get("MIDWAY", ""))
+task_adapt = lambda: dict(actions=[adapt], file_dep=["adapted.txt"], targets=["src/made"])
+"""
 USE_COPY = """
 sys.path.insert(0, %r)
 for name in [*sys.modules]:
@@ -185,6 +199,10 @@ def agree(what, incremental, clean):
 
 def folder_of(whole, name):
     return {path: item for path, item in (whole or {}).items() if path.split("/")[0] == name}
+
+
+def without(top, whole):
+    return {path: item for path, item in whole.items() if path.split("/")[0] != top}
 
 
 def edited(data):
@@ -284,7 +302,7 @@ class Builds:
             assert built <= differing | unproven | self.unpublished
             assert built >= unproven & self.passed_under.keys()
         if publishes:
-            self.good, self.good_settings = tree(self.repo.src), self.settings
+            self.good, self.good_settings = without("made", tree(self.repo.src)), self.settings
             self.good_context, self.good_variables = context, self.variables
             self.good_gitignore = self.gitignore
         self.passed_under |= dict.fromkeys(built, context)
@@ -312,14 +330,20 @@ class Builds:
         """Run the real code with no state and no output. Return the run, its folders and lock."""
         given = {path.name: tree(path) for path in self.repo.path.glob("[!._]*")}
         given.pop("out", None)
+        given["src"] = without("made", given["src"])
         files = sorted((name, sorted(found.items())) for name, found in given.items())
         git = self.gitignore, self.tracked
         key = hash(repr([command, self.harbor, self.tool, self.variables, files, self.locks, git]))
         if key not in _CLEAN:
             top = self.top / "clean"
             top.mkdir()
-            lock = self.lock()
+            lock, made = self.lock(), self.repo.src / "made"
+            if made.exists():  # The clean run's adapter must not mend it for the other run.
+                made.rename(top / "made")
             ran = self.doit("--db-file", f"{top}/db", "-n", "0", command, f"output={top}/out")
+            remove(str(made))
+            if (top / "made").exists():
+                (top / "made").rename(made)
             _CLEAN[key] = ran, tree(top / "out") or tree(top / ".out.publish/stage"), self.lock()
             remove(str(top))
             if self.lock() != lock:
@@ -327,14 +351,16 @@ class Builds:
                 write(self.repo.path, {"harbor.lock": lock})
         return _CLEAN[key]
 
-    def doit(self, *args, mutant=None):
+    def setup(self, mutant):
         setup = f"import sys; TOP = {str(self.top)!r}\n"
         if mutant or self.tool != "old":
             setup += USE_COPY % str(self.copy_of_tool(mutant))
-        setup += INSTALL + HARBORS[self.harbor]
+        return setup + INSTALL + HARBORS[self.harbor]
+
+    def doit(self, *args, mutant=None):
         log = self.top / "judged"
         env = self.variables | {"JUDGED": str(log)}
-        result = self.repo.doit(*args, "format=json", before=setup, env=env)
+        result = self.repo.doit(*args, "format=json", before=self.setup(mutant), env=env)
         seen = {(checker, digest) for checker, _, digest in judged(log)}
         return Ran(result.status == 0, result.dataset, seen)
 
@@ -354,11 +380,14 @@ class Builds:
 
     def declare(self, settings):
         self.settings = settings
-        self.repo.declare(", ".join(f"{name}={value}" for name, value in settings.items()))
+        adapter = ADAPTER * (self.repo.path / "adapted.txt").exists()
+        given = settings | {"after": ["adapt"] * bool(adapter)}
+        self.repo.declare(", ".join(f"{name}={value}" for name, value in given.items()), adapter)
 
     def tasks(self):
         found = (config.parent for config in self.repo.src.rglob("task.toml"))
-        return sorted(str(f.relative_to(self.repo.path)) for f in found if f.name != "base")
+        own = (folder for folder in found if folder.name != "base" and folder.parent.name != "made")
+        return sorted(str(folder.relative_to(self.repo.path)) for folder in own)
 
     def paths(self, kind, tops=None):
         """List the paths below `tops`, or else in the source's tasks, relative to the repo."""
@@ -409,7 +438,7 @@ class Builds:
         self.variables = self.good_variables
         if self.gitignore != self.good_gitignore:
             self.set_gitignore(self.good_gitignore or "")
-        for path, item in tree(self.repo.src).items():
+        for path, item in without("made", tree(self.repo.src)).items():
             if self.good.get(path) != item and os.path.lexists(self.repo.src / path):
                 remove(str(self.repo.src / path))
         for path, (mode, data) in sorted(self.good.items()):
@@ -512,6 +541,33 @@ class Builds:
             self.unpublished.add("a")
         if what == ".doit.db.harbor":
             self.passed_under = {}
+
+    @change(2, ["m1 m2", "m2 m3"])
+    def set_adapter(self, ids):
+        write(self.repo.path, {"adapted.txt": ids})
+        self.declare(self.settings)
+
+    def stops(self):
+        return ["SIGINT", "SIGTERM", "SIGKILL"] * (self.repo.path / "adapted.txt").exists()
+
+    @change(4, stops)
+    def stop_adapter(self, name):
+        number = getattr(signal, name)
+        env = {"MIDWAY": f"os.kill(os.getpid(), {number:d})"}
+        stopped = self.repo.doit("-a", "adapt", before=self.setup(self.mutant), env=env)
+        assert stopped.status == -number
+
+    @change(3, lambda self: ["publish"] * bool(self.stops()))
+    def run_beside_adapter(self, command):
+        """Start the command while the adapter of another run is half way."""
+        self.from_nothing(command)
+        midway = self.top / "midway"
+        env = {"MIDWAY": f"open({str(midway)!r}, 'w').close(); time.sleep(0.3)"}
+        other = self.repo.start("-a", "adapt", env=env)
+        wait_for(midway.exists)
+        self.run(command)
+        assert finish(other).status == 0
+        midway.unlink()
 
     @change(3, ["here", "elsewhere"])
     def release(self, where):

@@ -14,7 +14,7 @@ from .build import Build
 from .commands import IN_A_RUN_OF_ALL, Command
 from .report.streams import take_streams
 from .report.write import write_report
-from .runner import Graph, save_state
+from .runner import Graph, close_state, save_state
 
 
 class _Target(NamedTuple):
@@ -32,6 +32,7 @@ class RunHooks:
         # A run makes many objects that live to its end, so frequent collections find nothing.
         gc.set_threshold(50_000)
         self._builds, self._run = builds, builds[0].run
+        self.source_lock = self._run.source_lock
         self._commands = {command.name: command for command in commands}
         self._targets: dict[str, _Target] = {}
         self._asked: list[Build] = []
@@ -48,6 +49,13 @@ class RunHooks:
 
     def owns(self, name: str) -> bool:
         return name in self._targets
+
+    def makers(self, graph: Graph) -> set[str]:
+        """Return the user's tasks that make a source: the `after` tasks, and all that they need."""
+        after = graph.expand(name for build in self._builds for name in build.declared.after)
+        found = {name for name in graph.reached_from(after) if not self.owns(name)}
+        # A subtask of a `create_after` task can be selected before it exists.
+        return found | {name for name in graph.selected if name.partition(":")[0] in found}
 
     def is_of_one_task(self, name: str) -> bool:
         return name in self._targets and bool(self._targets[name].task_id)
@@ -76,6 +84,10 @@ class RunHooks:
         self._spare_after_tasks(order, graph)
         # doit keeps the order of the selected tasks, but not that of a `task_dep`.
         graph.selected[:] = graph.reached_from(graph.selected, setup=False)
+        if makers := self.makers(graph):
+            may_write = not makers.isdisjoint(order)
+            run.source_lock.open(may_write, save_state, partial(self._read_state_again, graph))
+            run.held.callback(run.source_lock.close)
         with ExitStack() as held:
             if self._asked:
                 is_document = run.variables.format in ("json", "markdown")
@@ -125,6 +137,16 @@ class RunHooks:
             if (build := self._targets[name].build) and build.faults:
                 graph.task_dep(name).clear()
 
+    def _read_state_again(self, graph: Graph) -> None:
+        """See what other runs have done while this one did not hold the source's lock."""
+        self._run.read_state_again()
+        for build in self._asked:
+            for name in filter(graph.has_succeeded, graph.reached_from(build.after)):
+                if graph.is_unfinished(name):
+                    message = f"another run has started the task {name}, and has not finished it"
+                    folder = build.found.whole.folder
+                    build.faults.append(Problem("after-failed", folder, message, help="run again"))
+
     def _would_run(self, graph: Graph, names: list[str]) -> dict[str, bool | None]:
         theirs = (name for name in graph.reached_from(graph.expand(names)) if not self.owns(name))
         return {name: graph.would_run(name) for name in theirs}
@@ -144,13 +166,13 @@ class RunHooks:
 
     def end(self, graph: Graph, ok: bool) -> bool:
         """Save the state, release the outputs, and report. Returns whether all went well."""
-        if self._out is None:
-            return True
         run, cut_short = self._run, sys.exception() is not None
         run.progress.clear()
         with run.held:
             run.save_verdicts()
-            save_state()
+            close_state()
+        if self._out is None:
+            return True
         if cut_short or not ok:
             for build in self._asked:
                 self._account_for_stop(build, graph)

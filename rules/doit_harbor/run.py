@@ -17,6 +17,7 @@ from .cache.freshness import tools_digest
 from .cache.records import Store
 from .cache.verdicts import VerdictStore
 from .report.progress import Progress
+from .source_lock import SourceLock
 from .variables import Variables
 
 T = TypeVar("T")
@@ -51,6 +52,7 @@ class Run:
         self.labels: list[str] = []
         """These are the datasets' names, as they stand in target names."""
         self.progress = Progress()
+        self.source_lock = SourceLock(dodo, typed.text, self.progress.say)
         self.held = ExitStack()
         """This holds the outputs' locks and the child processes until the run ends."""
 

@@ -25,12 +25,17 @@ from doit.cmd_base import DoitCmdBase
 from doit.exceptions import TaskFailed
 from doit.loader import load_tasks
 
-from doit_harbor_state import state_file
+from doit_harbor_state import Backend, state_file
 from harbor_publisher.base.processes import cores
 
+from . import orphans
 from .cache.records import is_ignored
 from .run import CommandLine, State
 from .signals import stopping_cleanly
+from .source_lock import SourceLock
+
+_UNFINISHED = ["(the end of its last run)"]
+"""The `file_dep` on record once an `after` task has started. It differs, so doit runs the task."""
 
 
 class Graph:
@@ -81,6 +86,10 @@ class Graph:
     def is_ignored(self, name: str) -> bool:
         return is_ignored(state().store, name)
 
+    def is_unfinished(self, name: str) -> bool:
+        """Tell whether an `after` task has started, in any run, and has not succeeded since."""
+        return bool(state().store.get(name, "deps:") == _UNFINISHED)
+
     def has_failed(self, name: str) -> bool:
         return self._status(name) == "failure"
 
@@ -95,6 +104,8 @@ class Graph:
         task, manager = self._tasks[name], Globals.dep_manager
         if self.has_succeeded(name):
             return False
+        if self.is_unfinished(name) and not self.is_ignored(name):
+            return True
         if task.loader or task.calc_dep:
             return None
         if not task.actions or self.is_ignored(name):
@@ -114,7 +125,10 @@ class Graph:
 class Hooks(Protocol):
     """The callbacks that the runner and the reporter make. `hooks.py` has them."""
 
+    source_lock: SourceLock
+
     def owns(self, name: str) -> bool: ...
+    def makers(self, graph: Graph) -> set[str]: ...
     def is_of_one_task(self, name: str) -> bool: ...
     def after_tasks(self, name: str) -> list[str]: ...
     def clear_progress(self) -> None: ...
@@ -154,9 +168,21 @@ def state() -> State:
     return State(manager.backend, state_file(manager.name.removesuffix(".harbor")))
 
 
-def save_state() -> None:
-    """doit would save its rows only after the outputs' locks are released."""
+def close_state() -> None:
+    """Save doit's rows for the last time. doit would do so only after the locks are released."""
     Globals.dep_manager.close()
+
+
+def save_state() -> bool:
+    """Save doit's rows in the middle of a run. Returns whether that worked."""
+    backend = Globals.dep_manager.backend
+    if Globals.dep_manager._closed:
+        return True
+    if isinstance(backend, Backend):
+        return backend.dump()
+    backend.dump()  # This closes each of doit's own backends.
+    backend.__init__(backend.name, backend.codec)
+    return True
 
 
 def command_line() -> CommandLine:
@@ -232,10 +258,13 @@ class _Runner(runner.Runner):
         super().__init__(*args[:5])  # A sixth is the number of processes.
         self._args = args
         self._hooks: Any = installed_hooks()
+        self._makers: set[str] = set()
 
     def run_all(self, task_dispatcher: Any) -> Any:
         self._graph = graph = Graph(task_dispatcher, self.always_execute, _pool_size())
-        if not (self._hooks and any(map(self._hooks.owns, graph.reached_from(graph.selected)))):
+        self._makers = self._hooks.makers(graph) if self._hooks else set()
+        names = graph.reached_from(graph.selected) if self._hooks else []
+        if not any(self._hooks.owns(name) or name in self._makers for name in names):
             return self._doits_own(task_dispatcher.tasks).run_all(task_dispatcher)
         stdout = sys.stdout
         with stopping_cleanly(), self._hooks.running(graph):
@@ -249,7 +278,7 @@ class _Runner(runner.Runner):
                 return self.final_result  # A user's `sys.exit(0)` must not hide undone work.
 
     def _doits_own(self, tasks: dict[str, Any]) -> Any:
-        """Make the runner that doit would have chosen, for a run of the user's tasks alone."""
+        """Make the runner that doit would have chosen, for a run that has no part in a build."""
         if len(self._args) == 5:
             return runner.Runner(*self._args)
         if _locals_of(cmd_run.Run._execute.__code__)["par_type"] == "thread":
@@ -268,8 +297,13 @@ class _Runner(runner.Runner):
         return super().finish()
 
     def select_task(self, node: Any, tasks_dict: Any) -> bool:
-        name = node.task.name
-        if self._is_ours(node) and not node.task.has_subtask:
+        name, lock = node.task.name, self._hooks.source_lock
+        if not self._is_ours(node):
+            if self._makers.intersection(node.ancestors):  # doit may create one during the run.
+                return self._select_maker(node, tasks_dict)
+            lock.release()  # The task may start another doit.
+        elif not node.task.has_subtask:
+            lock.share()
             if node.ignored_deps and not self._graph.is_ignored(name):
                 self._hooks.note_ignored(name, node.ignored_deps[0].task.name)
                 self._handle_task_error(node, TaskFailed("it needs a task that is ignored"))
@@ -280,14 +314,38 @@ class _Runner(runner.Runner):
             node.bad_deps = [other for other in node.bad_deps if other.task.name in after]
         return bool(super().select_task(node, tasks_dict))
 
+    def _select_maker(self, node: Any, tasks_dict: Any) -> bool:
+        """Select a task that makes a source, with the lock held alone if it is going to run."""
+        task, lock, is_first_look = node.task, self._hooks.source_lock, node.run_status is None
+        self._makers.add(task.name)
+        lock.hold()
+        will_run = bool(super().select_task(node, tasks_dict))
+        while task.actions and node.run_status == "run" and not lock.take_alone(task.name):
+            if is_first_look:  # The second comes after its `setup` tasks, which cannot be undone.
+                node.run_status = None
+                will_run = bool(super().select_task(node, tasks_dict))
+        return will_run
+
+    def execute_task(self, task: Any) -> Any:
+        """Drop an `after` task's success before it starts, since doit may get no later chance."""
+        if task.actions and task.name in self._makers:
+            self.dep_manager.remove_success(task)
+            state().store.set(task.name, "deps:", _UNFINISHED)
+            if not save_state():
+                return TaskFailed("the state cannot be saved, so the task was not started")
+            for options in (getattr(action, "pkwargs", {}) for action in task.actions):
+                if options.get("env") is not None:
+                    options["env"] = {**options["env"], **orphans.marks()}
+        return super().execute_task(task)
+
     def _handle_task_error(self, node: Any, base_fail: Any) -> None:
         """Keep doit from forgetting a task that fails or is kept from running.
 
         Our records stay true, and a task that waits for a failed publish must not run again for an
-        unchanged output.
+        unchanged output. An `after` task that has failed stays unfinished.
         """
         self._hooks.note_failure(node.task.name)
-        if any(map(self._is_ours, (node, *node.bad_deps))):
+        if node.task.name in self._makers or any(map(self._is_ours, (node, *node.bad_deps))):
             self.dep_manager.remove_success = lambda task: None
         try:
             super()._handle_task_error(node, base_fail)

@@ -21,12 +21,16 @@ from .requirements import require_lint, require_matches, require_passes_apart
 @once
 def open_stage(build: Build) -> "Stage":
     """Lock the output, and see the source as it is from then on."""
-    run = build.run
+    run, lock = build.run, build.run.source_lock
     build.require_no_fault()
     require_lint(build)
     build.found, build.after_has_run = build.find_again(), True
-    if pipeline.hold_output(build.found.whole, build.options, run.held, run.typed.text):
-        build.found = build.find()  # It had to wait for another run.
+    if pipeline.hold_output(
+        build.found.whole, build.options, run.held, run.typed.text, lock.release
+    ):
+        lock.share()  # It had to wait for another run, which may have needed this lock alone.
+        build.require_no_fault()
+        build.found = build.find()
         run.read_state_again()
     part = build.found.part
     build.outcome.source, build.outcome.tasks = part.folder, len(part.tasks)

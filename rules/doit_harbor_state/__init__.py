@@ -74,7 +74,8 @@ class Backend:
         self._unsaved.update(self._rows)
         self._rows = {}
 
-    def dump(self) -> None:
+    def dump(self) -> bool:
+        """Save the rows that have changed. Returns False if the file still has their old values."""
         self._close_row()
         kept = sorted(self._unsaved & self._rows.keys())
         changes: dict[str, list[Any]] = {
@@ -85,6 +86,7 @@ class Backend:
         }
         if self._unsaved and _write(self.name, changes):
             self._unsaved.clear()
+        return not (self._unsaved and os.path.exists(self.name))
 
     def _open_row(self, task_id: str) -> dict[str, Any]:
         if task_id != self._open_id:

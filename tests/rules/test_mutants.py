@@ -105,6 +105,9 @@ MUTANTS = {
     "the checkers": mutant(
         FRESHNESS, "key_of(reader.options, checkers.key)", "key_of(reader.options)",
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),
+    "that the adapter has finished": mutant(
+        "doit_harbor/runner.py", "if task.actions and task.name in self._makers:", "if False:",
+        ("set_adapter", "m1 m2"), "publish", ("stop_adapter", "SIGKILL")),
 
     # What a verdict's key rests on.
     "a trial's empty folders": mutant(*NO_EMPTY_FOLDERS, RMDIR),

@@ -25,6 +25,14 @@ def test_so_it_does_for_drafts_and_reverted_releases(tmp_path):
     assert ("org/a", "3.0.0") in builds.released
 
 
+@pytest.mark.exhaustive
+def test_so_it_does_with_an_adapter_that_is_stopped_or_runs_twice_at_once(tmp_path):
+    builds = Builds(tmp_path)
+    builds.play([("set_adapter", "m1 m2"), "publish", ("stop_adapter", "SIGINT"), "publish"])
+    builds.play([("set_adapter", "m2 m3"), ("run_beside_adapter", "publish")])
+    assert builds.last.report["built"] == ["m3"]
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("half", [0, 1])
 def test_so_it_does_in_many_longer_walks(tmp_path, half):

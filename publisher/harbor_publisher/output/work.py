@@ -5,7 +5,7 @@ import fcntl
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -27,10 +27,12 @@ def make_work_folder(output: Output) -> None:
         ignore.write_bytes(_IGNORE_ALL)
 
 
-def acquire(output: Output, command: str) -> tuple[int, bool]:
+def acquire(
+    output: Output, command: str, before_waiting: Callable[[], None] = lambda: None
+) -> tuple[int, bool]:
     """Lock the output and repair it. Return the lock's descriptor, and whether this run waited."""
     with os_errors("write-failed", output.work):
-        descriptor, waited = _take_lock(output)
+        descriptor, waited = _take_lock(output, before_waiting)
         try:
             os.ftruncate(descriptor, 0)
             with suppress(OSError):  # It only tells a run that waits what for.
@@ -152,7 +154,7 @@ def folds(output: Output, names: list[str]) -> bool:
         return len(os.listdir(at)) < len(names)
 
 
-def _take_lock(output: Output) -> tuple[int, bool]:
+def _take_lock(output: Output, before_waiting: Callable[[], None]) -> tuple[int, bool]:
     """Take a `lockf` lock: the kernel frees it on any death, and workers do not inherit it."""
     path, waited = f"{output.work}/lock", False
     while True:
@@ -170,6 +172,7 @@ def _take_lock(output: Output) -> tuple[int, bool]:
                 waiting += f": {holder}" if holder else ""
                 print(printable(waiting), file=sys.stderr, flush=True)
                 waited = True
+                before_waiting()
                 fcntl.lockf(descriptor, fcntl.LOCK_EX)
             # The run before may have removed the file as it left.
             if os.path.samestat(os.fstat(descriptor), os.stat(path)):

@@ -1,7 +1,7 @@
 """These steps concern the dataset as a whole, before any task is built and after all are."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
 from ..base.names import inside
@@ -50,14 +50,19 @@ def _check_layer(layer: SharedLayer, output: str) -> None:
 
 
 def hold_output(
-    source: Source, options: Options, held: ExitStack, command: str, keep_work: bool = True
+    source: Source,
+    options: Options,
+    held: ExitStack,
+    command: str,
+    before_waiting: Callable[[], None] = lambda: None,
+    keep_work: bool = True,
 ) -> bool:
     """Lock the output for as long as `held`. Returns whether this run had to wait."""
     preflight(source, options)
     output, waited = Output(options.output), False
     check_movable(output)
     if keep_work:
-        descriptor, waited = acquire(output, command)
+        descriptor, waited = acquire(output, command, before_waiting)
         held.callback(release, descriptor)
     else:
         held.enter_context(borrowed(output, command))

@@ -1,4 +1,4 @@
-"""`doit preview`, which copies built tasks to work on. It never waits for another run."""
+"""`doit preview`, which copies built tasks to work on. It does not wait for the output's lock."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""`doit status`, which says what a publish would do. It takes no lock and writes nothing."""
+"""`doit status`, which says what a publish would do. It locks no output and writes nothing."""
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Problem, raise_any
