@@ -103,7 +103,7 @@ def _exit_with_help(target: str) -> None:
     [command] = [command for command in COMMANDS if command.name == target.partition(":")[0]]
     print(f"{target}  {command.help}\n")
     for name, variable in VARIABLES.items():
-        if name in command.variables or name in OF_EVERY_COMMAND:
+        if name in {*command.variables, *OF_EVERY_COMMAND} - {*command.refuses}:
             print(f"  {name + '=' + variable.form:34}{variable.help}")
     sys.exit(0)
 

@@ -23,6 +23,21 @@ def test_an_unknown_variable_is_an_error_before_any_work(repo):
 
 
 @pytest.mark.parametrize(
+    "script",
+    [
+        "import doit\ntarget_variable = 1",
+        "import doit\nprint(widget_var('only'), 'see get_var(\"only\") \\d')",
+        "def get_var(name): ...\nget_var('only')",
+        "from doit import get_var('only'",
+    ],
+)
+def test_only_doits_own_get_var_counts(repo, script):
+    repo.add({"a": task(), "b": task(), "../script.py": script})
+    assert repo.fails("publish", "dry_run=1").err.startswith("error[bad-variable]")
+    assert repo.built("check", "only=a") == ["a"]
+
+
+@pytest.mark.parametrize(
     "given",
     ["reuse=a", "repeat=2", "environment=x", "shard=1/2", "passes=p", "against=x", "workspace=x"],
 )
@@ -101,7 +116,13 @@ def test_help_lists_a_commands_variables(repo, command, own):
     lines = repo.ok("help", command).out.splitlines()
     assert repo.ok(command, "--help").out.splitlines() == lines
     listed = [line.split("=")[0].strip() for line in lines if line.startswith("  ")]
-    assert listed == [*own.split(), "strict", "format", "source", "output"]
+    assert listed == [
+        *own.split(),
+        "strict",
+        "format",
+        *["source"] * (command != "release"),
+        "output",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ class Command(NamedTuple):
     help: str
     variables: Sequence[str] = ()
     """It takes these variables, besides those that every command takes."""
+    refuses: Sequence[str] = ()
+    """The variables that it alone does not take. Its `misuses` says why."""
     needs_after: bool = True
     """If this is true, the dataset's `after` tasks run first."""
     needs_stage: bool = True
@@ -107,6 +109,7 @@ COMMANDS = [
         release.release,
         "record the next versions in the lock, and publish them",
         variables=["reuse", *_OF_TRIALS],
+        refuses=["source"],
         optional=True,
         misuses=release.misuses,
     ),
