@@ -10,7 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from support import FOLDER, MANIFEST, edit_unseen, gym_task, let_the_clock_tick, task, tree, write
+from support import (
+    FOLDER,
+    MANIFEST,
+    edit_unseen,
+    gym_task,
+    let_the_clock_tick,
+    task,
+    template,
+    tree,
+    write,
+)
 
 SPY = """import os, sys, harbor.models.task.task as module
 def load(path, usual=module.Task):
@@ -115,6 +125,19 @@ def test_an_upgrade_of_any_library_that_reads_a_task_builds_it_again(repo):
             f"metadata.version = lambda name: '99' if name == {library!r} else usual(name)"
         )
         assert "built 1" in repo.ok(before=upgrade).out, library
+
+
+def test_gits_list_of_ignored_files_is_hashed_once_for_all_rows(repo):
+    spy = """import os, doit_harbor.cache.freshness as module
+def key_of(*parts, usual=module.key_of):
+    os.write(2, b"hashed " * ("picture.png" in ascii(parts)))
+    return usual(*parts)
+module.key_of = key_of"""
+    repo.add(template({"picture.png": "", "../.gitignore": "*.png"}))
+    repo.git("init")
+    let_the_clock_tick()
+    repo.ok()
+    assert repo.ok(before=spy).err.count("hashed") == 1
 
 
 def test_old_verdicts_and_records_are_pruned(repo):

@@ -52,6 +52,7 @@ class Freshness:
         self.reader, self.checkers, self.tools = reader, checkers, tools
         self._settings = key_of(reader.options, checkers.key)
         self._hashes: dict[str, int] = {}
+        self._git_digests: dict[str, str] = {}
 
     def record(self, built: BuiltTask, reads: Reads, folder: Listing) -> Record:
         """Record a task that has passed. `folder` is the listing of its built folder."""
@@ -128,7 +129,11 @@ class Freshness:
         return record._replace(facts=digests)
 
     def _fact(self, name: str) -> str:
-        return key_of(self.reader.facts.get(name))
+        """Hash a fact. What git says of a folder can be long, and all its rows read it."""
+        digest = self._git_digests.get(name) or key_of(self.reader.facts.get(name))
+        if name.startswith("git:"):
+            self._git_digests[name] = digest
+        return digest
 
     def _hash(self, input: str) -> int:
         if input not in self._hashes:
