@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
 from harbor_publisher import pipeline
 from harbor_publisher.base.problems import Refused, refused
@@ -21,6 +22,7 @@ _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 """A forked worker need not import Harbor again, but only Linux forks safely."""
 _WINDOW = 16
 """Each worker has at most this many tasks in hand, or 100,000 rows would not fit in memory."""
+_WATCH_SECONDS = 0.5
 
 _freshness: Freshness
 """In a worker, this is the dataset that it builds."""
@@ -42,20 +44,26 @@ def build_all(
                 running[pool.submit(_build_in_worker, task, digests)] = task
             if not running:
                 return
-            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+            done = futures.wait(running, _WATCH_SECONDS, futures.FIRST_COMPLETED).done
+            # The pool does not notice a worker that has died in the middle of sending a result.
+            if not done and any(one.exitcode is not None for one in pool._processes.values()):
+                raise futures.BrokenExecutor
+            for future in done:
                 yield running.pop(future), future.result()
 
 
 @contextmanager
-def _pool(freshness: Freshness, workers: int) -> Iterator[futures.Executor]:
+def _pool(freshness: Freshness, workers: int) -> Iterator["futures.ProcessPoolExecutor"]:
     """No worker outlives this block, so none can write after the output's lock is released."""
     context = multiprocessing.get_context(_START_METHOD)
     pool = futures.ProcessPoolExecutor(workers, context, _initialize, (freshness,))
     processes = pool._processes  # The pool's own `kill_workers` needs Python 3.14.
+    results: Any = pool._result_queue
     try:
         yield pool
     except futures.BrokenExecutor:
         kill_workers(processes.values())
+        results._writer.close()  # The pool's thread would wait for the rest of that result.
         raise refused("worker-died", freshness.reader.root, "a worker process died") from None
     finally:
         error = sys.exception()

@@ -58,6 +58,19 @@ def test_a_worker_that_is_killed_ends_the_run(repo, held):
     assert names(repo.out) == ["old"]
 
 
+def test_a_worker_that_is_killed_while_it_sends_a_result_ends_the_run(repo):
+    send_half = """import os, multiprocessing.connection as module
+def send(self, data, main=os.getpid(), usual=module.Connection._send):
+    usual(self, data if os.getpid() == main else data[:-1])
+    os.getpid() == main or os.kill(os.getpid(), 9)
+module.Connection._send = send
+"""
+    repo.declare(more=send_half)
+    repo.add({"a": task(), "b": task()})
+    assert finish(repo.start("-n", "2"), seconds=120).codes == ["worker-died"]
+    wait_for(lambda: not repo.processes())
+
+
 def test_a_second_run_waits_and_sees_what_changed_meanwhile(repo, held):
     second = repo.start("format=json")
     assert "waiting for another run" in next_line(second)
