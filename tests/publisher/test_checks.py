@@ -4,7 +4,7 @@ import pytest
 from harbor.models.task import config as harbors
 
 from harbor_publisher import pipeline
-from harbor_publisher.model.schema import KEYS
+from harbor_publisher.model.schema import KEYS, LISTS
 from harbor_publisher.options import Options
 from harbor_publisher.pipeline.task import read_task
 from support import FOLDER, VERIFIER, codes, gym_task, refusal, task, write
@@ -19,6 +19,10 @@ PATCH = (
     "diff --git a/t/test_x.py b/t/test_x.py\n--- /dev/null\n+++ b/t/test_x.py\n@@ -0,0 +1 @@\n+x\n"
 )
 PATCHED = SOLVED | {"solution/fix.patch": PATCH}
+COMPOSE = "environment/docker-compose.yaml"
+BOILERPLATE = "services: {main: {build: {context: '${CONTEXT_DIR}'}, image: '${MAIN_IMAGE_NAME}'}}"
+SIDECAR = {COMPOSE: "services: {db: {build: db}}", "environment/db/Dockerfile": "FROM x\nCOPY x /"}
+WHOLE = {COMPOSE: "services: {main: {build: {context: .., dockerfile: environment/Dockerfile}}}"}
 BROKEN = {"tests/bad.py": "def"}
 
 
@@ -175,6 +179,45 @@ WARNED = [
         (verifier_image(lines, {"tests/needs.txt": ""}), "tests-not-in-image tests/Dockerfile:1")
         for lines in ("", "RUN pip install pytest", "COPY needs.txt /")
     ),
+    (docker("COPY x /", {COMPOSE: BOILERPLATE}), MISSING),
+    (docker("COPY x /", WHOLE | {"environment/x": ""}), MISSING),
+    (
+        docker("COPY d /", {COMPOSE: BOILERPLATE, "environment/d": FOLDER}),
+        "empty-copy-source environment/Dockerfile:2",
+    ),
+    (task(SIDECAR | {"environment/x": ""}), "missing-copy-source environment/db/Dockerfile:2"),
+    (
+        verifier_image("", {"tests/docker-compose.yaml": BOILERPLATE}),
+        "tests-not-in-image tests/Dockerfile:1",
+    ),
+    (task({COMPOSE: "\nservices: ]"}), f"unresolved-compose {COMPOSE}:2"),
+    *(
+        (
+            docker("COPY Dockerfile /", {f"environment/{name}": ""}),
+            f"misnamed-environment environment/{name}:1",
+        )
+        for name in ("docker-compose.yml", "compose.yaml")
+    ),
+    *(
+        (config(text), "mistyped-key task.toml:2")
+        for text in (
+            "artifacts = [{ destinaton = 'a' }]",
+            "[[verifier.collect]]\nservise = 'a'",
+            "[[environment.mcp_servers]]\ntranport = 'a'",
+        )
+    ),
+    (config("steps = [{ artifacts = ['a', { exlude = [] }] }]"), "mistyped-key task.toml:2"),
+    *(
+        (task({f"tests/{name}": text}), f"test-in-solution tests/{name}:2")
+        for name, text in [
+            ("t.py", "import os\nrun(['bash', '/solution/solve.sh'])"),
+            ("t.py", "import os\nos.system(f'cd {a} && sh /solution/solve.sh')"),
+            ("t.py", "print 'Python 2'\nrun('/solution/solve.sh')"),
+            ("lib/a.sh", '# /solution/solve.sh\nS="/solution/solve.sh"'),
+            ("run", "#!/bin/sh\n/solution/solve.sh"),
+        ]
+    ),
+    (solved("bash /solution/solve.sh", {}), "test-in-solution tests/test.sh:2"),
     (task({"wrong/x/solve.sh": "true\r\n"}), "crlf-script wrong/x/solve.sh:1"),
     (task({"wrong/x/solve.sh": "\nfi"}), "script-syntax wrong/x/solve.sh:2"),
 ]
@@ -229,9 +272,17 @@ SILENT = [
     docker("COPY d/ /d", {"environment/d/x": "", "environment/.dockerignore": "d/*\nx"}),
     docker("COPY x /x", {"environment/x": "", "environment/.dockerignore": "*\n!x"}),
     docker("COPY x /x", {"task.toml": "environment.docker_image = 'y'"}),
-    docker(
-        "COPY x /x", {"environment/docker-compose.yaml": "services: {main: {build: {context: ..}}}"}
-    ),
+    docker("COPY environment/x tests /x", WHOLE | {"environment/x": ""}),
+    docker("COPY x /x", {COMPOSE: "services: {main: {build: !reset null, image: x}}"}),
+    docker("COPY x /x", {COMPOSE: "services: {main: {build: 'https://example.com/a.git'}}"}),
+    task(SIDECAR | {"environment/db/x": ""}),
+    task(SIDECAR | {COMPOSE: "services: {db: {build: db, profiles: [debug]}}"}),
+    *(docker(f"COPY {one} /", {"environment/docker-compose.yml": ""}) for one in (".", "*.yml")),
+    config("agent.url = 'a'\nartifacts = ['a', { source = 'a', env = 1 }]"),
+    task({"tests/t.py": '"""/solution/solve.sh"""\nf"{b}/solution/solve.sh" # /solution/solve.sh'}),
+    script('sh /app/solution/solve.sh "$A"/solution/solve.sh # /solution/solve.sh'),
+    script("sh /solution/solve.sh", {"instruction.md": "Write `/solution/solve.sh`."}),
+    task({"tests/notes.md": "/solution/solve.sh"}),
     task({"tests/Dockerfile": "FROM x\nCOPY x /"}),
     task(
         {"environment/Dockerfile": None, "environment/image.def": "", "environment/dockerfile": ""}
@@ -309,9 +360,12 @@ def test_a_trajectory_that_harbors_model_refuses(src):
         "root": "TaskConfig",
         "task": "PackageInfo",
         "steps": "StepConfig",
+        "artifacts": "ArtifactConfig",
+        "collect": "VerifierCollectConfig",
+        "mcp_servers": "MCPServerConfig",
         **{
             name: f"{name.title()}Config"
-            for name in sorted(KEYS.keys() - {"root", "task", "steps"})
+            for name in sorted(KEYS.keys() - {"root", "task", "steps", *LISTS})
         },
     }.items(),
 )

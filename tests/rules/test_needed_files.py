@@ -11,11 +11,15 @@ STEP = {
 }
 
 
-def test_bytecode_outside_a_cache_is_refused_with_the_true_cause(src):
-    files = {"environment/crack.pyc": "", "environment/Dockerfile": "FROM x\nCOPY crack.pyc /"}
+def test_a_copy_of_bytecode_is_one_error_whose_way_out_works(src):
+    files = {"environment/a.pyc": "", "environment/Dockerfile": "FROM x\nCOPY a.pyc /app/"}
     text = refusal(src, {"a": task(files)})
-    assert sorted(codes(text)) == ["dropped-bytecode", "missing-copy-source"]
-    assert "no such file" not in text and "leaves out crack.pyc" in text
+    assert codes(text) == ["dropped-copy-source"] and "silence" not in text
+    line = "COPY a.pyc.bin /app/a.pyc"
+    assert line in text
+    (src / "a/environment/a.pyc").rename(src / "a/environment/a.pyc.bin")
+    out = publish(src, {"a/environment/Dockerfile": f"FROM x\n{line}"})
+    assert (out / "a/environment/a.pyc.bin").exists()
 
 
 @pytest.mark.parametrize("path", ["src/a/tests/x.pyc", "layer/tests/x.pyc", "lib/x.pyc"])
@@ -41,6 +45,12 @@ def composed(service):
         "volumes: [{type: bind, source: ../../common, target: /c}]",
         "env_file: ../data/x",
         "build: {context: ../data}",
+        "build: {dockerfile: ../data/x}",
+        *(
+            f"volumes: ['{path}:/a']"
+            for path in ("/srv/absent", "~/a", "${D}/data", "../../absent")
+        ),
+        *(f"volumes: ['{path}:/a']" for path in ("/devel", "/run/../home", "${D:-/srv}")),
     ],
 )
 def test_a_compose_file_that_uses_what_stays_behind(src, service):
@@ -48,7 +58,9 @@ def test_a_compose_file_that_uses_what_stays_behind(src, service):
 
 
 def test_mounts_that_work_in_the_output(src):
-    volumes = ["..:/t", "./here:/h", "../tests:/x", "data:/d", "../absent:/a", "${D}/data:/v"]
+    volumes = ["..:/t", "./here:/h", "../tests:/x", "data:/d", "../absent:/a"]
+    volumes += ["${HOST_AGENT_LOGS_PATH}/a:/l", "${CONTEXT_DIR}/here:/c", "${D:-./here}:/v"]
+    volumes += ["/dev/shm:/1", "/sys:/2", "/proc/a:/3", "/run:/4", "/var/run/a:/5", "$D/a.sock:/6"]
     assert (publish(src, composed(f"volumes: {volumes}")) / "a/task.toml").exists()
 
 

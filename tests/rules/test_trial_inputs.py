@@ -6,7 +6,7 @@ import pytest
 
 import stand_in_engine
 from harbor_publisher.proof.passes import PassesFolder
-from support import write
+from support import task, write
 from trial_rig import PRETENCE, fate, faults, gate, played, pretend, solved
 
 VALUE = "hunter2"
@@ -80,6 +80,15 @@ def test_a_task_that_would_get_a_variable_is_not_played_and_the_others_are(repo)
     assert "the variable MINE from this machine" in result.out
     assert f'"path": "src/list/{COMPOSE}", "line": 3' in json.dumps(result.dataset)
     assert VALUE not in result.out + result.err
+
+
+def test_init_asks_about_harbors_boilerplate_only_if_it_is_set(repo):
+    files = main("environment: ['TEST_DIR=${TEST_DIR}', 'A=${CPUS} ${MEMORY} ${MAIN_IMAGE_NAME}']")
+    write(repo.path, {"tasks/a": task(files)})
+    (repo.path / "dodo.py").unlink(missing_ok=True)
+    assert "Trials(" not in repo.ok("harbor-init").out
+    (repo.path / "dodo.py").unlink()
+    assert 'Trials(env=["TEST_DIR"]' in repo.ok("harbor-init", env={"TEST_DIR": "/a"}).out
 
 
 def test_a_pass_does_not_excuse_a_variable_that_env_local_now_sets(repo):

@@ -38,6 +38,9 @@ ERRORS = {
         'set Dataset(verifier_image=...) to an image with Python, or environment_mode = "shared"'
     ),
     "hidden-generated-file": "add a `!` line for it to the ignore file",
+    "dropped-copy-source": (
+        "give the file another name, and restore it in the COPY, as in `COPY a.pyc.bin /app/a.pyc`"
+    ),
     "bad-ignore-file": "fix or remove that line, and save the file as UTF-8",
     "bad-model": "task_data.py must import cleanly and define a pydantic model named TaskData",
     "bad-task-data": "fix the fields, or the TaskData model; values are never converted",
@@ -103,9 +106,9 @@ DENIED = {
     "lfs-pointer": "run `git lfs pull`",
     "no-environment": "add environment/Dockerfile, or set [environment].docker_image",
     "misnamed-environment": "name it Dockerfile or docker-compose.yaml",
-    "missing-copy-source": "add the file to the folder that holds the Dockerfile, or fix the path",
+    "missing-copy-source": "add the file to the build's context, or fix the path",
     "empty-copy-source": "put a file in it, such as .gitkeep, or use RUN mkdir",
-    "solution-in-image": "remove it from environment/, or keep it out with a .dockerignore",
+    "solution-in-image": "remove the whole copy, or keep it out with a .dockerignore",
     "mistyped-key": "fix the key, or move it to [metadata] if it is your own",
     "windows-script": "write tests/test.bat and solution/solve.bat yourself",
     "crlf-script": "save it with LF line ends; `*.sh text eol=lf` in .gitattributes keeps them",

@@ -1,7 +1,7 @@
 """This module parses shell scripts, and says how the shell reads a place in one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -66,6 +66,24 @@ def parse(script: bytes) -> "Node | None":
         return None
     root = _parser().parse(script).root_node
     return None if root.has_error else root
+
+
+def command_nodes(top: "Node") -> Iterator["Node"]:
+    """Yield the simple commands at any depth, in the order of the text."""
+    nodes = [top]
+    while nodes:
+        node = nodes.pop()
+        if node.type == "command":
+            yield node
+        nodes += reversed(node.named_children)
+
+
+def commands(script: str) -> Iterator[list[str]]:
+    """Yield the words of each simple command as they are written, if the script parses."""
+    if root := parse(script.encode()):
+        for node in command_nodes(root):
+            words = node.children_by_field_name("name") + node.children_by_field_name("argument")
+            yield [(word.text or b"").decode() for word in words]
 
 
 def places(script: bytes, offsets: Iterable[int]) -> list[Place]:

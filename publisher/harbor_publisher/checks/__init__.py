@@ -6,7 +6,7 @@ from ..base.codes import SILENCEABLE
 from ..base.problems import Problem
 from ..model.plan import Plan
 from ..source.reader import Reads
-from . import config, environment, files, oracle_only, private, rows, scripts, verifier
+from . import config, environment, files, oracle_only, private, rows, scripts, solution, verifier
 
 Check = Callable[[Plan, Reads], Iterable[Problem]]
 
@@ -29,7 +29,7 @@ CHECKS: list[Check] = [
     environment.definition,
     environment.mounted_files,
     _unless_verbatim(environment.copied_files),
-    _unless_verbatim(environment.solution_in_image),
+    _unless_verbatim(solution.solution_in_image),
     _unless_verbatim(environment.tests_in_image),
     _unless_verbatim(files.texts),
     files.unparsable_gitignore,
@@ -45,6 +45,7 @@ CHECKS: list[Check] = [
     _unless_verbatim(scripts.exit_before_reward),
     _unless_verbatim(scripts.python_syntax),
     _unless_verbatim(oracle_only.tests_in_solution),
+    _unless_verbatim(oracle_only.solution_in_tests),
     _unless_verbatim(verifier.contract),
     _unless_verbatim(verifier.missing_modules),
 ]

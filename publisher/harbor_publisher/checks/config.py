@@ -8,7 +8,7 @@ from ..base.problems import Problem
 from ..base.reading import lookup
 from ..base.toml_lines import KeyPath
 from ..model.plan import Plan
-from ..model.schema import KEYS, steps_of, unknown_keys
+from ..model.schema import KEYS, LISTS, steps_of, unknown_keys
 from ..source.reader import Reads
 
 _GENERIC_KEYS = {
@@ -22,13 +22,15 @@ _GENERIC_KEYS = {
     "retries",
 }
 """Harbor has these in some table, but an author may well mean a key of their own."""
+_NO_HOMES = ("healthcheck", *LISTS)
+"""A key of one of these tables that stands elsewhere was hardly meant for it."""
 
 
 def mistyped_keys(plan: Plan, reads: Reads) -> Iterator[Problem]:
     for table, path, value in unknown_keys(plan.config):
         key, advice = str(path[-1]), ""
         near = _similar(key, KEYS[table])
-        homes = [name for name, keys in KEYS.items() if key in keys and name != "healthcheck"]
+        homes = [name for name, keys in KEYS.items() if key in keys and name not in _NO_HOMES]
         tables = [
             item
             for item in (value if isinstance(value, list) else [value])
@@ -44,7 +46,7 @@ def mistyped_keys(plan: Plan, reads: Reads) -> Iterator[Problem]:
             homes = []
         if near:
             advice = f"write {near[0]}"
-        elif homes and key not in _GENERIC_KEYS:
+        elif homes and key not in _GENERIC_KEYS and table not in LISTS:
             places = ["the top of the file" if name == "root" else f"[{name}]" for name in homes]
             advice = f"move it to {' or '.join(places)}"
         if advice:

@@ -2,13 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.reading import as_text
-from ..base.shell import parse
+from ..base.shell import command_nodes, parse
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -47,7 +46,7 @@ def read_script(text: str) -> Script:
         return Script([], None)
     runs = [
         Run(_line(command), file, by)
-        for command in _commands(root)
+        for command in command_nodes(root)
         for by, file in _files_run(_words(command))
         if _UNKNOWN not in file
     ]
@@ -60,16 +59,6 @@ def _text(node: "Node") -> str:
 
 def _line(node: "Node") -> int:
     return node.start_point[0] + 1
-
-
-def _commands(top: "Node") -> Iterator["Node"]:
-    """Yield the simple commands at any depth, in the order of the text."""
-    nodes = [top]
-    while nodes:
-        node = nodes.pop()
-        if node.type == "command":
-            yield node
-        nodes += reversed(node.named_children)
 
 
 def _words(command: "Node") -> list[str]:
@@ -179,7 +168,7 @@ def _may_ensure_a_reward(statement: "Node") -> bool:
     """Tell whether a statement may write a reward beforehand, or change what a failure does."""
     if re.search(r"reward\.(txt|json)", _text(statement)):
         return True
-    for name, *arguments in map(_words, _commands(statement)):
+    for name, *arguments in map(_words, command_nodes(statement)):
         if name in _MAY_UNDO_ERREXIT:
             return True
         if name == "set" and any(word.startswith(("+", _UNKNOWN)) for word in arguments):

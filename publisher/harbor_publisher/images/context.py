@@ -5,15 +5,23 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..base.reading import MIB
+from ..model.compose import Build
 from ..model.entries import Entries, is_file
 from .dockerfile import Instruction, copy_sources, flags
 from .dockerignore import DockerRules, docker_rules, pattern
 
 
-def ignore_file(entries: Entries, context: str) -> tuple[str, DockerRules]:
+def dockerfile_of(entries: Entries, build: Build) -> bytes:
+    """Return the text of a build's Dockerfile, which is empty if the task lacks the file."""
+    if build.inline:
+        return build.inline.encode()
+    return entries[build.dockerfile].head(MIB) if is_file(entries, build.dockerfile) else b""
+
+
+def ignore_file(entries: Entries, context: str, dockerfile: str = "") -> tuple[str, DockerRules]:
     """Return the path and rules of the ignore file that Docker reads, or "" and no rules."""
-    for name in ("Dockerfile.dockerignore", ".dockerignore"):
-        if is_file(entries, path := f"{context}/{name}"):
+    for start in (dockerfile or f"{context}/Dockerfile", f"{context}/"):
+        if is_file(entries, path := posixpath.normpath(f"{start}.dockerignore")):
             return path, docker_rules(entries[path].text(MIB))
     return "", docker_rules("")
 
@@ -25,9 +33,14 @@ def cleaned(source: str) -> str:
 
 def takes(source: str, path: str) -> bool:
     """Return whether a COPY of `source` names the file at `path`, or a folder above it."""
+    return bool(reach(source, path))
+
+
+def reach(source: str, path: str) -> set[int]:
+    """Return the length of `path`, or of each folder above it, if `source` names that."""
     relative = cleaned(source)
     # In a COPY, two stars mean no more than one.
-    return not relative or bool(pattern(re.sub(r"\*+", "*", relative)).ends(path))
+    return pattern(re.sub(r"\*+", "*", relative)).ends(path) if relative else {0}
 
 
 def context_sources(instructions: Iterable[Instruction]) -> Iterator[str]:
@@ -49,7 +62,7 @@ def built(stages: list[list[Instruction]]) -> Iterator[Instruction]:
     """Yield the instructions of the last stage and those that it needs. BuildKit skips the rest."""
     needed = {str(len(stages) - 1)}
     for index, stage in reversed(list(enumerate(stages))):
-        base, name = _base_and_name(stage)
+        base, name = base_and_name(stage)
         if str(index) in needed or (name and name in needed):
             needed.add(base)
             for instruction in stage:
@@ -58,16 +71,7 @@ def built(stages: list[list[Instruction]]) -> Iterator[Instruction]:
                 yield instruction
 
 
-def in_last_image(stages: list[list[Instruction]]) -> list[Instruction]:
-    """List the instructions of the last stage and of its parent stages, in order."""
-    chain = stages[-1:]
-    for stage in reversed(stages[:-1]):
-        name = _base_and_name(stage)[1]
-        if name and name == _base_and_name(chain[-1])[0]:
-            chain.append(stage)
-    return [instruction for stage in reversed(chain) for instruction in stage]
-
-
-def _base_and_name(stage: list[Instruction]) -> tuple[str, str]:
+def base_and_name(stage: list[Instruction]) -> tuple[str, str]:
+    """Return what a stage is built from, and its own name or "", in lower case."""
     words = [word for word in stage[0].value.lower().split() if not word.startswith("--")]
     return "".join(words[:1]), "".join(words[2:3])

@@ -51,11 +51,13 @@ def instructions(data: bytes) -> list[Instruction]:
     return found
 
 
-def stages(data: bytes) -> list[list[Instruction]]:
-    """List the instructions of each stage, starting with its FROM."""
+def stages(data: bytes, target: str = "") -> list[list[Instruction]]:
+    """List the instructions of each stage, starting with its FROM, up to the stage `target`."""
     found: list[list[Instruction]] = []
     for instruction in instructions(data):
         if instruction.name == "FROM":
+            if found and found[-1][0].value.lower().split()[-2:] == ["as", target.lower()]:
+                break
             found.append([])
         if found:
             found[-1].append(instruction)
@@ -80,6 +82,12 @@ def without_onbuild(instruction: Instruction) -> Instruction:
     return instruction._replace(name=name.upper(), value="".join(rest))
 
 
+def operands(instruction: Instruction) -> list[str]:
+    """List the sources and the destination of a COPY or ADD, as written, without heredocs."""
+    rest = arguments(instruction)
+    return json_form(rest) or [word for word in _WORD.findall(rest) if not _HEREDOC.fullmatch(word)]
+
+
 def copy_sources(instruction: Instruction) -> list[str] | None:
     """List the paths and globs of the build context that a COPY or ADD names, as written.
 
@@ -89,13 +97,9 @@ def copy_sources(instruction: Instruction) -> list[str] | None:
     options, rest = _split_flags(instruction.value)
     if instruction.name not in ("COPY", "ADD") or any(o.startswith("--from=") for o in options):
         return []
-    words = _json_form(rest)
-    if words is None:
-        words = [word for word in _WORD.findall(rest) if not _HEREDOC.fullmatch(word)]
-        if any(len(word.split()) > 1 for word in words):
-            return None  # The builder splits a quoted space too.
-    elif len(words) < 2:
-        return None
+    words = operands(instruction)
+    if json_form(rest) is None and any(len(word.split()) > 1 for word in words):
+        return None  # The builder splits a quoted space too.
     sources = words[:-1]
     if any(map(_EXPANDED.search, sources)):
         return None
@@ -108,7 +112,8 @@ def _split_flags(value: str) -> tuple[list[str], str]:
     return _FLAG.findall(found[0]), value[found.end() :]
 
 
-def _json_form(text: str) -> list[str] | None:
+def json_form(text: str) -> list[str] | None:
+    """Return the words of arguments that are written as a JSON list."""
     if _STRINGS.fullmatch(text):
         with suppress(ValueError):
             return list(json.loads(text))
@@ -149,7 +154,7 @@ def _takes_heredocs(name: str, value: str) -> bool:
     if name == "ONBUILD":
         inner, *rest = value.split(None, 1)
         name, value = inner.upper(), "".join(rest)
-    return name in ("RUN", "COPY", "ADD") and _json_form(_split_flags(value)[1]) is None
+    return name in ("RUN", "COPY", "ADD") and json_form(_split_flags(value)[1]) is None
 
 
 class _Heredocs:

@@ -62,7 +62,7 @@ def references(dockerfile: bytes) -> Iterator[Reference]:
             written = [word for flag in flags(instruction) for word in _FROM_OPTION.findall(flag)]
             named = {word: expand(word, of_stage, UNKNOWN) for word in written}
         if instruction.name in ("ARG", "ENV"):
-            _assign(instruction, of_stage if has_begun else of_file)
+            assign(instruction, of_stage if has_begun else of_file)
         for word, image in named.items():
             if image and not _is_stage(image, stages):
                 yield Reference(full(image), word, instruction)
@@ -102,7 +102,8 @@ def with_images(dockerfile: bytes, images: Mapping[str, str]) -> bytes:
     return b"\n".join(lines)
 
 
-def _assign(instruction: Instruction, values: dict[str, str]) -> None:
+def assign(instruction: Instruction, values: dict[str, str]) -> None:
+    """Add the variables of an ARG or ENV to `values`."""
     for name, value in _ASSIGNMENT.findall(instruction.value):
         values[name] = expand(value, values)
 

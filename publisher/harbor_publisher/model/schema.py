@@ -21,7 +21,12 @@ _TABLES = {
     "solution": "env",
     "steps": "name agent verifier min_reward healthcheck artifacts",
     "healthcheck": "command interval_sec timeout_sec start_period_sec start_interval_sec retries",
+    "artifacts": "source destination exclude service",
+    "collect": "command service timeout_sec user",
+    "mcp_servers": "name transport url command args headers",
 }
+LISTS = ("artifacts", "collect", "mcp_servers")
+"""Like `steps`, each of these is a list of tables."""
 KEYS = {table: frozenset(keys.split()) for table, keys in _TABLES.items()}
 """This maps a table's name, wherever the table stands, to its keys."""
 
@@ -33,6 +38,10 @@ def unknown_keys(
     for key, value in table.items():
         if key not in KEYS[name]:
             yield name, (*path, key), value
+        elif key in LISTS:
+            for index, item in enumerate(value if isinstance(value, list) else ()):
+                if isinstance(item, dict):
+                    yield from unknown_keys(item, key, (*path, key, index))
         elif key in KEYS and isinstance(value, dict):
             yield from unknown_keys(value, key, (*path, key))
         elif key == "steps":

@@ -4,8 +4,9 @@ Harbor fills in `${NAME}` in the `env` tables of task.toml, and hands its whole 
 Docker Compose, which fills in a compose file.
 """
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from ..base.reading import lookup
@@ -20,6 +21,8 @@ _SECRET = re.compile(r"KEY|SECRET|TOKEN(?!S)|PASSWORD|CREDENTIAL|AUTH", re.IGNOR
 """Harbor takes a variable with such a name for a secret."""
 _SET_FROM = {"PREBUILT_IMAGE_NAME": "docker_image", "CPUS": "cpus", "MEMORY": "memory_mb"}
 """Harbor sets each of these only if the container has that setting."""
+_BOILERPLATE = ("CPUS", "MEMORY", "TEST_DIR", "PREBUILT_IMAGE_NAME", "COMPOSE_PROJECT_NAME")
+"""Compose files have these from Harbor's own, or from `harbor task migrate`, and need none."""
 
 
 class Variable(NamedTuple):
@@ -35,9 +38,18 @@ class Variable(NamedTuple):
 
 
 def variables_of(plan: Plan) -> list[Variable]:
-    """List each variable once, at the first place that asks for it."""
+    """List the variables that the user must decide on. Boilerplate counts only if it is set."""
+    return every_variable(plan, [name for name in _BOILERPLATE if name not in os.environ])
+
+
+def every_variable(plan: Plan, but: Collection[str] = ()) -> list[Variable]:
+    """List each variable once, at the first place that asks for it.
+
+    A compose file's use of a name in `but` is left out.
+    """
     found: dict[str, Variable] = {}
-    for variable in (*_in_task_toml(plan), *_in_compose_files(plan)):
+    in_compose = (one for one in _in_compose_files(plan) if one.name not in but)
+    for variable in (*_in_task_toml(plan), *in_compose):
         first = found.get(variable.name, variable)
         found[variable.name] = first._replace(
             is_secret=first.is_secret or variable.is_secret,

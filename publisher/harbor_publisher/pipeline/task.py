@@ -24,7 +24,7 @@ from ..model.parts import VERSION
 from ..model.plan import Plan
 from ..model.schema import steps_of
 from ..model.summary import Summary, views_of
-from ..model.variables import variables_of
+from ..model.variables import every_variable
 from ..model.write import write_folder
 from ..output.compare import differences
 from ..output.place import Output
@@ -169,7 +169,7 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
         answer="solution/solve.sh" in plan.generated,
         steps=len(steps_of(plan.config)),
         views=views_of(plan, content, has_solution(plan.entries), examples),
-        variables=tuple(variables_of(plan)),
+        variables=tuple(every_variable(plan)),
         image_tags=image_tags(plan),
         example_place=place_of(plan, examples[-1]) if examples else ("", 1),
         lock_line=plan.lock_line,

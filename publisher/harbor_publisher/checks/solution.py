@@ -1,0 +1,119 @@
+"""The check that no build and no mount gives the agent the task's solution."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from stat import S_ISREG
+
+from ..base.diagnostics import some
+from ..base.names import inside
+from ..base.problems import Problem
+from ..base.reading import MIB, lookup
+from ..images.context import dockerfile_of, ignore_file
+from ..images.tracing import Files, Traced, trace
+from ..model.compose import Build, Service, project_of
+from ..model.containers import agent_container
+from ..model.layout import in_solution, is_script
+from ..model.plan import Plan
+from ..source.reader import Reads
+from .environment import as_written
+
+_READABLE = "goes into the agent's container, where it can be read"
+
+
+def solution_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
+    agent = as_written(plan, agent_container(plan.entries, plan.config))
+    copies = dict(_copies_of_solutions(plan))
+    # Only a compose file can reach out of environment/.
+    own = list(filter(in_solution, _files(plan))) if agent.compose else []
+    secrets = [*own, *(path for files in copies.values() for path in files)]
+    main = project_of(plan.entries, agent).services.get("main")
+    if not (secrets and main):
+        return
+    places = dict(_mounted(plan, main, secrets, reads.task.id))
+    if main.build:
+        places |= _built(plan, main.build, secrets, reads.task.id)
+    elif not (agent.dockerfile or agent.compose):  # Harbor then uploads the whole folder.
+        places = dict.fromkeys(secrets, ("", 1))
+
+    for file, line in dict.fromkeys(places[path] for path in own if path in places):
+        taken = some([path for path in own if places.get(path) == (file, line)])
+        advice = "copy or mount only what the agent needs, and not the whole task"
+        yield Problem("solution-in-image", file, f"{taken} {_READABLE}", line, help=advice)
+    for script, files in copies.items():
+        # Elsewhere, a file that the solution has too is most often an input.
+        is_folder = posixpath.basename(posixpath.dirname(script)) == "solution"
+        if script in places or (is_folder and places.keys() & files):
+            message = f"a copy of the solution {_READABLE}"
+            detail = "\n".join(["the copy is:", *files])
+            yield Problem("solution-in-image", plan.entries[script].origin, message, detail=detail)
+
+
+def _files(plan: Plan) -> list[str]:
+    """List the task's files that are not empty, as a .gitkeep is."""
+    files = (path for path, entry in plan.entries.items() if S_ISREG(entry.mode))
+    return [path for path in files if plan.entries[path].published_size]
+
+
+def _copies_of_solutions(plan: Plan) -> Iterator[tuple[str, list[str]]]:
+    """Yield each copy of a solve.sh in environment/, with all of its solution/ that lies there."""
+    for script in filter(is_script, plan.authored):
+        if not (script.endswith("solve.sh") and _has_commands(plan.entries[script].head(MIB))):
+            continue
+        solution = script.removesuffix("solve.sh")
+        for path in plan.authored:
+            if path.startswith("environment/") and _are_equal(plan, path, script):
+                others = [one for one in _files(plan) if one.startswith(solution)]
+                folder = posixpath.dirname(path)
+                beside = {f"{folder}/{one.removeprefix(solution)}": one for one in others}
+                equal = [one for one in beside if _are_equal(plan, one, beside[one])]
+                yield path, sorted({path, *equal})
+
+
+def _are_equal(plan: Plan, path: str, other: str) -> bool:
+    one, two = plan.authored.get(path), plan.entries[other]
+    if not one or one.published_size != two.published_size:
+        return False
+    return one.head(MIB) == two.head(MIB)
+
+
+def _has_commands(script: bytes) -> bool:
+    return any(line.strip()[:1] not in (b"", b"#") for line in script.splitlines())
+
+
+def _mounted(
+    plan: Plan, main: Service, secrets: list[str], task_id: str
+) -> Iterator[tuple[str, tuple[str, int]]]:
+    """Yield each secret that a mount shows and no other mount covers, with the mount's place."""
+    for target, source in main.mounts.items():
+        if source:
+            covers = [one for one in main.mounts if one != target and inside(one, target)]
+            for path, file in _in_folder(source.path, secrets, task_id).items():
+                if not any(inside(posixpath.normpath(f"{target}/.{path}"), one) for one in covers):
+                    yield file.source, (plan.entries[source.text.path].origin, source.text.line)
+
+
+def _built(
+    plan: Plan, build: Build, secrets: list[str], task_id: str
+) -> dict[str, tuple[str, int]]:
+    """Map each secret that the agent can read in the image to the place that copies it."""
+    contexts = {}
+    for name, folder in (("", build.context), *build.other_contexts):
+        _, rules = ignore_file(plan.entries, folder, "" if name else build.dockerfile)
+        files = _in_folder(folder, secrets, task_id)
+        contexts[name] = {path: files[path] for path in files if not rules.lists(path[1:])}
+    if not (any(contexts.values()) and (dockerfile := dockerfile_of(plan.entries, build))):
+        return {}
+    image = trace(dockerfile, contexts, build.target, dict(build.arguments))
+    user = lookup(plan.config, "agent", "user")
+    user = image.user if user is None else str(user)
+    origin, above = plan.entries[build.dockerfile].origin, build.inline.line if build.inline else 0
+    readable = (one for one in image.files.values() if one.is_readable_by(user))
+    return {file.source: (origin, above + file.line) for file in readable}
+
+
+def _in_folder(folder: str, paths: Iterable[str], task_id: str) -> Files:
+    """Return those of a task's paths that lie in a folder, which may be above the task."""
+    if set(folder.split("/")) <= {".", ".."}:
+        above = "/dataset" * (folder.count("..") - 1) + f"/{task_id}" * (folder != ".")
+        return {f"{above}/{path}": Traced(path) for path in paths}
+    return {path.removeprefix(folder): Traced(path) for path in paths if inside(path, folder)}
