@@ -55,6 +55,9 @@ def content(name, text, value, spelling=None):
         ("x.template.py", "a = loads('{{ v | json }}')", r"\frac", FILE),
         ("x.template.py", 'a = "{{ v | json }}"', ["a"], FILE),
         ("x.template.js", 'a = "{{ v }}"', r"\frac", FILE),
+        *(("x.template.sh", "grep -qx {{ v }} file", value, SHELL) for value in ("New York", "")),
+        *(("x.template.yaml", "a: {{ v }}", value, FILE) for value in ("no", "3.10", "02134", "")),
+        ("x.template.py", "def {{ task_id }}(): return {{ v }}", "3.10", FILE),
     ],
 )
 def test_a_value_whose_meaning_could_change_is_refused(src, name, text, value, code):
@@ -82,6 +85,14 @@ def test_a_value_whose_meaning_could_change_is_refused(src, name, text, value, c
         ("x.template.sh", "cat >a <<'E'\n{{ v }}\nE\n", "It's $50,\n\tor \\frac `x`"),
         ("x.template.sh", "x={{ v }}; [ -f out{{ v }} ]", ""),
         ("x.template.js", 'a = "{{ v }}"', "It's $50"),
+        ("x.template.sh", 'echo "{{ v }}" $(({{ v }}))', "2 + 2"),
+        *(("x.template.yaml", "a: {{ v }}", value) for value in ("New York", "42", "-1.5", False)),
+        ("x.template.yaml", "a: '{{ v }}'", "no"),
+        *(("x.template.py", "check({{ v }}, 1)", value) for value in ("a_name", "-5", "1.5")),
+        ("x.template.csv", '"a",{{ v }}', "O'Brien"),
+        ("x.template.csv", 'a,"{{ v }}"', "Washington,\nD.C."),
+        ("x.template.sql", "SELECT '{{ v }}';", "Washington, D.C."),
+        ("x.template.sql", "BEGIN;\n{{ v }}\n", "SELECT 'a';"),
     ],
 )
 def test_a_value_that_keeps_its_meaning_passes(src, name, text, value):
@@ -101,6 +112,13 @@ def test_a_value_that_keeps_its_meaning_passes(src, name, text, value):
         ("compose.template.yaml", "a: {{ v | json }}", "$price", "a file of its own"),
         ("x.template.py", "a = {{ v | json }}", {"a": None}, "a .json file"),
         ("x.template.py", "a = {{ v }}", True, "a .json file"),
+        ("x.template.csv", '"a",{{ v }}', "Washington, D.C.", "in double quotes"),
+        ("x.template.csv", "a\n{{ v }}\n", "two\nlines", "in double quotes"),
+        ("x.template.tsv", "{{ v }}", "a\tb", "in double quotes"),
+        ("x.template.csv", 'a,"{{ v }}"', '5" disk', "a .json file"),
+        ("x.template.csv", "a,{{ v | json }}", "two\nlines", "a .json file"),
+        ("x.template.sql", "SELECT '{{ v }}';", "O'Brien", "a file of its own"),
+        ("x.template.sql", "SELECT {{ v | shell }};", "O'Brien", "a file of its own"),
     ],
 )
 def test_where_the_usual_filter_would_not_help_the_error_says_what_does(
@@ -123,6 +141,9 @@ def test_where_the_usual_filter_would_not_help_the_error_says_what_does(
         ("x.template.py", "true = 1\na = {{ v | json }}", True),
         ("x.template.yaml", "a: echo {{ v | shell }}", "two words"),
         ("x.template.yaml", "a: {{ v | json }}", {"a": None}),
+        ("x.template.yaml", "a: {{ v | json }}", "no"),
+        ("x.template.sh", "grep -qx {{ v | shell }} file", ""),
+        ("x.template.csv", "a,{{ v | json }}", "Washington, D.C."),
     ],
 )
 def test_a_filter_that_keeps_the_value_passes(src, name, text, value):
@@ -133,10 +154,15 @@ def test_a_filter_that_keeps_the_value_passes(src, name, text, value):
     "how", ["{{ v }}", '"{{ v }}"', "'{{ v }}'", "{{ v | shell }}", "{{ v | json }}"]
 )
 def test_whatever_passes_is_printed_unchanged_by_bash(src, how):
-    values = ["plain words", "é-1.5", *(f"a{c}b {c}" for c in " !\"#$&'()*;<>?[\\]`{|}~\t\n")]
+    values = [
+        "word",
+        "plain words",
+        "é-1.5",
+        *(f"a{c}b {c}" for c in " !\"#$&'()*;<>?[\\]`{|}~\t\n"),
+    ]
     passed = 0
     for value in values:
-        write(src, content("x.template.sh", f"echo {how}", value))
+        write(src, content("x.template.sh", f"printf '%s\\n' {how}", value))
         try:
             publish_harbor(src, "out")
         except ValueError:

@@ -51,7 +51,7 @@ _CONTEXT_OF_NODE = {
     "ansi_c_string": Context.DOUBLE_QUOTED,
     "heredoc_body": Context.HEREDOC,
     "comment": Context.COMMENT,
-    "arithmetic_expansion": Context.ARGUMENT,
+    "arithmetic_expansion": Context.DOUBLE_QUOTED,
 }
 
 

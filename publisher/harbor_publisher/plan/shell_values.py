@@ -10,29 +10,29 @@ from .template import Slot, Text
 
 IN_A_FILE = "put the value in a file of its own, such as value.template.txt, and read that file"
 
-_WORD = r"[\w@%+=:,./-]"
-_WORDS = rf"({_WORD}+( {_WORD}+)*)?"
+_WORD = r"[\w@%+=:,./-]*"
 # Quoted text is often a program for `sh -c` or `python`, so no kind of quote is safe in it.
 _NO_QUOTES = r"""[^$`'"\\\n]*"""
 _NOT_EXPANDED = r"([^$`\\]|\\[^$`\\\n])*"
-_JSON_WORD = rf'{_WORD}+|"([^$`\\]|\\["\\])*"'
+_JSON_WORD = rf'{_WORD}|"([^$`\\]|\\["\\])*"'
 _ANYTHING = r"(?s:.*)"
 
 _SAFE = {
     # Each context has a pattern for a raw value, one for `| json` and one for `| shell`.
-    Context.COMMAND: (_WORDS, _JSON_WORD, _ANYTHING),
-    Context.ARGUMENT: (_WORDS, _JSON_WORD, _ANYTHING),
-    Context.ASSIGNMENT: (f"{_WORD}*", _JSON_WORD, _ANYTHING),
-    Context.WORD: (f"{_WORD}*", _JSON_WORD, _ANYTHING),
+    Context.COMMAND: (_WORD, _JSON_WORD, _ANYTHING),
+    Context.ARGUMENT: (_WORD, _JSON_WORD, _ANYTHING),
+    Context.ASSIGNMENT: (_WORD, _JSON_WORD, _ANYTHING),
+    Context.WORD: (_WORD, _JSON_WORD, _ANYTHING),
     Context.SINGLE_QUOTED: (_NO_QUOTES, "[^']*", "[^']*"),
     Context.DOUBLE_QUOTED: (_NO_QUOTES, r'[^$`"\\]*', "[^']*"),
     Context.HEREDOC: (_NO_QUOTES, _NOT_EXPANDED, _NOT_EXPANDED),
     Context.QUOTED_HEREDOC: (_NO_QUOTES, _ANYTHING, _ANYTHING),
     Context.COMMENT: (".*", ".*", ".*"),
-    Context.UNKNOWN: (_WORDS, _ANYTHING, _ANYTHING),
+    Context.UNKNOWN: (_WORD, _ANYTHING, _ANYTHING),
 }
 _FILTERS = ("", "json", "shell")
 _HEREDOCS = (Context.HEREDOC, Context.QUOTED_HEREDOC)
+_WORDS = (Context.COMMAND, Context.ARGUMENT, Context.WORD)
 _EXEC_FORM = re.compile(r"\s*(RUN|CMD|ENTRYPOINT|SHELL|COPY|ADD|HEALTHCHECK.*CMD)( +--\S+)* +\[")
 
 
@@ -59,7 +59,7 @@ def changed_in_shell(
             advice = f"write {{{{ {slot.key} | json }}}}, outside any quotes"
         elif is_dockerfile and "\n" in value:  # No quote keeps a line end in an instruction.
             is_safe, advice = False, IN_A_FILE
-        elif not value and place.context is Context.WORD:  # The word must not vanish.
+        elif not value and place.context in _WORDS:  # The word must not vanish.
             is_safe = bool(
                 text.literals[index][-1:].strip() or text.literals[index + 1][:1].strip()
             )

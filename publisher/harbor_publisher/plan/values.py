@@ -14,11 +14,12 @@ from ..base.shell import is_shell_script
 from .shell_values import IN_A_FILE, changed_in_shell
 from .template import Slot, Text
 
-_PLAIN_WORDS = re.compile(r"(\w+( \w+)*|-?\d+(\.\d+)?)?")
 _COMPOSE_FILE = re.compile(r"(docker-)?compose\b.*\.ya?ml")
 _COMPOSE_VARIABLE = re.compile(r"\$[A-Za-z_{$]")
 _WITH_JSON_STRINGS = (".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".java", ".c", ".cc", ".cpp")
 """These languages have no parser here, but their strings have escapes as JSON's do."""
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_IN_JSON = "put the value in a .json file, and load that file"
 _NOT_PARSED = (SyntaxError, ValueError, RecursionError, MemoryError)
 _MARK = "7319046528817"
 """This stands in for a value. In each language, a number is valid in a string and outside one."""
@@ -45,6 +46,10 @@ def changed_values(
         found += changed_in_shell(path, text, values, is_dockerfile=True)
     elif suffix in _WITH_JSON_STRINGS:
         found += _in_strings(path, text, values)
+    elif suffix in _SEPARATORS:
+        found += _in_table(path, _SEPARATORS[suffix], text, values)
+    elif suffix == ".sql":
+        found += _in_sql(path, text, values)
     yield from (problem._replace(entry=path) for problem in dict.fromkeys(found))
 
 
@@ -55,6 +60,32 @@ def _in_strings(path: str, text: Text, values: Mapping[Slot, str]) -> Iterator[P
         is_string = quote in ("'", '"') and after.startswith(quote)
         if is_string and not slot.filter and {quote, "\\", "\n"} & set(values[slot]):
             yield _breaks(path, slot, "where it is read as another value")
+
+
+def _in_table(
+    path: str, separator: str, text: Text, values: Mapping[Slot, str]
+) -> Iterator[Problem]:
+    is_quoted = False
+    for slot, before in zip(text.slots, text.literals, strict=False):
+        is_quoted ^= before.count('"') % 2 == 1
+        value = values[slot]
+        if slot.filter == "json" and not is_quoted and re.fullmatch(r'"[^\\]*"', value):
+            continue  # With no escape in it, a string of JSON is a quoted field.
+        if '"' in value or (slot.filter == "shell" and value.startswith("'")):
+            yield _breaks(path, slot, "where its quote is read as the file's own", _IN_JSON)
+        elif not is_quoted and {separator, "\n", "\r"} & set(value):
+            advice = f'write "{{{{ {slot.key} }}}}", in double quotes'
+            yield _breaks(path, slot, "where it is read as several fields", advice)
+
+
+def _in_sql(path: str, text: Text, values: Mapping[Slot, str]) -> Iterator[Problem]:
+    """Find the values with a quote. One that stands alone on its line is taken for code."""
+    for index, slot in enumerate(text.slots):
+        value = values[slot]
+        if slot.filter and value.startswith(("'", '"')):  # The filter has added the outer ones.
+            value = value[1:-1]
+        if {"'", '"'} & set(value) and not text.is_whole_line(index):
+            yield _breaks(path, slot, "where its quote can end a string", IN_A_FILE)
 
 
 def _in_compose(path: str, values: Mapping[Slot, str]) -> Iterator[Problem]:
@@ -71,8 +102,7 @@ def _in_python(
         if any(one is None or isinstance(one, bool) for one in _scalars(fields[slot.key])):
             lacking = _undefined_json_words(text.joined(values))
             if lacking > _undefined_json_words(text.joined({**values, slot: "0"})):
-                advice = "put the value in a .json file, and load that file"
-                yield _breaks(path, slot, "and Python has no true, false or null", advice)
+                yield _breaks(path, slot, "and Python has no true, false or null", _IN_JSON)
 
 
 def _undefined_json_words(code: str) -> int:
@@ -101,15 +131,15 @@ def _in_data(
         except _NOT_PARSED:
             return None
 
-    parses = scalars({}) is not None
+    whole = scalars({})
     slots = dict.fromkeys(text.slots)
-    suspects = [slot for slot in slots if not (parses and _PLAIN_WORDS.fullmatch(values[slot]))]
-    for slot in suspects:
-        others = {other: "0" for other in suspects if other != slot}
+    for slot in slots:
+        # In a file that does not parse, each value is tried alone, to find those at fault.
+        others = {other: "0" for other in slots if other != slot} if whole is None else {}
         marked = scalars(others | {slot: _MARK})
         if marked is None:
             continue  # The value is a name, or the template itself does not parse.
-        real = scalars(others)
+        real = scalars(others) if others else whole
         is_alone = all(text.is_whole_line(at) for at, one in enumerate(text.slots) if one == slot)
         is_literal = slot.filter or not isinstance(fields[slot.key], str)
         is_code = int(_MARK) in marked and (is_alone or is_literal)
@@ -139,9 +169,18 @@ def _scalars(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _python_constants(code: str) -> list[Any]:
-    found = [node.value for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Constant)]
-    return [value.decode("latin-1") if isinstance(value, bytes) else value for value in found]
+def _python_leaves(code: str) -> Iterator[Any]:
+    """Yield each constant with its sign, and each name, since a value may be meant for one."""
+    signed = set()
+    for node in ast.walk(ast.parse(code)):
+        match node:
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number) as operand):
+                signed.add(operand)
+                yield -number
+            case ast.Constant(value) if node not in signed:
+                yield value.decode("latin-1") if isinstance(value, bytes) else value
+            case ast.Name(name):
+                yield name
 
 
 def _yaml_documents(text: str) -> list[Any]:
@@ -159,5 +198,5 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     ".toml": tomllib.loads,
     ".yaml": _yaml_documents,
     ".yml": _yaml_documents,
-    ".py": _python_constants,
+    ".py": lambda text: list(_python_leaves(text)),
 }
