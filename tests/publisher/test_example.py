@@ -7,6 +7,7 @@ import pytest
 from harbor_publisher.model.entries import FILE, Entry
 from harbor_publisher.model.example import examples_of, with_examples
 from harbor_publisher.model.plan import Plan
+from support import mode, write
 
 TESTS = "json.load(open('/app/out.json')); open('in.csv'); open('/logs/verifier/reward.txt')"
 TESTS += "; Path('/srv/res'), 'my_out.txt', '/app/answer', '/usr/bin/env', 'sample.json'"
@@ -70,6 +71,15 @@ def test_the_block_stays_text_and_replaces_no_file(tmp_path):
     subprocess.run(["sh"], input=script, cwd=tmp_path, check=True)
     found = {path.name: path.read_text() for path in tmp_path.rglob("*.*")}
     assert found == {"example.txt": text, "out.json": text, "in.csv": "kept"}
+
+
+def test_only_a_pasted_script_is_made_executable(tmp_path):
+    tests = {"tests/check.py": "run.sh old.sh out.json"}
+    entries = with_examples(plan_of("Write run.sh, old.sh and out.json:\n```\n1\n```\n", tests))
+    write(tmp_path, {"example.txt": "1", "old.sh": ""})
+    script = entries["solution/solve.sh"].data.replace(b"/solution", bytes(tmp_path))
+    subprocess.run(["sh"], input=script, cwd=tmp_path, check=True)
+    assert [path.name for path in tmp_path.glob("*.*") if mode(path) & 0o100] == ["run.sh"]
 
 
 def test_each_step_pastes_its_own_example_and_none_runs_the_solution():

@@ -47,6 +47,7 @@ VALUES = [
     ),
     (keys.grade_conditions, ["3.12", 1, None, ("v", None)], "10d5f397e0962e23ef5c6660"),
     (keys.example_view, ["c", [[["k"], "v"]], [["", "t", ("f",)]]], "e06f7748bf37c03fffc0e9d8"),
+    (keys.example_view, ["c", [[["k"], "v"]], [["", "t", ("f.sh",)]]], "8bc264bc206886b02c8d801a"),
     (keys.variable, ["A", None], "16d1851912582e92c73411fb"),
     (keys.environment_class, [{"b.py": "2", "a.py": "1"}], "fb774d37c2d5e131d266f16d"),
     (keys.case, ["c", "nop", "v"], "c3b01ac69a1454b886a7d6d6"),

@@ -27,6 +27,7 @@ _SCRIPT = """#!/bin/sh
 for file in {files}; do
     if [ ! -e "$file" ] && [ ! -L "$file" ]; then
         mkdir -p "$(dirname "$file")" && cat /solution/example.txt >"$file"
+        case $file in *.sh) chmod +x "$file" ;; esac
     fi
 done
 exit 0

@@ -133,9 +133,14 @@ def example_view(
     settings: Iterable[tuple[KeyPath, str]],
     examples: Iterable[tuple[str, str, Iterable[str]]],
 ) -> str:
-    """Each example has the folder of its instruction, its text and the files that it goes to."""
+    """Each example has the folder of its instruction, its text and the files that it goes to.
+
+    The mark of an executable file is in only the keys that have one, so that the others stay valid.
+    """
     pasted = [(folder, text, list(files)) for folder, text, files in examples]
-    return key_of(common, [(tuple(key), value) for key, value in settings], pasted)
+    has_script = any(file.endswith(".sh") for _, _, files in pasted for file in files)
+    marks = ["executable"] if has_script else []
+    return key_of(common, [(tuple(key), value) for key, value in settings], pasted, *marks)
 
 
 def variable(name: str, value: str | None) -> str:
