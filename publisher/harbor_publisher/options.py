@@ -28,8 +28,8 @@ class ImageOptions(NamedTuple):
     platform: str
     verifiers: bool
     lock: str
-    products: tuple[str, ...]
-    """This tool writes these paths in the repo, so they are no part of a base."""
+    own_paths: tuple[str, ...]
+    """dodo.py and what a run writes, which no base may take. A folder ends with a slash."""
 
 
 _OF_THE_WHOLE = frozenset(

@@ -36,10 +36,11 @@ def options_of(
         context = os.path.dirname(dockerfile) if one.context is None else at(one.context)
         return BaseImage(full(one.name), dockerfile, os.path.realpath(context))
 
-    def products(one: Dataset) -> Iterator[str]:
+    def own_paths(one: Dataset) -> Iterator[str]:
+        yield from (os.path.realpath(at(path)) for path in (dodo, ".doit.db.harbor"))
         for path in (one.output, variables.output or one.output):
             output = Output(os.path.realpath(at(path)))
-            yield from (output.path, output.work)
+            yield from (f"{output.path}/", f"{output.work}/")
         locks = [one.lock, one.images and one.images.lock]
         yield from (os.path.realpath(at(path)) for path in locks if path)
 
@@ -49,7 +50,7 @@ def options_of(
             repository=declared.repository or "",
             bases=tuple(map(base, declared.bases)),
             lock=os.path.realpath(at(declared.lock)),
-            products=tuple(sorted({path for one in every for path in products(one)})),
+            own_paths=tuple(sorted({path for one in every for path in own_paths(one)})),
         )
         return ImageOptions(**settings)
 

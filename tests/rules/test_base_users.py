@@ -1,12 +1,10 @@
 """Every way to name a base is seen, or else refused."""
 
-import shutil
-
 import pytest
 
 from harbor_publisher.images.references import references, with_images
 from harbor_publisher.images.variables import expand
-from support import PROJECT, let_the_clock_tick, task, write
+from support import let_the_clock_tick, task, write
 
 USERS = {
     "FROM localhost/b": "FROM PIN",
@@ -96,15 +94,6 @@ def test_variables_expand_as_in_a_shell(repo):
 def test_a_stage_is_no_image():
     found = references(b"FROM x AS b\nFROM y\nCOPY --from=b / /\nRUN --mount=from=0 true")
     assert [reference.image for reference in found] == ["x:latest", "y:latest"]
-
-
-def test_files_of_passes_are_no_part_of_a_base(repo):
-    write(repo.path, {"D": "FROM python\nCOPY . /\n", "src/a": on("FROM b")})
-    repo.ok("release")
-    shutil.copytree(PROJECT / "tests/fixtures/0.3/passes", repo.path / "any/folder")
-    assert changed(repo) == set()
-    write(repo.path, {f"any/folder/{'0' * 20}.jsonl": '{"task": 1}\n'})
-    assert changed(repo) == {"a"}
 
 
 def test_an_unused_base_names_docker_image_if_that_is_the_cause(repo):

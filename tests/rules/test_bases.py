@@ -117,12 +117,41 @@ def test_a_compose_file_uses_a_base_in_many_ways(repo):
     assert sorted(diff(repo)) == sorted(users)
 
 
-def test_a_base_that_takes_the_whole_repo_does_not_take_what_a_run_writes(repo):
+OWN = [".doit.db.harbor", ".out.publish", "dodo.py", "harbor.lock", "images.lock", "out"]
+
+
+def test_a_base_that_takes_the_whole_repo_is_refused_until_it_leaves_those_files_out(repo):
     repo.declare("lock='harbor.lock', images=Images(bases=[Base('all', 'Dockerfile')])")
     repo.add(on("a", "FROM all\n") | {"../Dockerfile": "FROM python\nCOPY . /\n"})
+    result = repo.fails("release")
+    assert sorted(result.codes) == ["bad-base", "solution-in-image"]
+    assert all(name in result.err for name in [*OWN, "src/a"])
+    ignored = [".doit.db*", *OWN[1:-1], "out/**"]
+    write(repo.path, {".dockerignore": "\n".join(ignored)})
+    assert repo.fails("release").codes == ["solution-in-image"]
+    write(repo.path, {".dockerignore": "\n".join([*ignored, "src"])})
     repo.ok("release")
     repo.git("init")
     assert diff(repo) == {}
+
+
+@pytest.mark.parametrize(
+    ("source", "codes"),
+    [
+        ("src/a/solution", ["solution-in-image"]),
+        ("layer", ["solution-in-image"]),
+        ("out/a/tests", ["bad-base"]),
+        ("src/a/environment lib", []),
+    ],
+)
+def test_a_base_that_takes_a_part_of_the_repo(repo, source, codes):
+    repo.declare("shared=[Shared('layer')], images=Images(bases=[Base('b', 'D')])")
+    others = dict.fromkeys(["layer/solution/x", "lib/solution/x"], "1")
+    repo.add(on("a", "FROM b\n", **{"solution/solve.sh": "true"}))
+    write(repo.path, others | {"D": "FROM python\n"})
+    repo.ok()
+    write(repo.path, {"D": f"FROM python\nCOPY {source} /opt/\n"})
+    assert repo.doit().codes == codes
 
 
 def test_a_revision_shows_a_changed_base(released):

@@ -6,6 +6,8 @@ import stand_in_engine
 from stand_in_engine import calls
 from support import task, write
 
+OWN = "src\ndodo.py\nout\n.out.publish\n.doit.db*\nimages.lock\n"
+
 
 @pytest.fixture
 def repo(repo):
@@ -14,6 +16,7 @@ def repo(repo):
     files = {"D": "FROM python\nCOPY . /opt\n", "upper/Dockerfile": "FROM base\n", "lib/a": ""}
     write(repo.path, files | {".gitignore": "*.pem\nkeys/\n.mypy_cache/\nout/\n__pycache__/\n"})
     repo.add({"a": task({"environment/Dockerfile": "FROM upper\nCOPY . /app\n"})})
+    write(repo.path, {".dockerignore": OWN})
     repo.git("init")
     return repo
 
@@ -35,7 +38,7 @@ def test_a_private_file_in_a_bases_context(repo, path, repository):
     result = repo.fails("images")
     assert (result.codes, calls(repo)) == (["private-file"], [])
     assert f"--> {path.removesuffix('/deep/one')}" in result.err
-    write(repo.path, {".dockerignore": path})
+    write(repo.path, {".dockerignore": OWN + path})
     assert "base:latest" in pushed(repo)
 
 
@@ -43,6 +46,19 @@ def test_a_private_file_in_a_bases_context(repo, path, repository):
 def test_a_private_file_in_a_task(repo, path):
     write(repo.path, {"D": "FROM python\n", f"src/a/environment/{path}": "SECRET=1"})
     assert (repo.fails("images").codes, calls(repo)) == (["private-file"], [])
+
+
+def test_a_base_that_takes_a_task_is_not_pushed(repo):
+    write(repo.path, {"D": "FROM python\nCOPY src /opt\n", ".dockerignore": ""})
+    assert (repo.fails("images").codes, calls(repo)) == (["solution-in-image"], [])
+
+
+def test_a_pin_does_not_turn_the_check_of_the_solution_off(repo):
+    repo.add({"a/solution/solve.sh": "solve", "a/environment/run.sh": "solve"})
+    declare(repo, more="silence=['solution-in-image']")
+    pushed(repo)
+    declare(repo)
+    assert repo.fails().codes == ["solution-in-image"]
 
 
 def test_a_file_that_is_not_copied_or_is_committed_or_is_a_cache_is_no_fault(repo):

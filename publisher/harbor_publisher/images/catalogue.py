@@ -29,7 +29,7 @@ class BaseFacts(NamedTuple):
 
 
 def bases_of(reader: Reader, options: ImageOptions) -> dict[str, Recipe]:
-    return reader.once("bases", partial(read_bases, options))
+    return reader.once("bases", partial(read_bases, options, reader.options.all_layers))
 
 
 def base_facts(reader: Reader, options: ImageOptions) -> dict[str, BaseFacts]:

@@ -2,15 +2,13 @@
 
 import graphlib
 import os
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from stat import S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
 
 from ..base.ignores import descent
 from ..base.listing import walk
-from ..base.names import inside
 from ..base.private import GitFiles, ask_git, private_name
-from ..base.problems import Problem, os_errors, refused
+from ..base.problems import Problem, os_errors, raise_any, refused
 from ..base.reading import MAX_SCRIPT, as_text, read_bytes
 from ..model import keys
 from ..model.entries import (
@@ -27,13 +25,11 @@ from ..model.entries import (
 from ..model.images import Recipe
 from ..model.layout import is_leftover
 from ..options import BaseImage, ImageOptions
+from .base_leaks import own_files_taken, tasks_taken
 from .context import cleaned, context_sources, takes
 from .dockerfile import instructions
 from .dockerignore import DockerRules, docker_rules
 from .references import base_named, references, require_resolved
-
-_PASSES_NAME = re.compile(r"[0-9a-f]{20}\.jsonl")
-_PASSES_START = re.compile(rb'\{"format": \d+\}\s+\{"task": ')
 
 
 def recipe_of(dockerfile: bytes, context: Entries, options: ImageOptions) -> Recipe:
@@ -80,10 +76,12 @@ def image_key(
     return keys.pushed_image(options.repository, options.platform, digest, parents)
 
 
-def read_bases(options: ImageOptions) -> dict[str, Recipe]:
+def read_bases(options: ImageOptions, layers: Collection[str]) -> dict[str, Recipe]:
     """Return each base's recipe by its name, each after its parents."""
     git = ask_git(base.context for base in options.bases)
-    recipes = {base.name: _read_base(base, options, git[base.context]) for base in options.bases}
+    recipes = {
+        base.name: _read_base(base, options, layers, git[base.context]) for base in options.bases
+    }
     order = graphlib.TopologicalSorter({name: recipe.bases for name, recipe in recipes.items()})
     try:
         return {name: recipes[name] for name in order.static_order()}
@@ -99,7 +97,9 @@ def read_bases(options: ImageOptions) -> dict[str, Recipe]:
         ) from None
 
 
-def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
+def _read_base(
+    base: BaseImage, options: ImageOptions, layers: Collection[str], git: GitFiles
+) -> Recipe:
     if not os.path.isfile(base.dockerfile):
         raise refused("bad-base", base.dockerfile, f"the Dockerfile of {base.name} is missing")
     if not os.path.isdir(base.context):
@@ -111,18 +111,26 @@ def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
     ignores = read_bytes(ignore_file, MAX_SCRIPT) if ignore_file else b""
     rules = docker_rules(as_text(ignores))
     sources = set(context_sources(instructions(dockerfile)))
-    context = _read_context(base, options, sources, rules, git)
+    context = _read_context(base, sources, rules, git)
     if nested := _nested_repositories(base, context):
         git = _with_answers_of(nested, git)
-        context = _read_context(base, options, sources, rules, git)
+        context = _read_context(base, sources, rules, git)
+
+    def would_take(path: str) -> bool:
+        return any(takes(source, path) for source in sources) and not rules.lists(path)
+
+    files = [path for path in context if is_file(context, path)]
+    leaks = list(tasks_taken(base, files, layers))
+    if own := list(own_files_taken(base, files, options.own_paths, would_take)):
+        raise_any(own + leaks)
     for entry in context.values():
         if S_ISLNK(entry.mode):
             message = f"the base {base.name} would take a symbolic link"
             help = "list it in .dockerignore, or replace it with a copy of what it points at"
             raise refused("link", entry.origin, message, help=help)
     require_plain(context)
-    problems = tuple(dict.fromkeys(_private_files(base, context, git)))
-    builders_differ = any(is_file(context, path) and rules.may_list(path) for path in context)
+    problems = (*leaks, *dict.fromkeys(_private_files(base, files, git)))
+    builders_differ = any(map(rules.may_list, files))
     has_ignore_file = ".dockerignore" in context or _has_containerignore(context, options.engine)
     if ignore_file and (builders_differ or has_ignore_file):
         # Builders differ in what an ignore file hides, so each gets the file to apply itself.
@@ -130,14 +138,12 @@ def _read_base(base: BaseImage, options: ImageOptions, git: GitFiles) -> Recipe:
     return recipe_of(dockerfile, context, options)._replace(problems=problems)
 
 
-def _read_context(
-    base: BaseImage, options: ImageOptions, sources: set[str], rules: DockerRules, git: GitFiles
-) -> Entries:
+def _read_context(base: BaseImage, sources: set[str], rules: DockerRules, git: GitFiles) -> Entries:
     """List what the `sources` of a Dockerfile take, less what an ignore file's `rules` hide."""
     has_exceptions = not all(hides for _, hides in rules.lines)
 
     def wanted(path: str, entry: os.DirEntry[str]) -> bool:
-        if is_leftover(entry.name) or _is_generated(entry.path, options):
+        if is_leftover(entry.name) or entry.name == ".git":
             return False
         if git.is_ignored_cache(os.path.normpath(entry.path)):
             return False
@@ -164,9 +170,8 @@ def _with_answers_of(repositories: list[str], git: GitFiles) -> GitFiles:
     return git
 
 
-def _private_files(base: BaseImage, context: Entries, git: GitFiles) -> Iterator[Problem]:
+def _private_files(base: BaseImage, files: list[str], git: GitFiles) -> Iterator[Problem]:
     """A folder that git ignores is reported in place of the files in it."""
-    files = [path for path in context if is_file(context, path)]
     if files and git.error:
         message = f"git cannot tell which files of the base {base.name} are private"
         yield Problem("git-failed", base.dockerfile, message, detail=git.error)
@@ -188,17 +193,3 @@ def _private_files(base: BaseImage, context: Entries, git: GitFiles) -> Iterator
 def _as_deep_as(source: str, folder: str) -> str:
     """Cut a COPY's source to as many parts as `folder` has, to tell whether it lies below."""
     return "/".join(cleaned(source).split("/")[: folder.count("/") + 1])
-
-
-def _is_generated(path: str, options: ImageOptions) -> bool:
-    """Return whether git or this tool writes it. A base that took it would change with each run."""
-    name, path = os.path.basename(path), os.path.normpath(path)
-    is_ours = any(inside(path, product) for product in options.products)
-    return is_ours or name == ".git" or name.startswith(".doit.db") or _is_passes_file(path)
-
-
-def _is_passes_file(path: str) -> bool:
-    """Only some runs are told the `passes=` folder, so its files are known by name and content."""
-    if not _PASSES_NAME.fullmatch(os.path.basename(path)) or not os.path.isfile(path):
-        return False
-    return bool(_PASSES_START.match(Entry(FILE, path).head(64)))

@@ -23,7 +23,7 @@ class Recipe(NamedTuple):
     bases: tuple[str, ...]
     """The declared bases that the Dockerfile names."""
     problems: tuple[Problem, ...] = ()
-    """The private files that a base's build would get. A task's files have their own check."""
+    """The tasks and private files that a base would take. A task's files have their own checks."""
 
     @property
     def dockerfile(self) -> bytes:
