@@ -105,7 +105,7 @@ def test_harm_is_an_error_and_the_rest_is_a_warning(src, content, code, place):
         verifier("from helper import verify"),
         verifier("@fill\ndef verify(answer): ..."),
         verifier("try:\n  import nemo_gym.judge\nexcept ImportError: ...\ndef verify(a=1): ..."),
-        shell("plain words"),
+        shell("plain-words"),
         one({"solution/solve.sh": "git apply <<'E'\n-old\r\n+new\r\nE\necho 'a\r\nb'\n"}),
         one({"tests/test.sh": "python /tests/t.py", "tests/t.py": "print 'Python 2'"}),
         one({"environment/lfs.md": f"{LFS}\nThat is how a pointer looks."}),

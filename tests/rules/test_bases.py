@@ -89,7 +89,7 @@ def test_a_line_of_dockerignore_that_hides_nothing_changes_nothing(released):
 
 def test_a_compose_file_uses_a_base_in_many_ways(repo):
     images = "Images(bases=[Base('base', 'D')])"
-    repo.declare(f"lock='harbor.lock', images={images}, silence=['private-file']")
+    repo.declare(f"lock='harbor.lock', images={images}, silence={{'private-file': ['*/.env']}}")
 
     def composed(name, service, config="", **more):
         files = {"docker-compose.yaml": f"services:\n  db: {service}\n", **more}

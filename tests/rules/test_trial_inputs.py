@@ -71,7 +71,8 @@ SOUND = {
 
 
 def test_a_task_that_would_get_a_variable_is_not_played_and_the_others_are(repo):
-    pretend(repo, more="silence=['private-file', 'unresolved-compose', 'unpublished-mount']")
+    allowed = {"private-file": ["*/.env"], "unresolved-compose": ["*"], "unpublished-mount": ["*"]}
+    pretend(repo, more=f"silence={allowed}")
     for id, files in (LEAKING | SOUND).items():
         repo.add(solved(id, more=files))
     result = repo.fails("trial", "format=json", env={"MINE": VALUE, "CPUS": "9"})
