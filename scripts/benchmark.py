@@ -222,7 +222,7 @@ def make_tasks(folder: Path, size: int, layered: bool) -> None:
         write(folder / f"source/task-{number}", files if layered else files | dockerfile)
     if layered:
         write(folder / "shared", dockerfile | {"task.toml": "[agent]\ntimeout_sec = 300\n"})
-        settings = 'shared=[Shared("shared")], lock="harbor.lock"'
+        settings = 'shared=[Shared("shared")], lock="harbor.lock", trials=Trials(on="request")'
         write(folder, {"dodo.py": DODO.format(settings=settings)})
 
 

@@ -16,6 +16,8 @@ from harbor_publisher.base.filesystem import clock_tick_ns
 PROJECT = Path(__file__).parent.parent
 MARKER = ".harbor-publish.json"
 MANIFEST = '[dataset]\nname = "org/set"\n'
+LOCK = "lock='harbor.lock', trials=Trials(on='request')"
+"""Settings for a release that plays no trial."""
 TEST_SH = "#!/bin/sh\necho 1 >/logs/verifier/reward.txt\n"
 VERIFIER = """from nemo_gym.verifiers.files import read_text
 

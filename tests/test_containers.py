@@ -8,7 +8,7 @@ import pytest
 
 from engines import ENGINES, IMAGE, REGISTRY, TOOLS
 from repo import finish
-from support import MANIFEST, PROJECT, VERIFIER, gym_task, write
+from support import LOCK, MANIFEST, PROJECT, VERIFIER, gym_task, write
 
 pytestmark = pytest.mark.exhaustive
 DOCKERFILE = {"environment/Dockerfile": f"FROM {IMAGE}\nWORKDIR /app\n"}
@@ -64,7 +64,7 @@ def test_harbor_reuses_regrades_and_reruns_what_the_diff_named(repo, podman):
             name: trial["verifier_result"]["rewards"]["reward"] for name, trial in trials.items()
         }
 
-    repo.declare(f"lock='harbor.lock', verifier_image='{IMAGE}', sync_digests=True")
+    repo.declare(f"{LOCK}, verifier_image='{IMAGE}', sync_digests=True")
     repo.add({"same": in_image("same"), "reuse": in_image("reuse"), "rerun": in_image("rerun")})
     repo.add({"regrade": in_image("regrade", SEPARATE), "dataset.toml": MANIFEST})
     repo.ok("release")

@@ -15,7 +15,7 @@ import stand_in_engine
 from doit_harbor import DOIT_CONFIG, Dataset, Images, Shared, Trials
 from harbor_publisher.base.codes import ERRORS, SILENCEABLE
 from repo import without_counts
-from support import MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, task, write
+from support import LOCK, MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, task, write
 
 README, TUTORIAL = PROJECT / "README.md", PROJECT / "docs/tutorial.md"
 PAGES = sorted([*PROJECT.glob("*.md"), PROJECT / "examples/README.md", *PROJECT.glob("docs/*.md")])
@@ -173,7 +173,7 @@ def test_no_message_cites_the_manual_which_an_install_lacks():
 
 
 def test_every_json_field_is_in_the_manual(repo):
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     repo.add({"a": gym_task({"task_data.json": '{"a": NaN}'}, "org/a"), "dataset.toml": MANIFEST})
     dataset = repo.ok("grade", "release", "format=json").dataset
     parts = [

@@ -129,8 +129,8 @@ class Build:
 
     def waits_for_trials(self, command: str) -> bool:
         """Tell whether "publish" or "release" waits for trials. A release publishes too."""
-        trials = self.declared.trials
-        return trials is not None and trials.on in ("publish", command)
+        on = self.declared.trials.on if self.declared.trials else "release"
+        return on in ("publish", command)
 
     @property
     def will_play(self) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 from harbor_publisher.images.references import references, with_images
 from harbor_publisher.images.variables import expand
-from support import let_the_clock_tick, task, write
+from support import LOCK, let_the_clock_tick, task, write
 
 USERS = {
     "FROM localhost/b": "FROM PIN",
@@ -32,7 +32,7 @@ OTHERS = [
 
 @pytest.fixture
 def repo(repo):
-    repo.declare("lock='harbor.lock', images=Images(bases=[Base('b', 'D', context='.')])")
+    repo.declare(f"{LOCK}, org='o', images=Images(bases=[Base('b', 'D', context='.')])")
     write(repo.path, {"D": "FROM python\n"})
     return repo
 

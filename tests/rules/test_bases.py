@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harbor_publisher.images.references import references, with_images
-from support import FOLDER, task, tree, write
+from support import FOLDER, LOCK, task, tree, write
 
 SEPARATE = 'artifacts = ["/app"]\n[verifier]\nenvironment_mode = "separate"\n'
 BASES = """bases=[
@@ -35,7 +35,7 @@ def diff(repo, *args):
 
 @pytest.fixture
 def released(repo):
-    repo.declare(f"lock='harbor.lock', images=Images({BASES})")
+    repo.declare(f"{LOCK}, images=Images({BASES})")
     write(repo.path, FILES)
     verifier = {"tests/Dockerfile": "FROM ghcr.io/acme/upper:v1\nCOPY . /tests\n"}
     compose = {"environment/docker-compose.yaml": "services: {db: {image: lower}}"}
@@ -89,7 +89,7 @@ def test_a_line_of_dockerignore_that_hides_nothing_changes_nothing(released):
 
 def test_a_compose_file_uses_a_base_in_many_ways(repo):
     images = "Images(bases=[Base('base', 'D')])"
-    repo.declare(f"lock='harbor.lock', images={images}, silence={{'private-file': ['*/.env']}}")
+    repo.declare(f"{LOCK}, images={images}, silence={{'private-file': ['*/.env']}}")
 
     def composed(name, service, config="", **more):
         files = {"docker-compose.yaml": f"services:\n  db: {service}\n", **more}
@@ -121,7 +121,7 @@ OWN = [".doit.db.harbor", ".out.publish", "dodo.py", "harbor.lock", "images.lock
 
 
 def test_a_base_that_takes_the_whole_repo_is_refused_until_it_leaves_those_files_out(repo):
-    repo.declare("lock='harbor.lock', images=Images(bases=[Base('all', 'Dockerfile')])")
+    repo.declare(f"{LOCK}, images=Images(bases=[Base('all', 'Dockerfile')])")
     repo.add(on("a", "FROM all\n") | {"../Dockerfile": "FROM python\nCOPY . /\n"})
     result = repo.fails("release")
     assert sorted(result.codes) == ["bad-base", "solution-in-image"]
@@ -202,7 +202,7 @@ def test_a_base_that_cannot_be_read(repo, files, code, said):
 
 def test_a_remote_environment_cannot_see_a_local_base(repo):
     repo.declare("images=Images(bases=[Base('b', 'D')]), trials=Trials('daytona')")
-    repo.add(on("a", "FROM b\n") | {"../D": "FROM python\n"})
+    repo.add(on("a", "FROM b\n") | {"a/solution/solve.sh": "", "../D": "FROM python\n"})
     assert repo.fails().codes == ["local-base"]
     assert not (repo.path / ".out.publish/trials").exists()
 

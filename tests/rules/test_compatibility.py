@@ -79,7 +79,9 @@ def release(request, repo):
 
 def test_an_output_a_state_and_a_dodo_file(repo, release):
     settings = "'src', exclude=['x/'], extra_files=['NOTES'], sync_digests=True, strict=True"
-    repo.declare(f"{settings}, silence=['private-file'], after=[], trials=None", OWN_TASK)
+    repo.declare(
+        f"{settings}, silence={{'private-file': '*/.env'}}, after=[], trials=None", OWN_TASK
+    )
     plain = {"tests/x.template": "{{ y }}", "tests/.env": "", **PLAIN}
     rows = template({"tests/verifier.py": None, "tests/test.sh": TESTED})
     repo.add({"a": task(plain, "org/a"), "t": rows, "dataset.toml": MANIFEST, "NOTES": ""})

@@ -9,6 +9,7 @@ import pytest
 
 from repo import before_commit
 from support import (
+    LOCK,
     MANIFEST,
     PROJECT,
     identities,
@@ -21,7 +22,7 @@ from support import (
 )
 from trial_rig import fate, pretend
 
-LOCK = "lock='harbor.lock'"
+ONLY_LOCK = "lock='harbor.lock'"
 
 
 def version(folder):
@@ -41,6 +42,7 @@ def commit(repo):
 
 def release(repo, files):
     repo.add(files)
+    repo.git("add", "src")
     repo.ok("release")
     commit(repo)
 
@@ -106,7 +108,7 @@ def test_a_higher_version_in_the_source_waits_for_a_release(released):
 
 
 def test_a_version_alone_replays_no_trial(repo):
-    pretend(repo, more=LOCK)
+    pretend(repo, more=ONLY_LOCK)
     repo.add({"t": template({"solution/answer.template.md": "42"})})
     assert repo.ok("format=json").dataset["played"] == ["r1", "r2"]
     assert repo.ok("release", "format=json").dataset["played"] == []
@@ -132,7 +134,7 @@ def test_a_release_that_stops_early_gives_no_version_out(released, fault, comman
 
 
 def test_a_release_whose_trials_fail_gives_no_version_out(repo):
-    pretend(repo, "on='release'", LOCK)
+    pretend(repo, "on='release'", ONLY_LOCK)
     repo.add({"t": template({"solution/answer.template.md": "42"})})
     fate(repo, "r1", "0")
     repo.fails("publish", "release")
@@ -151,16 +153,6 @@ def test_a_release_whose_output_cannot_be_changed_still_gives_its_notes(released
     assert "the lock has the release 2.0.0, but publishing it failed" in result.err
     released.ok()
     assert versions(released) == ("2.0.0", "1.0.0", "2.0.0")
-
-
-def test_the_notes_count_the_tasks_that_were_not_played(repo):
-    pretend(repo, "on='request'", LOCK)
-    repo.add({"t": template({"solution/answer.template.md": "42"})})
-    assert "has played: 2 of 2." in repo.ok("release", "format=markdown").out
-    repo.ok("trial", "only=r1")
-    assert "has played: 1 of 2." in repo.ok("release", "format=markdown").out
-    pretend(repo, "on='release'", LOCK)
-    assert "has played: 0 of 2." in repo.ok("release", "format=markdown").out
 
 
 def test_a_publish_finishes_a_release_that_was_killed_after_its_lock(released):
@@ -260,7 +252,7 @@ def test_a_lock_that_was_moved_keeps_its_history(released):
     released.git("revert", "--no-edit", "HEAD")
     released.git("mv", "harbor.lock", "my bench.lock")
     released.git("commit", "-m", "Move")
-    released.declare("lock='my bench.lock'")
+    released.declare(LOCK.replace("harbor", "my bench"))
     released.add({"a/instruction.md": "Third."})
     follow_help(released, released.fails("release"))
     released.ok("release")
@@ -270,7 +262,7 @@ def test_a_lock_that_was_moved_keeps_its_history(released):
 def test_the_lock_of_a_dataset_that_is_gone_still_reserves_its_versions(released):
     released.git("rm", "harbor.lock")
     released.git("commit", "-m", "Drop the dataset")
-    released.declare("lock='another.lock'")
+    released.declare(LOCK.replace("harbor", "another"))
     released.add({"a/instruction.md": "Second."})
     result = released.fails("release")
     assert result.codes == ["reused-version"]
@@ -289,9 +281,12 @@ def test_no_patch_follows_a_version_that_two_branches_gave_out(released, file):
     released.git("checkout", "-b", "other")
     release(released, {"a/instruction.md": "Second.", f"a/{file}": "Theirs."})
     released.git("checkout", "main")
+    released.git("update-ref", "refs/remotes/origin/other", "other")
+    released.git("branch", "-D", "other")
     release(released, {"a/instruction.md": "Second.", f"a/{file}": "Ours."})
-    released.git("merge", "--no-edit", "-X", "ours", "other")
+    released.git("merge", "--no-edit", "-X", "ours", "origin/other")
     released.add({"a/README.md": "Merged."})
+    released.git("add", "src")
     if file == "instruction.md":
         result = released.fails("release")
         assert result.codes == ["reused-version"]
@@ -324,6 +319,7 @@ def test_a_lock_that_git_ignores_is_not_written(repo):
     repo.declare(LOCK)
     repo.git("init")
     repo.add({"a": task(name="org/a"), "../.gitignore": "*.lock\n"})
+    repo.git("add", "src")
     assert repo.fails("release").codes == ["ignored-lock"]
     assert not (repo.path / "harbor.lock").exists()
     repo.add({"../.gitignore": "*.lock\n!harbor.lock\n"})

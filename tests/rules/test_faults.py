@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from repo import Repo
-from support import MANIFEST, names, task, tree
+from support import LOCK, MANIFEST, names, task, tree
 
 pytestmark = pytest.mark.exhaustive
 
@@ -138,7 +138,10 @@ def test_every_operation_of_a_release_may_fail(repo, die):
         other.ok("release")
         return tree(other.out), (other.path / lock.name).read_bytes()
 
-    settings, lock = "silence=['unlisted-task'], lock='harbor.lock'", repo.path / "harbor.lock"
+    settings, lock = (
+        f"silence=['unlisted-task'], {LOCK}",
+        repo.path / "harbor.lock",
+    )
     repo.declare(settings)
     recover(repo, "release")
     old_lock, clean, outcomes = lock.read_bytes(), {}, set()

@@ -5,10 +5,10 @@ import tomllib
 
 import pytest
 
-from support import MANIFEST, task, template, write
+from support import LOCK, MANIFEST, task, template, write
 
-FULL = "Dataset('src', 'out', 'full', lock='full.lock')"
-LITE = "Dataset('src', 'lite', 'lite', select=['a'], lock='lite.lock')"
+FULL = "Dataset('src', 'out', 'full', lock='full.lock', trials=Trials(on='request'))"
+LITE = "Dataset('src', 'lite', 'lite', select=['a'], lock='lite.lock', trials=Trials(on='request'))"
 
 
 def declare(repo, *datasets):
@@ -54,7 +54,7 @@ def test_a_reuse_that_was_declared_in_one_dataset_is_declared_in_the_others(repo
 
 
 def test_one_name_under_two_ids_settles_on_one_version(repo):
-    declare(repo, FULL, "Dataset('other', 'out2', lock='other.lock')")
+    declare(repo, FULL, "Dataset('other', 'out2', lock='other.lock', trials=Trials(on='request'))")
     for text in ("First.", "Second."):
         same = task({"instruction.md": text}, "org/a")
         write(repo.path, {"src/a": same, "other/b": same})
@@ -69,7 +69,7 @@ def test_two_contents_of_one_name_and_version_are_refused(repo):
     repo.add({"a": task({"task.toml": config})})
     write(repo.path, {"hints/environment/hint": ""})
     hinted = "Dataset('src', 'easy', 'easy', shared=[Shared('hints')], {})"
-    for lock in ("lock='easy.lock'", ""):
+    for lock in ("lock='easy.lock', trials=Trials(on='request')", ""):
         declare(repo, FULL, hinted.format(lock))
         for target in ("release", "publish:easy"):
             assert repo.fails(target).codes == ["version-clash"]
@@ -77,7 +77,7 @@ def test_two_contents_of_one_name_and_version_are_refused(repo):
     declare(repo, "Dataset('src', 'out')", hinted.format(""))
     assert repo.ok().codes == ["same-task-name"]
 
-    declare(repo, FULL, "Dataset('src', 'plain', 'plain')")
+    declare(repo, FULL, "Dataset('src', 'plain', 'plain', trials=Trials(on='request'))")
     repo.ok()
     repo.ok("release")
     repo.add({"a/instruction.md": "New, and still 1.0.0 where there is no lock."})
@@ -106,17 +106,19 @@ def branches(repo):
 
     def merge(ours, theirs):
         repo.git("init", "-b", "main")
+        repo.git("add", "src")
         commit()
         for branch, id in (("theirs", theirs), ("ours", ours)):
-            repo.git("checkout", "-b", branch, "main")
+            repo.git("checkout", "--detach", "main")  # As on two machines.
             repo.add({f"{id}/instruction.md": "New."})
             commit()
+            repo.git("update-ref", f"refs/remotes/origin/{branch}", "HEAD")
         identity = "-c", "user.name=t", "-c", "user.email=t@example.com"
-        process = repo.spawn("git", *identity, "merge", "theirs")
+        process = repo.spawn("git", *identity, "merge", "origin/theirs")
         process.communicate()
         return process.returncode
 
-    repo.declare("lock='harbor.lock', sync_digests=True")
+    repo.declare(f"{LOCK}, sync_digests=True")
     repo.add({id: task(name=f"org/{id}") for id in "abcde"} | {"dataset.toml": MANIFEST})
     return merge
 
@@ -129,6 +131,7 @@ def test_a_merge_of_two_releases_gets_a_version_of_its_own(repo, branches):
     assert versions(repo, "out/a", "out/b", "out/d") == ["1.0.0", "2.0.0", "2.0.0"]
     assert "3.0.0: no change" in repo.ok("release").out
     repo.add({"a/README.md": ""})
+    repo.git("add", "src")
     assert "3.0.0 -> 3.0.1: 1 reuse" in repo.ok("release").out
     assert "3.0.1: no change" in repo.ok("diff").out
 

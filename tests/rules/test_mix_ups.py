@@ -5,7 +5,7 @@ import os
 import pytest
 
 import stand_in_engine
-from support import MANIFEST, task
+from support import LOCK, MANIFEST, task
 from trial_rig import PRETENCE
 
 COPIES = "FROM python\nCOPY in.txt /\n"
@@ -28,7 +28,7 @@ def with_input(dockerfile=COPIES, **more):
 
 @pytest.fixture
 def repo(repo):
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     repo.add({"dataset.toml": MANIFEST})
     return repo
 
@@ -38,7 +38,6 @@ def repo(repo):
     [
         (with_input(), "", "environment/in.txt"),
         (with_input("FROM python\nRUN --mount=target=/c true\n"), "", "environment/in.txt"),
-        ({"environment/Dockerfile": "FROM python\nENV A=%\n"}, "", "environment/Dockerfile"),
         ({"tests/Dockerfile": "FROM x\nCOPY . /tests\n", "tests/a": "%"}, SEPARATE, "tests/a"),
         (
             SIDECAR | {"environment/db/Dockerfile": COPIES, "environment/db/in.txt": "%"},
@@ -59,7 +58,8 @@ def test_a_publish_warns_and_a_release_refuses(repo, files, config, path):
     assert warning["code"] == "mixed-up-file" and path in warning["message"]
     assert [place["task"] for place in warning["places"]] == ["a", "b"]
     result = repo.fails("release")
-    assert result.codes == ["unpinned", "mixed-up-file"]
+    assert result.codes == ["mixed-up-file"]
+    assert "these tasks collide: a, b" in result.err and "one file's size" in result.err
     assert f'silence={{"mixed-up-file": ["a/{path}", "b/{path}"]}}' in result.err
     assert not (repo.path / "harbor.lock").exists()
 
@@ -68,6 +68,7 @@ def test_a_publish_warns_and_a_release_refuses(repo, files, config, path):
     ("files", "config"),
     [
         (with_input("FROM python\n"), ""),
+        ({"environment/Dockerfile": "FROM python\nCOPY . /%\n"}, ""),
         (with_input("FROM python\nCOPY . /\n", **{"environment/.dockerignore": "in.txt"}), ""),
         (with_input(f"{COPIES}FROM python\n"), ""),
         (with_input(**{"environment/in.txt": "same"}), ""),
@@ -87,23 +88,23 @@ def test_files_of_different_modes_are_safe(repo):
     assert repo.ok("release").codes == []
 
 
-def test_another_size_a_pin_silence_or_no_manifest_lets_a_release_go_on(repo):
+def test_another_size_a_pin_or_silence_lets_a_release_go_on_and_no_manifest_does_not(repo):
     add_pair(repo, with_input())
     repo.add({"b/environment/in.txt": "longer"})
     assert repo.ok("release").codes == []
     add_pair(repo, with_input())
     assert repo.ok().codes == ["mixed-up-file"]
 
-    repo.declare("lock='harbor.lock', silence={'mixed-up-file': ['*/environment/in.txt']}")
+    repo.declare(f"{LOCK}, silence={{'mixed-up-file': ['*/environment/in.txt']}}")
     assert repo.ok("release").codes == []
 
     stand_in_engine.install(repo)
-    repo.declare("lock='harbor.lock', images=Images('reg.test/b')")
+    repo.declare(f"{LOCK}, images=Images('reg.test/b')")
     assert repo.ok("images", "release").codes == []
 
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     (repo.src / "dataset.toml").unlink()
-    assert repo.ok("release").codes == []
+    assert (repo.ok().codes, repo.fails("release").codes) == ([], ["mixed-up-file"])
 
 
 NOTES_MTIMES = """
@@ -116,10 +117,17 @@ Job._launch = launch_and_note
 """
 
 
-@pytest.mark.parametrize("runs", [[()], [("only=a",), ("only=b",)]])
-def test_no_trial_is_built_from_an_output_that_has_lost_its_mtimes(repo, runs):
+@pytest.mark.parametrize(
+    ("runs", "files"),
+    [
+        ([()], with_input()),
+        ([()], with_input("FROM python\nENV A=%\n")),
+        ([("only=a",), ("only=b",)], with_input()),
+    ],
+)
+def test_no_trial_is_built_from_an_output_that_has_lost_its_mtimes(repo, runs, files):
     stand_in_engine.install(repo)
-    add_pair(repo, with_input(**{"solution/solve.sh": "echo 42"}))
+    add_pair(repo, files | {"solution/solve.sh": "echo 42"})
     repo.ok()
     for file in repo.out.glob("*/environment/in.txt"):
         os.utime(file, (1, 1))

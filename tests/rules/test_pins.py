@@ -11,7 +11,7 @@ from harbor.models.task.verifier_mode import resolve_verifier_environment_defini
 import stand_in_engine
 from repo import finish, wait_for
 from stand_in_engine import calls
-from support import gym_task, rows, task, template, tree, write
+from support import LOCK, gym_task, rows, task, template, tree, write
 
 SETTINGS = "[environment]\nnetwork_mode = 'no-network'\ncpus = 3\nworkdir = '/w'\nenv.A = 'b'\n"
 SEPARATE = 'artifacts = ["/w"]\n[verifier]\nenvironment_mode = "separate"\n'
@@ -99,7 +99,7 @@ def test_an_edit_of_a_base_builds_its_users_and_undoing_it_builds_nothing(repo):
 
 
 def test_a_release_refuses_what_is_not_locked_and_a_refresh_shows_its_cost(repo):
-    declare(repo, dataset="lock='harbor.lock'")
+    declare(repo, dataset=LOCK)
     result = repo.fails("release")
     assert result.codes == ["unpinned"]
     assert "`doit images`" in result.err
@@ -441,7 +441,10 @@ def test_a_base_whose_name_is_split_is_never_built_on_a_local_tag(repo):
     ],
 )
 def test_a_release_refuses_a_compose_file_that_names_a_base(repo, service, dotenv, is_local):
-    declare(repo, dataset="lock='harbor.lock', silence=['private-file']")
+    declare(
+        repo,
+        dataset=f"{LOCK}, silence={{'private-file': ['*', '*/.env']}}",
+    )
     repo.add({f"c/{COMPOSE}": f"services:\n  db: {service}\n", "c/environment/.env": dotenv})
     repo.add({"c/task.toml": "task.name = 'org/c'\nenvironment.env.FROM_THE_TASK = 'lower'"})
     pins = repo.ok("images", "publish", "format=json").dataset["pins"]
@@ -451,7 +454,7 @@ def test_a_release_refuses_a_compose_file_that_names_a_base(repo, service, doten
 
 
 def test_a_service_that_is_built_from_a_base_is_released_with_its_digest(repo):
-    declare(repo, dataset="lock='harbor.lock'")
+    declare(repo, dataset=LOCK)
     repo.add({f"c/{COMPOSE}": "services: {db: {build: db}}"})
     repo.add({"c/environment/db/Dockerfile": "FROM lower\n"})
     repo.ok("images", "release")

@@ -10,7 +10,7 @@ from harbor.lint import LintRule
 
 from harbor_publisher.base.codes import LINT_RULES
 from repo import finish, wait_for
-from support import MANIFEST, identities, rig, task, template, tree, write
+from support import LOCK, MANIFEST, identities, rig, task, template, tree, write
 
 RULE = """#!/bin/sh
 basename "$1" >>asked
@@ -103,7 +103,7 @@ def test_a_house_rule_rests_on_a_script_or_a_folder_inside_a_word(repo, command)
 
 def test_a_release_runs_house_rules_afresh(repo):
     write(repo.path, {"ci/rule.sh": 'basename "$1" >>asked; test ! -e policy/banned'})
-    repo.declare("lock='harbor.lock', checks=['sh ci/rule.sh']")
+    repo.declare(f"{LOCK}, checks=['sh ci/rule.sh']")
     repo.add({"a": task(name="org/a")})
     repo.ok("release")
     asked(repo)

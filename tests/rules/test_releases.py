@@ -10,6 +10,7 @@ from harbor.publisher.packager import Packager
 from doit_harbor.report import notes
 from harbor_publisher.model.changes import Diff, Difference
 from support import (
+    LOCK,
     MANIFEST,
     PROJECT,
     TEST_SH,
@@ -45,14 +46,14 @@ def diff(repo, *args):
 
 @pytest.fixture
 def released(repo):
-    repo.declare("lock='harbor.lock', sync_digests=True")
+    repo.declare(f"{LOCK}, sync_digests=True")
     repo.add({"a": named("a"), "b": named("b", SEPARATE), "dataset.toml": MANIFEST})
     assert "released 1.0.0: 2 added" in repo.ok("release").out
     return repo
 
 
 def test_a_release_changes_no_source_and_a_clone_agrees_with_it(repo):
-    repo.declare("lock='harbor.lock', sync_digests=True")
+    repo.declare(f"{LOCK}, sync_digests=True")
     repo.add({"a": named("a"), "dataset.toml": MANIFEST})
     source = tree(repo.src)
     repo.ok("release")
@@ -108,15 +109,17 @@ def test_a_higher_version_in_the_source_wins(released):
 
 
 def test_a_task_with_no_name(repo):
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     repo.add({"a": task()})
-    assert repo.ok("release").codes == ["unversioned-task"]
+    assert repo.ok().codes == repo.fails("release").codes == ["unversioned-task"]
+    repo.declare(f"{LOCK}, silence=['unversioned-task']")
+    repo.ok("release")
     repo.add({"a/README.md": ""})
     assert diff(repo) == [("a", "rerun", None, None, ["README.md"])]
 
 
 def test_an_org_names_each_task_that_has_no_name_in_the_output_alone(repo):
-    repo.declare("lock='harbor.lock', org='acme'")
+    repo.declare(f"{LOCK}, org='acme'")
     repo.add({"a": task({"task.toml": "version = '1.0'\r\n[metadata]\r\nx = 1"}), "b": named("b")})
     repo.add({"t": template() | {"task.toml": ""}, "dataset.toml": MANIFEST})
     source = tree(repo.src)
@@ -184,7 +187,7 @@ def test_a_release_of_another_source_is_refused(released):
 def test_only_old_results_are_warned_about(repo):
     repo.add({"a": named("a")})
     repo.ok()
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     result = repo.ok("diff", "against=out")
     assert ("its hub digest changes" in result.out, result.codes) == (True, [])
     said = repo.ok("release", "format=markdown").out
@@ -199,7 +202,7 @@ def test_a_lock_keeps_the_manifests_digests_right(repo):
     repo.add({"dataset.toml": MANIFEST + pin})
     assert repo.ok().codes == []
     assert (repo.out / "dataset.toml").read_text() == MANIFEST + pin
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     assert repo.ok("release").codes == []
     [listed] = tomllib.loads((repo.out / "dataset.toml").read_text())["tasks"]
     assert listed["digest"] == hub_digest(repo.out / "a")
@@ -212,7 +215,7 @@ def prebuilt(image, dockerfile, more=""):
 
 
 def test_a_stale_image_is_an_error_until_the_image_changes(repo):
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     uploaded = {"environment/Dockerfile": None, "environment/x": "1"}
     repo.add({"a": prebuilt("mine:1", "FROM x\n")})
     repo.add({"b": named("b", "environment.docker_image = 'mine:1'\n", **uploaded)})
@@ -222,16 +225,16 @@ def test_a_stale_image_is_an_error_until_the_image_changes(repo):
     result = repo.fails("release")
     assert result.codes == ["stale-image"]
     assert 'silence={"stale-image": ["a/task.toml"]}' in result.err
-    repo.declare("lock='harbor.lock', silence={'stale-image': ['a']}")
+    repo.declare(f"{LOCK}, silence={{'stale-image': ['a']}}")
     repo.ok("release")
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     assert repo.fails().codes == ["stale-image"]
     repo.add({"a": prebuilt("mine:2", "FROM y\n")})
     assert repo.ok("release").codes == repo.ok().codes == []
 
 
 def test_a_stale_image_stays_stale_when_its_folder_is_renamed(repo):
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     repo.add({"a": prebuilt("mine:1", "FROM x\n")})
     repo.ok("release")
     (repo.src / "a").rename(repo.src / "b")
@@ -243,7 +246,7 @@ def test_a_stale_image_stays_stale_when_its_folder_is_renamed(repo):
 
 
 def test_a_lock_of_0_3_shows_a_stale_image_and_stays_as_it_is(repo):
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     repo.add({"a": prebuilt("mine:1", "FROM x\n")})
     repo.ok("release")
     lock = repo.path / "harbor.lock"
@@ -334,7 +337,7 @@ def test_notes_sum_up_only_thousands_of_rows():
 
 
 def test_notes_name_each_task_and_names_stay_text(repo):
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     repo.add({"t": template({"tasks.jsonl": rows(*(f"r{n}" for n in range(8)))})})
     repo.add({"dataset.toml": MANIFEST})
     repo.ok("release")

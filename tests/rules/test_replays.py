@@ -188,6 +188,7 @@ def test_a_log_gets_each_failure_as_it_comes_and_a_count(repo, retries):
         finish(repo.start(stderr=log))
     err = (repo.path / "stderr").read_text()
     assert [line for line in err.splitlines() if "building" not in line] == [
+        "src: playing 8 trials of 4 tasks",
         "src: a failed: the oracle scored 0, below 1",
         "src: playing oracle: 1 of 4 (1 failed)",
         "src: b failed: the verifier gave no reward to the oracle: it wrote no reward file",
@@ -195,6 +196,7 @@ def test_a_log_gets_each_failure_as_it_comes_and_a_count(repo, retries):
         "src: playing oracle: 3 of 4 (2 failed)",
     ]
     assert [line.split(": ")[1] for line in without_counts(err).splitlines()] == [
+        "playing 8 trials of 4 tasks",
         "a failed",
         "b failed",
     ]

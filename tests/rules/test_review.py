@@ -10,9 +10,9 @@ import venv
 import pytest
 
 from repo import Repo, finish, wait_for
-from support import MANIFEST, identities, needs, rows, task, template, tree, write
+from support import LOCK, MANIFEST, identities, needs, rows, task, template, tree, write
 
-SETTINGS = "shared=[Shared('shared')], lock='harbor.lock', sync_digests=True"
+SETTINGS = f"shared=[Shared('shared')], {LOCK}, sync_digests=True"
 HOOK = '#!/bin/sh\ntouch "$REPO/src/a-hook-ran"'
 
 
@@ -232,6 +232,7 @@ def test_the_author_declares_a_reuse(main):
     assert main.fails("release", "reuse=a,typo").codes == ["no-tasks"]
     assert main.fails("publish", "reuse=a").codes == ["bad-variable"]
 
+    main.git("add", "src", "shared")
     notes = main.ok("release", "reuse=a,b*", "format=markdown").out
     assert "- `b1` `1.0.0` -> `1.0.1`: `environment/` (the author declared it a reuse)" in notes
     assert '"1.0.1"' in (main.out / "a/task.toml").read_text()

@@ -182,7 +182,7 @@ def test_what_failed_is_not_published_until_it_changes_or_is_silenced(failed):
 def test_an_upgrade_of_harbor_excuses_no_failure(failed):
     def upgrade(version):
         patch = f"""
-from doit_harbor import history
+from doit_harbor.commands import history
 real = history.trial_proof
 history.trial_proof = lambda one, two, harbor, *rest: real(one, two, {version!r}, *rest)
 """

@@ -9,7 +9,7 @@ import pytest
 
 import stand_in_engine
 from repo import before_commit, finish, in_workers
-from support import task, template, write
+from support import LOCK, task, template, write
 
 pytestmark = pytest.mark.usefixtures("with_workers")
 
@@ -128,10 +128,10 @@ def test_a_twin_of_a_task_that_was_never_published_is_not_taken_for_the_users(re
 
 @pytest.mark.parametrize("commands", [["diff", "release"], ["release", "diff"]])
 def test_a_diff_does_not_replace_the_notes_of_a_release(repo, commands):
-    repo.declare("lock='harbor.lock'")
+    repo.declare(LOCK)
     repo.add({"a": task(name="o/a")})
     assert repo.fails(*commands, "against=src").codes == ["bad-variable"]
-    assert "no trial has played: 1 of 1" in repo.ok(*commands, "format=markdown").out
+    assert "0 tasks passed trials, 1 not played" in repo.ok(*commands, "format=markdown").out
 
 
 def test_a_signal_that_python_drops_in_a_finalizer_still_stops_the_run(repo):

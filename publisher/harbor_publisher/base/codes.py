@@ -1,5 +1,7 @@
 """Every error and warning has a stable code, and a usual help line."""
 
+WAY_OUT = 'with Trials(on="request"), no publish or release waits for trials'
+
 ERRORS = {
     # The declaration
     "bad-setting": "fix that argument in dodo.py; Python's help(doit_harbor.Dataset) lists them",
@@ -88,10 +90,7 @@ ERRORS = {
     "no-reward": "make the verifier write a reward whatever the agent did",
     "environment-failed": "fix the task's environment/; for a flaky one, set Trials(retries=...)",
     "host-variable": "name it in Trials(env=[...]), if the task may read it",
-    "trials-unavailable": (
-        'make `harbor run` work with this environment; with Trials(on="request"), no publish or'
-        " release waits for trials"
-    ),
+    "trials-unavailable": f"make `harbor run` work with this environment; {WAY_OUT}",
 }
 
 DENIED = {

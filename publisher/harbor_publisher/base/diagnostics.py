@@ -25,7 +25,9 @@ class Cause(NamedTuple):
 def causes(problems: Iterable[Problem], strict: bool = False) -> list[Cause]:
     """Group `problems`, errors first, in an order that does not depend on who found them."""
     groups: dict[tuple[str, str, str], list[Problem]] = {}
-    for problem in sorted(set(problems), key=lambda p: (not is_error(p), p.path, p.line, p)):
+    found = set(problems)
+    found -= {problem._replace(denied=False) for problem in found if problem.denied}
+    for problem in sorted(found, key=lambda p: (not is_error(p), p.path, p.line, p)):
         groups.setdefault((problem.code, problem.message, problem.help), []).append(problem)
     return [
         Cause(
@@ -41,7 +43,7 @@ def causes(problems: Iterable[Problem], strict: bool = False) -> list[Cause]:
 
 def is_error(problem: Problem) -> bool:
     """Tell whether a problem that is not silenced stops a build that is not strict."""
-    return problem.code in ERRORS or problem.code in DENIED
+    return problem.code in ERRORS or problem.code in DENIED or problem.denied
 
 
 def _help(problems: list[Problem]) -> str:
@@ -49,7 +51,8 @@ def _help(problems: list[Problem]) -> str:
     text = problems[0].help or ERRORS.get(code) or SILENCEABLE[code]
     if code == "git-failed":  # The fault is the repository's, whichever tasks have met it.
         return f'{text}; to go on without git, set silence={{"{code}": ["*"]}}'
-    return f"{text}; if it is intended, set {setting_for(problems)}" if code in DENIED else text
+    can_allow = is_error(problems[0]) and code not in ERRORS
+    return f"{text}; if it is intended, set {setting_for(problems)}" if can_allow else text
 
 
 def render(found: list[Cause], base: str) -> Iterator[str]:

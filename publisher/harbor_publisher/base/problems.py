@@ -23,6 +23,8 @@ class Problem(NamedTuple):
     """`silence=` patterns are matched with this path in the task, if there is one."""
     job_folder: str = ""
     """A failed trial's files are kept here."""
+    denied: bool = False
+    """Whether the command refuses what is otherwise only a warning, as a release does."""
 
     @property
     def full_detail(self) -> str:

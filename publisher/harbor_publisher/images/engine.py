@@ -28,7 +28,7 @@ _LOGIN_REFUSED = re.compile(
     r"|(?<!permission )denied|invalid username|StatusCode: 40[13]\b",
     re.IGNORECASE,
 )
-_MISSING = re.compile(r"(manifest|name)[ _]unknown|[0-9a-f]{64}: not found", re.IGNORECASE)
+_MISSING = re.compile(r"(manifest|name)[ _]unknown|:[\w.-]+: not found", re.IGNORECASE)
 
 
 class Engine:
@@ -101,15 +101,37 @@ class Engine:
 
     def require_in_registry(self, image: str, lock: str) -> None:
         """Ask without pulling. An image counts as lost only if the registry says so."""
-        if self._program == "docker":
-            status, log = self._run("buildx", "imagetools", "inspect", "--raw", image)
-        else:  # `podman manifest inspect` 4.3 refuses a single image, but a list may name one.
-            scratch = f"localhost/doit-harbor-{os.urandom(8).hex()}"
-            status, log = self._run("manifest", "create", scratch, f"docker://{image}")
-            self._run("manifest", "rm", scratch)
+        status, log = self._ask_registry(image)
         if status:
             code, message = _registry_failure(log.replace(image.partition("@")[0], ""))
             raise Refused(Problem(code, lock, message, detail=f"{image}\n{ending(log, 3)}"))
+
+    def is_only_here(self, image: str) -> bool:
+        """Tell whether an image was made in this engine, and its registry lacks or denies it."""
+        template = "id={{.Id}} {{range .RepoDigests}}{{.}} {{end}}"
+        status, log = self._run("image", "inspect", "--format", template, "--", image)
+        if status or "id=" not in log:
+            return False
+        id, *named = log.rpartition("id=")[2].split()
+        repository = image.rpartition(":")[0]
+        # Docker has a digest other than the id only after a pull or a push. Podman always has one.
+        pulled = {one.partition("@")[0] for one in named if not one.endswith(id)}
+        if self._program == "docker" and repository in pulled:
+            return False
+        if pulled == {f"localhost/{repository.removeprefix('localhost/')}"}:
+            return True  # Podman has no registry for this name.
+        status, log = self._ask_registry(image)
+        log = log.replace(repository, "")
+        return bool(status and (_registry_failure(log)[0] != "registry-unavailable"))
+
+    def _ask_registry(self, image: str) -> tuple[int, str]:
+        if self._program == "docker":
+            return self._run("buildx", "imagetools", "inspect", "--raw", image)
+        # `podman manifest inspect` 4.3 refuses a single image, but a list may name one.
+        scratch = f"localhost/doit-harbor-{os.urandom(8).hex()}"
+        answer = self._run("manifest", "create", scratch, f"docker://{image}")
+        self._run("manifest", "rm", scratch)
+        return answer
 
     def local_digests(self, image: str) -> list[str]:
         """List the digests of the image that has this name here, or none if the engine lacks it."""

@@ -1,8 +1,8 @@
-"""This finds files that BuildKit would take from another task, after a download from the hub.
+"""This finds files that BuildKit would take from another task, once they are given out.
 
 BuildKit reuses a file from an earlier build whose context had the same name, if the file's path,
-size, mode and mtime match. Harbor gives all contexts the same few names, and its hub sets every
-mtime to 0. Docker 20.10 treats the Dockerfile itself in the same way.
+size, mode and mtime match. Harbor gives all contexts the same few names, and its hub and
+`git archive` give all files one mtime. Docker 20.10 treats the Dockerfile itself in the same way.
 """
 
 import posixpath
@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from stat import S_IXUSR
 
+from ..base.codes import WARNINGS
+from ..base.diagnostics import some
 from ..base.problems import Problem
 from ..base.reading import MIB
 from ..model.containers import containers
@@ -22,10 +24,8 @@ from .dockerfile import stages
 
 _DIGEST_LENGTH = 12
 MIXED_UP = "mixed-up-file"
-_PIN_VERIFIERS = (
-    "pin the images with Images(repository, verifiers=True) and `doit images`;"
-    " silence this only if neither the hub nor git gives the tasks out"
-)
+_DOCKERFILE = "d"
+"""The end of the size and mode of a file that is built, and not only copied."""
 
 
 def build_inputs(plan: Plan, content: Content) -> str:
@@ -39,29 +39,42 @@ def build_inputs(plan: Plan, content: Content) -> str:
             mode, digest = content[path]
             # The hub keeps no more of a mode than whether the file is executable.
             stat = f"{plan.entries[path].published_size}{'x' if mode & S_IXUSR else ''}"
+            stat += _DOCKERFILE if path == dockerfile else ""
             in_cache = f"{posixpath.basename(context)}/{path.removeprefix(f'{context}/')}"
             found.add(f"{digest[:_DIGEST_LENGTH]} {stat} {in_cache}")
     return "\0".join(sorted(found))
 
 
-def mixed_up_files(summaries: Mapping[str, Summary]) -> Iterator[Problem]:
-    """Yield a problem for each file that has other bytes elsewhere, at the same path and size."""
+def mixed_up_files(
+    summaries: Mapping[str, Summary], dockerfiles: bool = False
+) -> Iterator[Problem]:
+    """Yield a problem for each file that has other bytes elsewhere, at the same path and size.
+
+    Only an old Docker mixes up the `dockerfiles` themselves.
+    """
     digests = defaultdict(set)
     for inputs in {summary.build_inputs for summary in summaries.values()}:
         for digest, stat, path in _parse(inputs):
-            digests[stat, path].add(digest)
-    if all(len(found) == 1 for found in digests.values()):
-        return
-    for id, summary in sorted(summaries.items()):
-        files = _parse(summary.build_inputs)
-        for path in sorted({path for _, stat, path in files if len(digests[stat, path]) > 1}):
-            docker = "Docker 20.10" if path.endswith("Dockerfile") else "Docker"
-            message = (
-                f"another task's {path} has the same size and other bytes, so {docker} can build"
-                " with the wrong one after a download from Harbor's hub"
-            )
-            help = _PIN_VERIFIERS if path.startswith("tests/") else ""
-            yield Problem(MIXED_UP, "", message, task=id, help=help, entry=path)
+            if dockerfiles or not stat.endswith(_DOCKERFILE):
+                digests[stat, path].add(digest)
+    colliding: dict[tuple[str, str], dict[str, None]] = {
+        file: {} for file, found in digests.items() if len(found) > 1
+    }
+    for id in sorted(summaries) if colliding else ():
+        for _, stat, path in _parse(summaries[id].build_inputs):
+            if (stat, path) in colliding:
+                colliding[stat, path][id] = None
+    for (_, path), ids in colliding.items():
+        message = (
+            f"another task's {path} has the same size and other bytes, so Docker can build with"
+            " the wrong one after a download from Harbor's hub or from git"
+        )
+        help = WARNINGS[MIXED_UP]
+        if path.startswith("tests/"):
+            help = help.replace("(repository)", "(repository, verifiers=True)")
+        detail = f"these tasks collide: {some(list(ids), 10)}"
+        for id in ids:
+            yield Problem(MIXED_UP, "", message, task=id, help=help, detail=detail, entry=path)
 
 
 def _parse(inputs: str) -> list[list[str]]:

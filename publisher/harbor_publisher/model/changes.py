@@ -29,6 +29,15 @@ class Difference(NamedTuple):
     """This is true if the effect is so small only because the author declared a reuse."""
 
 
+class Proven(NamedTuple):
+    """A release's tasks, by the result of their trials."""
+
+    passed: int
+    not_played: int
+    failed: list[str]
+    """Ids of the tasks whose failure `silence` allows."""
+
+
 class Diff(NamedTuple):
     """A diff lists the tasks that differ, with the dataset's old and new version."""
 
@@ -42,5 +51,9 @@ class Diff(NamedTuple):
     """This describes the commit that `against=` was compared with."""
     files: tuple[str, ...] = ()
     """These files of the dataset itself differ from that commit's."""
-    not_played: tuple[int, int] | None = None
-    """A release says how many of its tasks were not played in trials, and how many it has."""
+    proven: Proven | None = None
+    """How a release's tasks fared in trials."""
+    tags: tuple[str, ...] = ()
+    """Image tags that may name another image tomorrow, with no new version."""
+    nameless: int = 0
+    """The number of tasks that have no name, and so no version."""

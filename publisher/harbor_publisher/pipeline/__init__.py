@@ -28,6 +28,7 @@ from .task import (
     shared_digests,
     unstage,
 )
+from .untracked import untracked_files
 from .whole import Compared, DatasetResult, check_all, check_whole
 
 __all__ = [
@@ -73,4 +74,5 @@ __all__ = [
     "shared_digests",
     "status",
     "unstage",
+    "untracked_files",
 ]

@@ -78,11 +78,16 @@ class Manifest:
         return append(text, "".join(new), text)
 
     def lint(
-        self, tasks: Mapping[str, str], sync: bool, elsewhere: Callable[[], set[str]]
+        self,
+        tasks: Mapping[str, str],
+        sync: bool,
+        elsewhere: Callable[[], set[str]],
+        released: Container[str],
     ) -> Iterator[Problem]:
         """Yield the manifest's warnings. `tasks` has each published task's digest, by name.
 
         `elsewhere` finds the tasks that other manifests list, which this one may well omit.
+        `released` has the names that the dataset's lock has had.
         """
         for table in ("defaults", "tasks"):
             if _overrides(lookup(self.data, "gym", table)):
@@ -99,8 +104,8 @@ class Manifest:
                 message = "this is not the published task's digest, and `harbor add` would copy it"
                 line = self.line("tasks", index, "digest")
                 yield Problem("stale-digest", self.path, message, line, name)
-            elif sync and name not in tasks and name.startswith(f"{org}/"):
-                message = "[[tasks]] lists a task of the dataset's own org that has no folder"
+            elif sync and name not in tasks and (name.startswith(f"{org}/") or name in released):
+                message = "[[tasks]] lists a task of the dataset's own that has no folder"
                 yield Problem("orphan-pin", self.path, message, self.line("tasks", index), name)
         unlisted = sorted(tasks.keys() - {name for _, name, _ in listed})
         if unlisted and listed:
@@ -110,7 +115,7 @@ class Manifest:
                 f"[[tasks]] omits {len(unlisted):,} of the published tasks,"
                 f" so the hub's dataset lacks them: {some(unlisted, 3)}"
             )
-            help = "add their [[tasks]] entries, or remove all entries to have every task listed"
+            help = "add their entries; a manifest with no [[tasks]] is filled in by itself"
             line = self.line("tasks")
             yield Problem("unlisted-task", self.path, message, line, help=help if sync else "")
 

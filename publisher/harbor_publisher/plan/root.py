@@ -68,7 +68,8 @@ def plan_root(source: Source, built: Mapping[str, Summary], reader: Reader) -> R
                 {name_of(task, reader) for task in source.unselected} - digests.keys()
             )
         elsewhere = partial(listed_elsewhere, source, manifest, options.base)
-        warnings += manifest.lint(digests, sync, elsewhere)
+        released = lock_of(reader).highest if options.lock else {}
+        warnings += manifest.lint(digests, sync, elsewhere, released)
     release = _versioned(manifest, entries, built, reader) if options.lock else None
     if manifest and manifest.published:
         message = "the task has no [task].name, so `harbor publish` fails for the whole dataset"

@@ -1,7 +1,6 @@
 """What earlier trials say against a dataset's tasks, whether or not this run plays them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 
 from ..base.diagnostics import count
 from ..base.problems import Problem
@@ -9,6 +8,9 @@ from ..pipeline import Checked
 from .cases import Case, example_passes
 from .inputs import CONTENT, ENVIRONMENT, TrialInputs
 from .verdicts import Inputs, Ledger
+
+_Index = dict[str, dict[str, list[str]]]
+"""The keys under which each content was played, by environment."""
 
 
 class Findings:
@@ -27,11 +29,11 @@ class Findings:
 
         They are stored as passes, so changing `silence` needs no replay.
         """
-        needs_no_work = set()
+        needs_no_work, index = set(), self._keys_by_content()
         for case in cases:
             if case.role not in ("nop", "example") or case.task in needs_no_work:
                 continue
-            for key, inputs, where in self._on_record(case):
+            for key, inputs, where in self._on_record(case, index):
                 if case.role == "nop" and self._ledger.last_failure(key, inputs):
                     needs_no_work.add(case.task)  # Its example comes next, and is not to blame.
                 verdicts = self._ledger.valid(key, inputs, this_run)
@@ -50,8 +52,9 @@ class Findings:
         # A grade is not a trial, and only `doit -a trial` clears this problem.
         if not self._inputs or not self._ledger.has_failures():
             return
+        index = self._keys_by_content()
         for case in cases:
-            key, inputs, _ = next(self._on_record(case))
+            key, inputs, _ = next(self._on_record(case, index))
             # No verdict shows which secret a trial had, and a wrong one fails a sound task.
             passes, failures = self._ledger.history(key, inputs, self._inputs.has_secret(case))
             if passes and failures:
@@ -61,14 +64,17 @@ class Findings:
 
     def failures(self, cases: Iterable[Case]) -> Iterator[Problem]:
         """Report a case that failed on its reward when it was last played."""
-        for case in cases if self._ledger.has_failures() else ():
-            for key, inputs, where in self._on_record(case):
+        if not self._ledger.has_failures():
+            return
+        index = self._keys_by_content()
+        for case in cases:
+            for key, inputs, where in self._on_record(case, index):
                 if last := self._ledger.last_failure(key, inputs):
                     reward = "" if last.reward is None else f", with the reward {last.reward:g}"
                     message = f"the task has not changed since its {case.role} trial failed"
                     yield self._problem("trial-failed", case, f"{message}{where}{reward}")
 
-    def _on_record(self, case: Case) -> Iterator[tuple[str, Inputs, str]]:
+    def _on_record(self, case: Case, index: _Index) -> Iterator[tuple[str, Inputs, str]]:
         """Yield the key and the inputs of the trials that count, and words for their environment.
 
         This environment's come first. If the case was never played here as it would be today, they
@@ -76,7 +82,7 @@ class Findings:
         an upgrade of Harbor. Other environments count until the case has a pass here.
         """
         ledger, now = self._ledger, self._inputs_of(case)
-        elsewhere = dict(self._keys_by_content.get(now[CONTENT][0], {})) if now else {}
+        elsewhere = dict(index.get(now[CONTENT][0], {})) if now else {}
         here = elsewhere.pop(now[ENVIRONMENT][0], ()) if now else ()
         if ledger.was_played(case.key, now):
             yield case.key, now, ""
@@ -87,10 +93,8 @@ class Findings:
             for name, keys in elsewhere.items():
                 yield max(keys, key=ledger.last_run), {}, f" in {name}"
 
-    @cached_property
-    def _keys_by_content(self) -> dict[str, dict[str, list[str]]]:
-        """The keys under which each content was played, by environment."""
-        found: dict[str, dict[str, list[str]]] = {}
+    def _keys_by_content(self) -> _Index:
+        found: _Index = {}
         for key, verdicts in self._ledger.by_key.items():
             if inputs := next((one.inputs for one in verdicts if CONTENT in one.inputs), None):
                 by_environment = found.setdefault(inputs[CONTENT][0], {})

@@ -45,6 +45,7 @@ class ImageDigests:
         self._local: dict[str, list[str]] = {}
         self._remote: dict[str, list[str]] = {}
         self._ids: dict[str, list[str]] = {}
+        self._only_here: dict[str, bool] = {}
 
     def local(self, image: str) -> list[str]:
         if image not in self._local:
@@ -62,6 +63,16 @@ class ImageDigests:
         digests = self.in_registry(image)
         if self._engine and self._is_local and len(digests) > 1 and image not in self._ids:
             self._ids[image] = self._engine.registry_id(image, digests[1])
+
+    def is_only_here(self, image: str) -> bool:
+        if image not in self._only_here:
+            engine = self._engine if self._is_local else None
+            self._only_here[image] = bool(engine and engine.is_only_here(image))
+        return self._only_here[image]
+
+    @property
+    def answers(self) -> bool:
+        return self._engine is not None
 
     @property
     def platform(self) -> str:
@@ -84,6 +95,8 @@ class TrialInputs:
         self._checked, self._options, self._host = checked, options, host
         self.images: dict[str, list[str]] = {}
         """These are the digests of each tag that has been looked up."""
+        self.digests: ImageDigests | None = None
+        """The engine that `look_up_images` has asked."""
         self._whole: set[str] = set()
         """Tags that rest on their whole index, because a task names another platform."""
         self._of_every_trial = {HARBOR: [harbor]} if harbor else {}
@@ -134,7 +147,7 @@ class TrialInputs:
             return sorted(users)
         # A remote environment pulls from the registry, which Docker's client can ask.
         asker = ImageDigests(local_engine or "docker", bool(local_engine))
-        digests = engines.setdefault(local_engine or "", asker)
+        self.digests = digests = engines.setdefault(local_engine or "", asker)
         for tag in sorted(users):
             if found := digests.local(tag):
                 self.images[tag] = found

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
-from ..base.problems import Problem, Refused, collecting, refused
+from ..base.codes import WAY_OUT
+from ..base.problems import Problem, Refused, collecting
 from ..base.silence import Silence
 from ..harbor.job import Job
 from ..harbor.loader import INSTALL_HINT, load_harbor
@@ -93,6 +94,28 @@ def look_up_images(proof: Proof, engines: dict[str, ImageDigests], of_all: bool)
     return unknown
 
 
+def missing_runner(proof: Proof, harbor: str | None) -> Iterator[Problem]:
+    """Say if trials are due, and this machine lacks Harbor or their engine."""
+    assert proof.inputs
+    source, engine, digests = (
+        proof.checked.source.folder,
+        proof.inputs.engine(),
+        proof.inputs.digests,
+    )
+    if not proof.due():
+        return
+    if not harbor:
+        yield _no_harbor(source)
+    elif engine and digests and not digests.answers:
+        message = f"`{engine} info` fails, so no trial can be played"
+        yield Problem("trials-unavailable", source, message, help=f"start {engine}; {WAY_OUT}")
+
+
+def _no_harbor(source: str) -> Problem:
+    message = "trials need Harbor, which is not installed"
+    return Problem("trials-unavailable", source, message, help=f"{INSTALL_HINT}; {WAY_OUT}")
+
+
 class Trials:
     """This class plays the cases of a proof that are due."""
 
@@ -111,9 +134,7 @@ class Trials:
         self._proof.record_inputs()
         if due := self._proof.due():
             if not load_harbor():
-                message = "trials need Harbor, which is not installed"
-                source = self._checked.source.folder
-                raise refused("trials-unavailable", source, message, help=INSTALL_HINT)
+                raise Refused(_no_harbor(self._checked.source.folder))
             with self._holding_bases(due):
                 pass  # A base that does not build stops the run before any trial is paid for.
             home = self._folders.begin()
@@ -173,7 +194,7 @@ class Trials:
             return set()
         if source.is_part or source.unselected:  # The other task may be one that was left out.
             return {id for id, summary in summaries.items() if summary.build_inputs}
-        return {problem.task for problem in mixed_up_files(summaries)}
+        return {problem.task for problem in mixed_up_files(summaries, dockerfiles=True)}
 
     def _folder(self, case: Case, scratch: str) -> str:
         """The oracle plays a wrong answer or an example, as the solution of a copy of the task."""

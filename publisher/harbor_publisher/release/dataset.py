@@ -64,6 +64,13 @@ class Release:
         write_lock(path, after._replace(checksums=checksums))
 
 
+def with_blind_spots(diff: Diff, tasks: Mapping[str, Summary]) -> Diff:
+    """Add what the versions cannot tell: image tags, and tasks that have a lock but no name."""
+    tags = {tag for task in tasks.values() for tag in task.image_tags}
+    nameless = sum(bool(task.lock_line) and not task.name for task in tasks.values())
+    return diff._replace(tags=tuple(sorted(tags)), nameless=nameless)
+
+
 def is_misleading(one: Summary, other: Summary) -> bool:
     """Tell whether two datasets' tasks of one name give one version to two contents, now or later.
 

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from itertools import islice
 
 from ..base.git import SUBMODULE_MODE, GitError, git, items, work_tree
 from ..base.locks import require_not_ignored
-from ..base.problems import Problem, Refused, raise_any
+from ..base.problems import Problem, collecting
 from ..options import Options
 from .dataset import Release
+from .history import LockHistory
 from .reused import reused_versions
 
 SHALLOW = (
@@ -16,26 +18,28 @@ SHALLOW = (
 )
 
 
-def check_release(release: Release, options: Options, highest: dict[str, str]) -> list[str]:
-    """Refuse a release that would record something false. Returns notes for the report.
+def check_release(
+    release: Release, options: Options, highest: dict[str, str], history: LockHistory
+) -> tuple[list[Problem], list[str]]:
+    """Find what would make the lock false. Returns the problems, and notes for the report.
 
     `highest` has the highest version of each task name in today's locks.
     """
-    require_not_ignored(options.lock)
+    problems: list[Problem] = []
+    is_shallow = False
+    with collecting(problems):
+        require_not_ignored(options.lock)
     try:
         removes = any(task.effect == "removed" for task in release.diff.tasks)
-        raise_any(list(_missing_files(options, removes))[:1])
-        top = work_tree(os.path.dirname(options.lock))
-        if top is None or release.after == release.before:
-            return []
-        raise_any(list(reused_versions(release, options, highest)))
-        is_shallow = git(top, "rev-parse", "--is-shallow-repository").strip() == "true"
+        problems += islice(_missing_files(options, removes), 1)
+        if (top := work_tree(os.path.dirname(options.lock))) and release.after != release.before:
+            problems += reused_versions(release, options, highest, history)
+            is_shallow = git(top, "rev-parse", "--is-shallow-repository").strip() == "true"
     except GitError as error:
         message = "git cannot read the repository, so the release cannot be checked"
         help = "do as git says, and release again"
-        problem = Problem("bad-lock", options.lock, message, help=help, detail=str(error))
-        raise Refused(problem) from None
-    return [SHALLOW] if is_shallow else []
+        problems = [Problem("bad-lock", options.lock, message, help=help, detail=str(error))]
+    return problems, [SHALLOW] if is_shallow else []
 
 
 def _missing_files(options: Options, removes_tasks: bool) -> Iterator[Problem]:
@@ -44,10 +48,10 @@ def _missing_files(options: Options, removes_tasks: bool) -> Iterator[Problem]:
     inputs += [layer.path for layer in options.shared]
     if options.images:
         inputs += [base.context for base in options.images.bases]
-    for path in map(os.path.realpath, filter(None, inputs)):
-        if not (top := work_tree(path)):
-            continue
-        for line in items(git(top, "--literal-pathspecs", "ls-files", "-z", "-ts", "--", path)):
+    tops = {path: work_tree(path) for path in map(os.path.realpath, filter(None, inputs))}
+    for top in dict.fromkeys(filter(None, tops.values())):
+        paths = (path for path in tops if tops[path] == top)
+        for line in items(git(top, "--literal-pathspecs", "ls-files", "-z", "-ts", "--", *paths)):
             fields, _, name = line.partition("\t")
             status, mode, *_ = fields.split()
             file = f"{top}/{name}"

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from ..base.git import git, items, work_tree
@@ -13,55 +14,74 @@ from .numbers import Version, version_of
 
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, Refused)
 """Someone may have committed a damaged lock, and repaired it since."""
+_REFS = "--ignore-missing", "HEAD", "--tags", "--branches"
+"""A remote-tracking branch is left out, since it may hold a release that CI has abandoned."""
+
+
+class OldRelease(NamedTuple):
+    """One text that a lock has had."""
+
+    revision: str
+    """The `<commit>:<path>` for which `git show` prints the text."""
+    version: Version
 
 
 class OldLock(NamedTuple):
-    """This is one text that a lock has had."""
+    """All that one lock has ever recorded."""
 
-    revision: str
-    """`git show` prints the text for this `<commit>:<path>`."""
-    text: str
+    tasks: list[LockedTask]
+    """Each line that a task has had, once."""
+    releases: list[OldRelease]
 
-    @property
-    def version(self) -> Version | None:
-        """This is the dataset's version, which the last line has."""
+
+class LockHistory:
+    """The history of the locks. A run's datasets share one, so each lock's is read once."""
+
+    def __init__(self) -> None:
+        self.of = cache(_old_lock)
+        self.locks_in = cache(_locks_in)
+
+
+def text_at(path: str, revision: str) -> str:
+    return git(work_tree(path) or path, "cat-file", "blob", revision).removeprefix("\ufeff")
+
+
+def _old_lock(path: str) -> OldLock:
+    lines: dict[str, None] = {}
+    found = OldLock([], [])
+    for revision in _revisions(path):
+        text = text_at(path, revision)
+        lines |= dict.fromkeys(text.split("\n"))
+        with suppress(*DAMAGE):  # The last line is the dataset's.
+            if version := version_of(json.loads(text.rstrip().rpartition("\n")[2])["dataset"]):
+                found.releases.append(OldRelease(revision, version))
+    for line in lines:
         with suppress(*DAMAGE):
-            return version_of(json.loads(self.text.rstrip().rpartition("\n")[2])["dataset"])
-        return None
-
-    def tasks(self, known_lines: set[str]) -> Iterator[LockedTask]:
-        """Yield the tasks whose lines are not known yet, and add those lines."""
-        for line in self.text.split("\n"):
-            if line not in known_lines:
-                known_lines.add(line)
-                with suppress(*DAMAGE):
-                    yield LockedTask.from_file(json.loads(line))
+            found.tasks.append(LockedTask.from_file(json.loads(line)))
+    return found
 
 
-def old_locks(path: str) -> Iterator[OldLock]:
-    """Yield each text that the lock has had, in the history of HEAD and of every tag."""
+def _revisions(path: str) -> Iterator[str]:
+    """Yield a `<commit>:<path>` for each text that the lock has had."""
     if not (top := work_tree(os.path.dirname(path))):
         return
     seen = {""}
     for name in _names(top, os.path.relpath(path, top)):
-        walk = ["rev-list", "--full-history", "--ignore-missing", "HEAD", "--tags", "--", name]
+        walk = ["rev-list", "--full-history", *_REFS, "--", name]
         for commit in git(top, "--literal-pathspecs", *walk).split():
             blob = git(top, "rev-parse", "-q", "--verify", f"{commit}:{name}", ok=(0, 1)).strip()
             if blob not in seen:
                 seen.add(blob)
-                text = git(top, "cat-file", "blob", blob).removeprefix("\ufeff")
-                yield OldLock(f"{commit:.12}:{name}", text)
+                yield f"{commit:.12}:{name}"
 
 
-def locks_beside(path: str) -> list[str]:
-    """Return each lock that this one's folder has ever had, as of a dataset that is now gone."""
-    folder = os.path.dirname(path)
+def _locks_in(folder: str) -> list[str]:
+    """Return each lock that a folder has ever had, as of a dataset that is now gone."""
     if not (top := work_tree(folder)) or not os.path.isdir(folder):
         return []
     log = ["log", "--full-history", "--no-renames", "--name-only", "--no-relative", "--format="]
-    log += ["-z", "--no-show-signature", "-G", '^[{]"dataset": ', "--ignore-missing", "HEAD"]
-    names = items(git(folder, *log, "--tags", "--", ":(glob)*.lock"))
-    return sorted({f"{top}/{name}" for name in names})
+    log += ["-z", "--no-show-signature", "-G", '^[{]"dataset": ', *_REFS]
+    return sorted({f"{top}/{name}" for name in items(git(folder, *log, "--", ":(glob)*.lock"))})
 
 
 def _names(top: str, name: str) -> list[str]:

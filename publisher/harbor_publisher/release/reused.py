@@ -14,7 +14,7 @@ from ..base.problems import Problem
 from ..model.parts import Viewer, Visibility
 from ..options import Options
 from .dataset import Release
-from .history import DAMAGE, OldLock, locks_beside, old_locks
+from .history import DAMAGE, LockHistory, OldRelease, text_at
 from .lock_file import LockedTask, parse_lock, read_lock
 from .numbers import FIRST, Version, text_of, version_of
 
@@ -29,11 +29,11 @@ class _Given(NamedTuple):
 
 
 def reused_versions(
-    release: Release, options: Options, highest: dict[str, str]
+    release: Release, options: Options, highest: dict[str, str], locks: LockHistory
 ) -> Iterator[Problem]:
     """`highest` has the highest version of each task name in today's locks."""
     changed = [release.after.tasks[change.task] for change in release.diff.tasks if change.new]
-    history = _History(release, changed, options)
+    history = _History(release, changed, options, locks)
 
     def problem(message: str, way_out: str, task_id: str = "") -> Problem:
         return Problem("reused-version", options.lock, message, task=task_id, help=way_out)
@@ -100,7 +100,9 @@ def _unused(earlier: list[_Given], new: Version) -> str:
 class _History:
     """This collects the versions that the dataset and its changed tasks have had."""
 
-    def __init__(self, release: Release, changed: list[LockedTask], options: Options) -> None:
+    def __init__(
+        self, release: Release, changed: list[LockedTask], options: Options, locks: LockHistory
+    ) -> None:
         self._release, self._base = release, options.base or "."
         self._changed = {task.name: task for task in changed}
         self.tasks: dict[str, list[_Given]] = {task.name: [] for task in changed}
@@ -108,13 +110,11 @@ class _History:
         self._latest: dict[str, tuple[Version, str]] = {}
         """Each lock maps to its highest dataset version, and the revision that has it."""
         declared = [options.lock, *options.other_locks]
-        for lock in dict.fromkeys(declared + locks_beside(options.lock)):
-            known_lines: set[str] = set()
-            for old in old_locks(lock):
-                for task in old.tasks(known_lines):
-                    self._add_task(task, lock)
-                if lock in declared:
-                    self._add_dataset(old, lock, is_own=lock == options.lock)
+        for lock in dict.fromkeys(declared + locks.locks_in(os.path.dirname(options.lock))):
+            for task in locks.of(lock).tasks:
+                self._add_task(task, lock)
+            for old in locks.of(lock).releases if lock in declared else ():
+                self._add_dataset(old, lock, is_own=lock == options.lock)
 
     def restore_or(self, lock: str, way_out: str) -> str:
         """Advise restoring the lock's latest release, if the lock is behind that."""
@@ -132,14 +132,14 @@ class _History:
         if task and version and old.parts:
             self.tasks[task.name].append(_Given(version, old.parts == task.parts, lock, old))
 
-    def _add_dataset(self, old: OldLock, lock: str, is_own: bool) -> None:
-        if not (version := old.version):
-            return
+    def _add_dataset(self, old: OldRelease, lock: str, is_own: bool) -> None:
+        version = old.version
         if lock not in self._latest or version > self._latest[lock][0]:
             self._latest[lock] = version, old.revision
         if is_own:
             after = self._release.after
             with suppress(*DAMAGE):
                 same = text_of(version) == after.version
-                same = same and parse_lock(old.text, lock).checksum == after.checksum
+                if same:
+                    same = parse_lock(text_at(lock, old.revision), lock).checksum == after.checksum
                 self.dataset.append(_Given(version, same, lock))

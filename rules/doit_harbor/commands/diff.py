@@ -17,6 +17,7 @@ from harbor_publisher.model.layout import MANIFEST
 from harbor_publisher.pipeline import Checked, Root
 from harbor_publisher.release import against, isolation
 from harbor_publisher.release.against import Side, Snapshot
+from harbor_publisher.release.dataset import with_blind_spots
 from harbor_publisher.release.revision import Checkout, check_out
 
 from ..build import Build
@@ -40,6 +41,7 @@ def diff(build: Build) -> None:
         outcome.diff = outcome.diff or root.release.diff._replace(title=build.hub_name)
     else:
         outcome.notes.append("it has no lock, so it was not compared")
+    outcome.diff = outcome.diff and with_blind_spots(outcome.diff, tasks.summaries)
 
 
 def _diff_with_folder(build: Build, tasks: Checked, root: Root, folder: str) -> None:

@@ -7,12 +7,10 @@ from functools import partial
 from harbor_publisher import pipeline
 from harbor_publisher.base.diagnostics import some
 from harbor_publisher.base.problems import Problem, raise_any, refused
-from harbor_publisher.base.silence import setting_for
 from harbor_publisher.images import building
 from harbor_publisher.images.engine import Engine
 from harbor_publisher.images.local_bases import LocalBases
-from harbor_publisher.images.mix_ups import MIXED_UP
-from harbor_publisher.model.images import LOCAL_BASE, NOT_LOCKED, Pushes, Recipe
+from harbor_publisher.model.images import Pushes, Recipe
 from harbor_publisher.options import ImageOptions
 from harbor_publisher.pipeline import Checked
 
@@ -20,11 +18,6 @@ from ..build import Build
 from ..cache.inspection import Inspection
 from ..narrowing import matching
 from ..report import headlines
-
-_PIN_A_SERVICE = (
-    "give the service `build:` and a Dockerfile whose FROM names the base without a variable,"
-    " since only a Dockerfile gets the base's digest"
-)
 
 
 def images(build: Build) -> None:
@@ -94,25 +87,6 @@ def misuses(build: Build) -> Iterator[Problem]:
     if is_late and later & {"trial", "diff", "publish", "release"}:
         message = "the tasks would be built before `images`, and then used without their pins"
         yield Problem("bad-variable", run.dodo, message, help="write `images` first")
-
-
-def require_pins(build: Build, tasks: Checked) -> None:
-    """Refuse a release whose images could be others, or missing, on another machine."""
-    problems = []
-    for id, summary in tasks.summaries.items():
-        if summary.images and summary.images.state == NOT_LOCKED:
-            message = "the task's image is not in the images' lock, so it could drift"
-            problems.append(tasks.source.tasks[id].own(Problem("unpinned", "", message)))
-        elif summary.images and summary.images.state == LOCAL_BASE:
-            names = ", ".join(summary.images.local)
-            message = f"the published task would name a base that only this machine has: {names}"
-            problem = Problem("local-base", "", message, help=_PIN_A_SERVICE)
-            problems.append(tasks.source.tasks[id].own(problem))
-    if mixed_up := [warning for warning in build.outcome.warnings if warning.code == MIXED_UP]:
-        message = f"a release needs pinned images for the tasks that get the warning {MIXED_UP}"
-        help = f"pin them; if neither the hub nor git gives them out, set {setting_for(mixed_up)}"
-        problems.append(Problem("unpinned", build.run.dodo, message, help=help))
-    raise_any(problems)
 
 
 def _recipe(checked: Checked, task_id: str, folder: str) -> tuple[Recipe, str]:

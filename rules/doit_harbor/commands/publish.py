@@ -12,8 +12,9 @@ from ..cache.twins import Twins
 from ..report import headlines
 from ..stage import open_stage
 from .check import check_dataset
+from .history import require_no_known_failure
 from .record import record_release
-from .trial import play, require_no_known_failure
+from .trial import play
 
 
 def publish(build: Build) -> None:

@@ -3,17 +3,18 @@
 The built tasks have their next versions, which nobody may see until the lock has reserved them.
 """
 
-from harbor_publisher.release.dataset import Release
-from harbor_publisher.release.git_checks import check_release
-from harbor_publisher.release.versions import facts_after_release, highest_versions
+from harbor_publisher.model.changes import Proven
+from harbor_publisher.release.dataset import Release, with_blind_spots
+from harbor_publisher.release.versions import facts_after_release
 
 from ..build import Build, once
 from ..cache.records import save_record
-from ..history import open_trials
+from ..report.notes import trials_note
 from ..stage import open_stage
 from .check import check_dataset
-from .images import require_pins
-from .trial import play, require_no_known_failure
+from .demands import require_demands
+from .history import declared_proof, open_proof, require_no_known_failure
+from .trial import play
 
 
 @once
@@ -21,25 +22,23 @@ def record_release(build: Build) -> None:
     """Demand all that a release needs, and write the lock if the dataset has one."""
     (tasks, root), outcome = check_dataset(build), build.outcome
     assert root
-    require_pins(build, tasks)
-    if root.release:  # This comes before the trials, which cost more.
-        outcome.notes += check_release(root.release, build.options, highest_versions(tasks.reader))
+    require_demands(build)
     if build.waits_for_trials("release"):
         play(build)
     require_no_known_failure(build)
+    tally = (open_proof if build.will_play else declared_proof)(build).tally()
+    proven = Proven(tally.passed, sum(tally.not_run.values()), tally.allowed)
     if not root.release:
-        outcome.notes.append("it has no lock, so it was only published")
+        outcome.notes += ["it has no lock, so it was only published", trials_note(proven)]
         return
-    tally = outcome.trials or open_trials(build, tasks, build.trials)[0].tally()
-    not_played = sum(tally.not_run.values()), len(tasks.summaries)
+    diff = with_blind_spots(root.release.diff, tasks.summaries)
     root.release.record(build.options.lock)
-    outcome.diff = root.release.diff._replace(title=build.hub_name, not_played=not_played)
-    outcome.released = True
-    _update_records(build, root.release)
     outcome.headline_of_failure = (
         f"the lock has the release {root.release.version}, but publishing it failed;"
         " run `doit publish`"
     )
+    outcome.diff, outcome.released = diff._replace(title=build.hub_name, proven=proven), True
+    _update_records(build, root.release)
 
 
 def _update_records(build: Build, release: Release) -> None:

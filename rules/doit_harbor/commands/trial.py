@@ -1,18 +1,20 @@
 """`doit trial`, and the trials that a publish or a release waits for."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from harbor_publisher.base.diagnostics import count, some
+from harbor_publisher.base.diagnostics import count
 from harbor_publisher.base.problems import Refused
 from harbor_publisher.proof.proving import Proof
-from harbor_publisher.proof.trials import Trials, look_up_images
+from harbor_publisher.proof.trials import Trials
 from harbor_publisher.proof.verdicts import Verdict
 
 from ..build import Build, once
-from ..history import open_trials, use_trials
 from ..report import headlines
-from ..settings import trial_options
-from .check import check_dataset
+from .demands import require_demands
+from .history import open_proof, open_trials, use_trials
+
+_MANY_ROWS = 100
 
 
 def trial(build: Build) -> None:
@@ -24,13 +26,10 @@ def trial(build: Build) -> None:
 def play(build: Build) -> Proof:
     """Play what is due. Each verdict is saved as it comes, so an interrupt loses none."""
     run, outcome = build.run, build.outcome
-    proof, warnings = open_trials(build, check_dataset(build).tasks, build.trials, run.forced)
-    build.warn_or_fail(warnings)
-    # Shards and passes serve a release, so they must agree with it on what is left to play.
-    of_all = build.is_asked("release") or bool(run.passes or run.variables.shard)
-    unknown = look_up_images(proof, run.once("image digests", dict), of_all)
-    if unknown and of_all:
-        outcome.notes.append(f"cannot tell which image these tags name now: {some(unknown)}")
+    require_demands(build)
+    proof = open_proof(build)
+    for line in _announcements(build, proof):
+        build.say(line)
     if run.passes and proof.due():
         run.passes.make()
 
@@ -54,18 +53,22 @@ def play(build: Build) -> Proof:
     return proof
 
 
-@once
-def require_no_known_failure(build: Build) -> None:
-    """Keep what earlier trials found from being published, even if this run plays nothing."""
-    run = build.run
-    # A pass with `environment=` does not outweigh a failure in the declared environment.
-    declared = trial_options(build.declared.trials, run.variables._replace(environment=None))
-    if build.outcome.trials and declared == build.trials:
-        build.warn_or_fail(play(build).known_failures())
-    elif run.passes or run.verdicts("trial").ledger.by_key:
-        proof, warnings = open_trials(build, check_dataset(build).tasks, declared)
-        use_trials(build, proof)
-        build.warn_or_fail([*warnings, *proof.findings(), *proof.known_failures()])
+def _announcements(build: Build, proof: Proof) -> Iterator[str]:
+    """Say what the trials will cost, while there is still time to stop them."""
+    if not (due := proof.due()):
+        return
+    ids = {case.task for case in due}
+    source, summaries = proof.checked.source, proof.checked.summaries
+    yield f"playing {count(sum(due.values()), 'trial')} of {count(len(ids), 'task')}"
+    rows = sum(source.tasks[id].row is not None for id in ids)
+    if rows > _MANY_ROWS and not build.trials.sample:
+        yield f"{rows:,} of them are rows; with Trials(sample=20), only 20 of a template are played"
+    warnings = (source.tasks[id].own(one) for id in ids for one in summaries[id].warnings)
+    if nameless := build.silence.rest(one for one in warnings if one.code == "unversioned-task"):
+        yield (
+            f"a release needs a name for {len(nameless):,} of them, and a new name replays a task:"
+            ' set Dataset(org="my-org") before you pay for trials'
+        )
 
 
 def why(build: Build) -> str | None:

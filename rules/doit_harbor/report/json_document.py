@@ -7,7 +7,7 @@ from harbor_publisher.base.diagnostics import Cause, relative
 from harbor_publisher.model.changes import Change, Difference
 from harbor_publisher.proof.proving import Tally
 
-from .notes import files_note
+from .notes import remarks
 from .outcome import Outcome
 
 VERSION = 1
@@ -59,7 +59,7 @@ def _dataset(outcome: Outcome, found: list[Cause], base: str) -> dict[str, Any]:
 def _other_notes(outcome: Outcome) -> list[str]:
     notes = [outcome.manifest_note, *outcome.notes]
     if outcome.diff:
-        notes += [files_note(outcome.diff), outcome.diff.note]
+        notes += remarks(outcome.diff)
     return [note for note in notes if note]
 
 

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 
 from harbor_publisher.base.diagnostics import count, printable, some
-from harbor_publisher.model.changes import Diff, Difference
+from harbor_publisher.model.changes import Diff, Difference, Proven
 
 _TITLES = {
     "rerun": "Rerun: old results do not hold",
@@ -14,6 +15,11 @@ _TITLES = {
     "added": "Added",
     "removed": "Removed",
 }
+MOST_CHARACTERS = 125_000
+"""GitHub's limit on the notes of a release."""
+_AROUND_A_LIST = 120
+"""Room for a list's heading, and for the line that ends a list which was cut."""
+_MOST_NAMED = 50
 _SUMMED_UP_FROM = 1_000
 """So many tasks with one cause and the same versions are counted, and not named one by one."""
 _HOW_TO_UPDATE = """### Updating your results
@@ -34,41 +40,57 @@ def text(diff: Diff, released: bool) -> Iterator[str]:
     yield f"{'released ' if released else ''}{_headline(diff, str)}"
     for effect in _TITLES:
         yield from (f"{effect:7} {_line(same, str)}" for same in _groups(diff, effect))
-    if diff.files:
-        yield files_note(diff)
+    yield from remarks(diff)
     if diff.commit:
         yield f"compared with commit {diff.commit}"
+
+
+def remarks(diff: Diff, show: Show = str) -> Iterator[str]:
+    """Yield what else a reader must know, a sentence each."""
+    if diff.proven:
+        yield trials_note(diff.proven, show)
+    if diff.files:
+        yield f"the dataset's own files differ: {', '.join(map(show, diff.files))}"
+    if diff.tags:
+        tags = some([show(tag) for tag in diff.tags], _MOST_NAMED)
+        yield f"versions do not follow these image tags: {tags}"
+    if diff.nameless:
+        yield f"Harbor reruns every task that has no name, changed or not: {diff.nameless:,} here"
     if diff.note:
         yield diff.note
 
 
-def files_note(diff: Diff) -> str:
-    return f"the dataset's own files differ: {', '.join(diff.files)}" if diff.files else ""
+def trials_note(proven: Proven, show: Show = str) -> str:
+    note = f"{count(proven.passed, 'task')} passed trials, {proven.not_played:,} not played"
+    failed = some([show(id) for id in proven.failed], _MOST_NAMED)
+    return f"{note}, {len(proven.failed):,} failed: {failed}" if failed else note
 
 
-def markdown(name: str, diff: Diff) -> Iterator[str]:
-    """Yield the notes, which tell a benchmark's users what to run again."""
-    title = _code(diff.title or name)
-    yield from (f"## {title} {_code(diff.new) if diff.new else ''}".rstrip(), "")
-    yield from (_headline(diff, _code), "")
+def markdown(name: str, diff: Diff, room: int = MOST_CHARACTERS) -> Iterator[str]:
+    """Yield the notes, which tell a benchmark's users what to run again, in `room` characters."""
+    title = f"## {_code(diff.title or name)} {_code(diff.new) if diff.new else ''}"
+    start = [title.rstrip(), "", _headline(diff, _code), ""]
     if diff.commit:
-        yield from (f"Compared with commit {_code(diff.commit)}.", "")
-    if diff.files:
-        yield from (f"The dataset's own files differ: {', '.join(map(_code, diff.files))}.", "")
-    if diff.note:
-        yield from (f"Note: {diff.note}.", "")
-    if diff.not_played:
-        not_played, total = diff.not_played
-        yield from (f"Tasks whose solution no trial has played: {not_played:,} of {total:,}.", "")
+        start += [f"Compared with commit {_code(diff.commit)}.", ""]
+    for remark in remarks(diff, _code):
+        start += [f"{remark[0].upper()}{remark[1:]}.", ""]
+    end = _HOW_TO_UPDATE.split("\n") if diff.old and diff.tasks and not diff.commit else []
+    room -= sum(len(line) + 1 for line in (*start, *end)) + _AROUND_A_LIST * len(_TITLES)
+    yield from start
     for effect, heading in _TITLES.items():
-        if groups := _groups(diff, effect):
-            yield from (f"### {heading}", "")
-            for same in groups:
-                lines = [same] if len(same) >= _SUMMED_UP_FROM else [[task] for task in same]
-                yield from (f"- {_line(tasks, _code)}" for tasks in lines)
-            yield ""
-    if diff.old and diff.tasks and not diff.commit:
-        yield from _HOW_TO_UPDATE.split("\n")
+        if lines := list(_listed(diff, effect)):
+            fitting = sum(size <= room for size in accumulate(len(line) + 1 for line in lines))
+            room -= sum(len(line) + 1 for line in lines[:fitting])
+            if more := len(lines) - fitting:
+                lines[fitting:] = [f"- {more:,} more lines do not fit; the lock has every version"]
+            yield from (f"### {heading}", "", *lines, "")
+    yield from end
+
+
+def _listed(diff: Diff, effect: str) -> Iterator[str]:
+    for same in _groups(diff, effect):
+        lines = [same] if len(same) >= _SUMMED_UP_FROM else [[task] for task in same]
+        yield from (f"- {_line(tasks, _code)}" for tasks in lines)
 
 
 def _headline(diff: Diff, show: Show) -> str:

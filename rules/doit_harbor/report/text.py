@@ -52,7 +52,7 @@ def summary(
     for task, rewards in (outcome.rewards or {}).items():
         lines.append(f"{task}: {', '.join(f'{key} {value}' for key, value in rewards.items())}")
     if outcome.diff and (outcome.released or not (outcome.problems or cut_short)):
-        lines += notes.text(outcome.diff, outcome.released)
+        lines += notes.text(outcome.diff, outcome.released and not outcome.headline_of_failure)
     if not outcome.published:
         lines += _pending(outcome, base)
     yield printable("; ".join([f"{outcome.name}: {headline}", *remarks]))
@@ -65,7 +65,7 @@ def _headline(outcome: Outcome, base: str, cut_short: bool) -> str:
         return headlines.published(outcome, base)
     if outcome.ok:
         return outcome.headline or headlines.checked(outcome)
-    if cut_short:
+    if cut_short and not (outcome.released and outcome.headline_of_failure):
         return "interrupted; finished work is kept"
     return outcome.headline_of_failure or f"failed; {relative(outcome.output, base)} is unchanged"
 

@@ -41,7 +41,8 @@ def write_report(
         said += news[-1]
     # Once its lock is written, a release has its notes, even if the output then cannot be changed.
     diffs = [(o.name, o.diff) for o in outcomes if o.diff and (o.ok or o.released)]
-    release_notes = [line for name, diff in diffs for line in notes.markdown(name, diff)]
+    room = notes.MOST_CHARACTERS // max(1, len(diffs))
+    release_notes = [line for name, diff in diffs for line in notes.markdown(name, diff, room)]
     if prints:
         folders = [folder for outcome in outcomes for folder in outcome.folders or ()]
         out.reconfigure(errors="surrogateescape")
