@@ -55,11 +55,11 @@ def repo(repo):
 def test_a_publish_warns_and_a_release_refuses(repo, files, config, path):
     add_pair(repo, files, config)
     [warning] = repo.ok("format=json").dataset["diagnostics"]
-    assert warning["code"] == "mixed-up-file" and path in warning["message"]
+    assert warning["code"] == "mixed-up-file"
     assert [place["task"] for place in warning["places"]] == ["a", "b"]
     result = repo.fails("release")
     assert result.codes == ["mixed-up-file"]
-    assert "these tasks collide: a, b" in result.err and "one file's size" in result.err
+    assert f"{path} collides in a, b" in result.err and "one file's size" in result.err
     assert f'silence={{"mixed-up-file": ["a/{path}", "b/{path}"]}}' in result.err
     assert not (repo.path / "harbor.lock").exists()
 

@@ -118,8 +118,8 @@ class Engine:
         pulled = {one.partition("@")[0] for one in named if not one.endswith(id)}
         if self._program == "docker" and repository in pulled:
             return False
-        if pulled == {f"localhost/{repository.removeprefix('localhost/')}"}:
-            return True  # Podman has no registry for this name.
+        if image.startswith("localhost/"):
+            return True  # Podman gives this name to what it builds, and no registry has it.
         status, log = self._ask_registry(image)
         log = log.replace(repository, "")
         return bool(status and (_registry_failure(log)[0] != "registry-unavailable"))

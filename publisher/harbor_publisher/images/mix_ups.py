@@ -24,6 +24,10 @@ from .dockerfile import stages
 
 _DIGEST_LENGTH = 12
 MIXED_UP = "mixed-up-file"
+_MESSAGE = (
+    "tasks have files of one path and size, but other bytes, so Docker can build one task with"
+    " another's file after a download from Harbor's hub or from git"
+)
 _DOCKERFILE = "d"
 """The end of the size and mode of a file that is built, and not only copied."""
 
@@ -64,17 +68,13 @@ def mixed_up_files(
         for _, stat, path in _parse(summaries[id].build_inputs):
             if (stat, path) in colliding:
                 colliding[stat, path][id] = None
+    help = WARNINGS[MIXED_UP]
+    if any(path.startswith("tests/") for _, path in colliding):
+        help = help.replace("(repository)", "(repository, verifiers=True)")
     for (_, path), ids in colliding.items():
-        message = (
-            f"another task's {path} has the same size and other bytes, so Docker can build with"
-            " the wrong one after a download from Harbor's hub or from git"
-        )
-        help = WARNINGS[MIXED_UP]
-        if path.startswith("tests/"):
-            help = help.replace("(repository)", "(repository, verifiers=True)")
-        detail = f"these tasks collide: {some(list(ids), 10)}"
+        detail = f"{path} collides in {some(list(ids), 10)}"
         for id in ids:
-            yield Problem(MIXED_UP, "", message, task=id, help=help, detail=detail, entry=path)
+            yield Problem(MIXED_UP, "", _MESSAGE, task=id, help=help, detail=detail, entry=path)
 
 
 def _parse(inputs: str) -> list[list[str]]:
