@@ -19,7 +19,6 @@ _MOST_FILES = 2_000
 """More copies than this are not followed, since each `cp` can double their number."""
 _NOT_KNOWN = re.compile(rf"{UNKNOWN}\w*")
 """A value that only the parent image knows. It keeps its name, so that it equals only itself."""
-_BRACES = re.compile(r"(.*)\{([^{}]*,[^{}]*)\}(.*)")
 _CLOSED_MODE = re.compile(r"[0-7]*0|[ugao]*[ao][ugao]*(-[wx]*r[wx]*|=)")
 
 
@@ -141,7 +140,7 @@ def _run(script: Iterator[list[str]], image: Image, line: int) -> None:
     files, folder = image.files, image.workdir
     for program, *words in filter(None, script):
         program = posixpath.basename(program)
-        paths = [one for word in words if not word.startswith("-") for one in _unbraced(word)]
+        paths = [word for word in words if not word.startswith("-")]
         named = [_at(folder, path) for path in paths]
         if program == "cd" and named:
             folder = named[0]
@@ -194,8 +193,3 @@ def _below(pattern: str, files: Files) -> list[tuple[str, str]]:
 
 def _at(folder: str, path: str) -> str:
     return "/" + cleaned(path if path.startswith(UNKNOWN) else posixpath.join(folder, path))
-
-
-def _unbraced(word: str) -> list[str]:
-    found = _BRACES.fullmatch(word)
-    return [found[1] + one + found[3] for one in found[2].split(",")] if found else [word]
