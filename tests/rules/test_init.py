@@ -27,7 +27,7 @@ from support import (
     write,
 )
 
-DOCKERFILE = "environment/Dockerfile"
+DOCKERFILE, COMPOSE = "environment/Dockerfile", "environment/docker-compose.yaml"
 
 
 @pytest.fixture
@@ -303,9 +303,13 @@ def test_it_suggests_a_base_for_each_image_that_looks_like_the_repos_own(repo):
     own = ["bench-base:latest", "ghcr.io/acme/app:v3", "localhost/tools:1", "my_image:2"]
     others = ["python:3.12-slim", "eclipse-temurin:21", "ghcr.io/astral-sh/uv:1", "a-b/c-d:1"]
     others += ["my-host:5000/app", f"bench-base@sha256:{'0' * 64}", "my-stage", "app-$TARGETARCH"]
-    stages = "FROM scratch AS my-stage\n" + "".join(f"FROM {one}\n" for one in own[1:] + others)
+    stages = "FROM scratch AS my-stage\n" + "".join(f"FROM {one}\n" for one in own[2:] + others)
     prebuilt = '[environment]\ndocker_image = "bench-base"\n'
-    commit(repo, {"a": task({DOCKERFILE: stages}), "b": task({"task.toml": prebuilt})})
+    compose = f"services:\n  main: {{image: '${{MAIN_IMAGE_NAME}}'}}\n  app: {{image: {own[1]}}}\n"
+    commit(
+        repo,
+        {"a": task({DOCKERFILE: stages, COMPOSE: compose}), "b": task({"task.toml": prebuilt})},
+    )
     repo.git("remote", "add", "origin", "git@github.com:Acme/bench.git")
     repo.ok("harbor-init")
     assert re.findall(r'# +Base\("(.*?)"', dodo_of(repo)) == own
@@ -343,7 +347,7 @@ def test_it_shows_the_variables_that_tasks_ask_for_and_allows_none(repo):
     compose = "services:\n  main:\n    environment: [REGION]\n"
     content = {
         "a": task({"task.toml": '[verifier.env]\nKEY = "${JUDGE_KEY}"\n'}),
-        "b": task({"environment/docker-compose.yaml": compose}),
+        "b": task({COMPOSE: compose}),
         "c": task(),
         "broken": task({"task.toml": "["}),
     }
@@ -352,6 +356,21 @@ def test_it_shows_the_variables_that_tasks_ask_for_and_allows_none(repo):
     assert "the trials of 2 tasks need variables" in said and "hunter2" not in said
     assert 'trials=Trials(env=["JUDGE_KEY", "REGION"], on="request")\n' in said
     assert "Trials" not in (repo.path / "dodo.py").read_text()
+
+
+def test_harbors_boilerplate_asks_for_trust_only_if_a_variable_is_set(repo):
+    boilerplate = """
+services:
+  main:
+    build: {context: "${CONTEXT_DIR}"}
+    image: ${MAIN_IMAGE_NAME}
+    environment: ["TEST_DIR=${TEST_DIR}"]
+    volumes: ["${HOST_AGENT_LOGS_PATH}:${ENV_AGENT_LOGS_PATH}"]
+    deploy: {resources: {limits: {cpus: "${CPUS}", memory: "${MEMORY}"}}}
+"""
+    write(repo.path, {"tasks/a": task({COMPOSE: boilerplate})})
+    assert "trust" not in repo.ok("harbor-init").out
+    assert 'Trials(env=["CPUS"],' in repo.ok("harbor-init", env={"CPUS": "2"}).out
 
 
 def test_it_stays_out_of_a_dist_and_a_shared_of_the_users(repo):

@@ -39,7 +39,7 @@ class Index:
         for path in sorted(faults.keys() - but):
             if inside(path, source):
                 message = f"--share needs committed tasks, and this path {faults[path]}"
-                advice = "commit the tasks, and use a full checkout with its submodules"
+                advice = "commit the tasks and use a full checkout, or leave out --share"
                 raise refused("init-failed", path, message, help=advice)
 
     def is_taken(self, path: str) -> bool:

@@ -7,6 +7,7 @@ from ..base.git import GitError, git, items
 from ..base.reading import MAX_SCRIPT
 from ..images.references import full, references
 from ..images.variables import UNKNOWN
+from ..model.compose import project_of
 from ..model.containers import containers
 from ..model.plan import Plan
 
@@ -26,6 +27,7 @@ def are_generated(root: str, paths: Collection[str]) -> bool:
 def images_of(plan: Plan) -> Iterator[str]:
     """Yield the images that a task's containers run or are built from."""
     for container in containers(plan.entries, plan.config):
+        yield from map(full, project_of(plan.entries, container).images)
         if container.image:
             yield full(container.image)
         elif container.dockerfile:
