@@ -18,6 +18,7 @@ from repo import without_counts
 from support import LOCK, MANIFEST, PROJECT, gym_task, names, needs, needs_bwrap, rig, task, write
 
 README, TUTORIAL = PROJECT / "README.md", PROJECT / "docs/tutorial.md"
+START = PROJECT / "docs/start.md"
 PAGES = sorted([*PROJECT.glob("*.md"), PROJECT / "examples/README.md", *PROJECT.glob("docs/*.md")])
 DODO = (PROJECT / "dodo.py").read_text()
 BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -64,7 +65,7 @@ def quoted(text):
     [
         pytest.param(path, id=path.name, marks=NEEDS.get(path.name, ()))
         for path in PAGES
-        if "```console" in path.read_text() and path not in (README, TUTORIAL)
+        if "```console" in path.read_text() and path not in (README, TUTORIAL, START)
     ],
 )
 def test_examples(repo, path):
@@ -81,6 +82,33 @@ def test_from_an_empty_folder_in_docker(repo, engine, path, ids):
     repo.env["PATH"] = repo.env["PATH"].partition(":")[2]
     follow(engine("docker"), path)
     assert names(repo.path / "dist/harbor") == ids
+
+
+@pytest.mark.exhaustive
+@needs_bwrap
+def test_from_an_existing_benchmark_to_its_first_release(repo):
+    shutil.rmtree(repo.path / "examples")
+    (repo.path / "dodo.py").unlink()
+    unsolved = {
+        "environment/Dockerfile": "FROM bench-base\n",
+        "tests/test.sh": "#!/bin/sh\ngrep -c hello /app/out >/logs/verifier/reward.txt ||"
+        " echo 0 >/logs/verifier/reward.txt\n",
+    }
+    specs = {
+        "essay": task(unsolved),
+        "greet": task(unsolved | {"solution/solve.sh": "#!/bin/sh\necho hello >/app/out\n"}),
+        "legacy": task(unsolved | {"solution/solve.sh": "#!/bin/sh\necho bye >/app/out\n"}),
+    }
+    benchmark = {
+        ".gitignore": "/tasks/\n",
+        "docker/Dockerfile": "FROM python:3.12-slim\n",
+        "scripts/generate.sh": "rm -rf tasks && cp -r .specs tasks\n",
+        ".specs": specs,
+    }
+    write(repo.path, benchmark)
+    repo.git("init")
+    follow(repo, START, files_of("start.md")["dodo.py"])
+    assert 'name = "acme/greet"' in (repo.path / "dist/harbor/greet/task.toml").read_text()
 
 
 @pytest.mark.exhaustive
@@ -112,8 +140,9 @@ def test_the_guides_start_from_this_projects_dodo_file():
     assert f"```python\n{DODO}```" in page("concepts.md")
 
 
-def add_settings(repo, settings):
-    repo.dodo(without_docker(DODO.replace("sync_digests=True", f"sync_digests=True, {settings}")))
+def add_settings(repo, settings, dodo=DODO):
+    before, setting, after = re.split("(sync_digests=True|lock=.*?(?=,))", dodo)
+    repo.dodo(without_docker(f"{before}{setting}, {settings.strip().rstrip(',')}{after}"))
 
 
 def said_by(repo, command, must_fail):
@@ -125,14 +154,14 @@ def said_by(repo, command, must_fail):
     return ("" if found[2] else result.err) + result.out
 
 
-def follow(repo, path):
+def follow(repo, path, dodo=DODO):
     for file, language, text in BLOCK.findall(path.read_text()):
         if file == "dodo.py":
             repo.dodo(without_docker(text))
         elif file:
             write(repo.path, {file: without_docker(text)})
         elif settings := re.fullmatch(r"Dataset\(\s*\.\.\.,(.*)\)\n", text, re.DOTALL):
-            add_settings(repo, settings[1])
+            add_settings(repo, settings[1], dodo)
             repo.ok("list")
         elif language == "console":
             for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
