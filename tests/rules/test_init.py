@@ -354,7 +354,7 @@ def test_it_shows_the_variables_that_tasks_ask_for_and_allows_none(repo):
     write(repo.path / "tasks", content)
     said = repo.ok("harbor-init", env={"JUDGE_KEY": "hunter2"}).out
     assert "the trials of 2 tasks need variables" in said and "hunter2" not in said
-    assert 'trials=Trials(env=["JUDGE_KEY", "REGION"], on="request")\n' in said
+    assert 'trials=Trials(env=["JUDGE_KEY", "REGION"], on="release")\n' in said
     assert "Trials" not in (repo.path / "dodo.py").read_text()
 
 

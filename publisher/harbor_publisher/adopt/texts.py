@@ -95,8 +95,8 @@ def _arguments(dataset: Declared) -> list[str]:
 
 
 def trials_setting(variables: Sequence[str]) -> str:
-    """Allow these variables. `on="request"` keeps a publish from starting to run trials."""
-    return f'trials=Trials(env={_list(variables)}, on="request")'
+    """Allow these variables. With `on="release"`, trials are played when they are by default."""
+    return f'trials=Trials(env={_list(variables)}, on="release")'
 
 
 def _literal(text: str) -> str:
