@@ -11,7 +11,7 @@ ERRORS = {
     "dataset-clash": "give each Dataset its own name, its own lock and an output apart",
     "after-failed": "fix that task; doit's message about it is above",
     "ignored": "`doit forget` the task, to end `doit ignore`",
-    "init-failed": "fix that, and run `doit harbor-init` again; nothing was changed",
+    "init-failed": "fix that, and run `doit harbor-init` again",
     # The source
     "no-tasks": "a task is a folder with a task.toml, at most 6 levels below the source",
     "duplicate-id": "rename one: the output is flat, so ids must differ",
