@@ -95,8 +95,8 @@ def test_an_empty_folder_gets_a_task_that_is_one_step_from_a_release(repo):
     before = tree(repo.path)
     repo.ok("harbor-init")
     assert tree(repo.path) == before
-    dodo = repo.path / "dodo.py"
-    dodo.write_text(dodo.read_text().replace('harbor")', 'harbor", lock="harbor.lock")'))
+    settings = 'lock="harbor.lock", trials=Trials(on="request")'
+    repo.dodo(dodo_of(repo).replace('harbor")', f'harbor", {settings})'))
     repo.ok("release", "strict=1")
     assert "my-org/hello" in (repo.path / "harbor.lock").read_text()
 
