@@ -48,7 +48,7 @@ OF_EVERY_COMMAND = {
 OF_SOME_COMMANDS = {
     "only": Variable("a,b*", "just the tasks with these ids or paths", _patterns),
     "workspace": Variable("DIR", "grade this folder; needs only=", _path),
-    "against": Variable("DIR|REVISION", "compare with this, not the lock", _path),
+    "against": Variable("DIR|REVISION", "what to compare the tasks with", _path),
     "reuse": Variable("a,b*", "declare that these tasks' old results hold", _patterns),
     "refresh": Variable("a,b*", "build the images of these tasks or bases anew", _patterns),
     "repeat": Variable("3", "play each case this many times", _number),

@@ -53,7 +53,7 @@ COMMANDS = [
         "trial",
         trial.trial,
         "play what changed in Harbor; leave the output alone",
-        variables=["only", "shard", *_OF_TRIALS],
+        variables=["only", "shard", "against", *_OF_TRIALS],
         why=trial.why,
         describe=trial.reasons,
     ),
