@@ -2,6 +2,7 @@
 
 scripts/dev python scripts/benchmark.py tasks 1000 10000
 scripts/dev python scripts/benchmark.py layered 1000 10000
+scripts/dev python scripts/benchmark.py branch 1000
 scripts/dev python scripts/benchmark.py rows 10000 100000
 scripts/dev python scripts/benchmark.py file 2
 scripts/dev python scripts/benchmark.py grade 1320 --template FOLDER
@@ -270,6 +271,36 @@ def bench_tasks(folder: Path, size: int, runs: int, layered: bool = False) -> No
         show(f"{size:,} tasks: {name}", result, ", ".join(ratios))
 
 
+def bench_branch(folder: Path, size: int, runs: int) -> None:
+    """As for a pull request: a fresh clone, with no state and no passes, and one task edited."""
+    make_tasks(folder, size, layered=False)
+    shutil.copy(Path(__file__).parent.parent / "tests/bwrap_env.py", folder)
+    write(folder, {"dodo.py": DODO.format(settings=f"trials=Trials({ENVIRONMENT!r})")})
+
+    def git(*arguments: str) -> None:
+        author = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
+        subprocess.run(["git", *author, *arguments], cwd=folder, check=True)
+
+    track(folder)
+    git("add", ".")
+    git("commit", "--quiet", "--message", "Start")
+    write(folder, {"source/task-0/instruction.md": "Edited.\n"})
+    git("commit", "--quiet", "--all", "--message", "Edit")
+    git("clone", "--quiet", ".", clone := str(folder / "clone"))
+
+    def alone(*arguments: str) -> Measure:
+        return from_nothing([*DOIT, *arguments], Path(clone), ".output.publish", STATE)
+
+    commands = "check", "diff against=HEAD~1", "trial against=HEAD~1"
+    results = medians(max(1, runs // 3), {one: partial(alone, *one.split()) for one in commands})
+    for name, result in results.items():
+        ratio = result.seconds / results["check"].seconds
+        show(f"{size:,} tasks: {name}", result, f"{ratio:.2f} of check")
+    report = subprocess.check_output([*DOIT, "trial", "format=json", "against=HEAD~1"], cwd=clone)
+    [dataset] = json.loads(report)["datasets"]
+    print(f"tasks with a trial: {', '.join(dataset['trial_rewards'])}")
+
+
 def make_template(folder: Path, size: int, template: Path | None) -> None:
     if template:
         shutil.copytree(template, folder / "source", dirs_exist_ok=True)
@@ -377,7 +408,7 @@ def show(label: str, result: Measure, note: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time whole `doit publish` processes.")
-    kinds = ["tasks", "layered", "rows", "file", "grade", "trials", "shards", "baseline"]
+    kinds = ["tasks", "layered", "branch", "rows", "file", "grade", "trials", "shards", "baseline"]
     parser.add_argument("kind", choices=kinds)
     parser.add_argument("sizes", type=int, nargs="*", default=[1000], help="tasks, rows or GB")
     parser.add_argument("--runs", type=int, default=9, help="for each median; a third if slow")
@@ -389,6 +420,7 @@ def main() -> None:
     benches: dict[str, Callable[[Path, int, int], None]] = {
         "tasks": bench_tasks,
         "layered": partial(bench_tasks, layered=True),
+        "branch": bench_branch,
         "rows": bench_rows,
         "grade": partial(bench_grade, template=args.template),
         "file": bench_file,

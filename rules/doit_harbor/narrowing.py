@@ -34,7 +34,7 @@ def find(
         synonyms = partial(_synonyms, whole, options, prefix, workdir)
         selection = Selection(variables.only, synonyms)
         found = Found(whole, pipeline.narrowed(whole, selection), selection.unmatched())
-    if variables.shard:
+    if variables.shard and not variables.against:  # With both, the changed tasks are divided.
         number, shards = variables.shard
         part = shard_of(found.part, trials, number, shards)
         remark = (

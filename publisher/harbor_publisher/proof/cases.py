@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -49,13 +50,15 @@ def example_passes(checked: Checked, task_id: str) -> Problem:
     return checked.source.tasks[task_id].own(problem)
 
 
-def choose(source: Source, trials: TrialOptions) -> tuple[list[str], dict[str, str]]:
-    """Return the ids of the tasks to play, and why each other task is left out."""
+def choose(
+    source: Source, trials: TrialOptions, skipped: Mapping[str, str] = {}
+) -> tuple[list[str], dict[str, str]]:
+    """Return the ids of the tasks to play, and why each other task is left out, as in `skipped`."""
     size = None if source.is_part else trials.sample
     chosen: list[str] = []
-    left_out: dict[str, str] = {}
+    left_out = dict(skipped)
     rows: dict[str, list[str]] = {}
-    for task in source.tasks.values():
+    for task in (task for task in source.tasks.values() if task.id not in skipped):
         if any(fnmatchcase(task.id, pattern) for pattern in trials.exclude):
             left_out[task.id] = "excluded"
         elif task.row and size:

@@ -102,9 +102,8 @@ class TrialInputs:
         self._of_every_trial = {HARBOR: [harbor]} if harbor else {}
         self._of_every_trial[ENVIRONMENT] = [options.environment]
         self._anywhere = keys.trial_conditions("", {}, options.reward, options.reward_key, None)
-        module, is_class, _ = options.environment.partition(":")
-        if is_class and (files := _local_modules(module, Path(checked.reader.options.base))):
-            self._of_every_trial["the environment's class"] = [keys.environment_class(files)]
+        if digest := class_digest(options, checked.reader.options.base):
+            self._of_every_trial["the environment's class"] = [digest]
 
     def of(self, case: Case) -> Inputs:
         summary = self._checked.summaries[case.task]
@@ -172,6 +171,13 @@ class TrialInputs:
         images, environment = self._checked.reader.options.images, self._options.environment
         # A class of the user's may well run on the engine that builds the user's images.
         return images.engine if images and ":" in environment else ENGINES.get(environment)
+
+
+def class_digest(options: TrialOptions, base: str) -> str:
+    """Hash the environment's class if it is in the folder `base`, and else return no text."""
+    module, is_class, _ = options.environment.partition(":")
+    files = _local_modules(module, Path(base)) if is_class else {}
+    return keys.environment_class(files) if files else ""
 
 
 def _local_modules(module: str, base: Path) -> dict[str, str]:

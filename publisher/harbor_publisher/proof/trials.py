@@ -1,7 +1,7 @@
 """This module plays cases in Harbor, with one job for each kind of attempt."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -53,8 +53,10 @@ def trial_proof(
     ledger: Ledger,
     forced: bool,
     silence: Silence,
+    skipped: Mapping[str, str] = {},
 ) -> Proof:
-    chosen, left_out = choose(checked.source, options)
+    """Open the trials. `skipped` has the tasks that do not concern this run, each with a reason."""
+    chosen, left_out = choose(checked.source, options, skipped)
     settings = options.environment, options.environment_args, options.reward, options.reward_key
     conditions = keys.trial_conditions(*settings, harbor)
     cases = {id: cases_of(checked, id, conditions, silence) for id in chosen}
@@ -62,7 +64,7 @@ def trial_proof(
     inputs = TrialInputs(checked, options, host, harbor)
     proof = Proof(checked, cases, left_out, ledger, options, silence, host, forced, inputs)
     played = {verdict.task for known in ledger.by_key.values() for verdict in known}
-    others = checked.summaries.keys() - cases.keys()
+    others = checked.summaries.keys() - cases.keys() - skipped.keys()
     # A failure follows its content to a new id. Other verdicts are not worth a key for each row.
     for id in sorted(others if ledger.has_failures() else others & played):
         proof.unchosen += cases_of(checked, id, conditions, silence)

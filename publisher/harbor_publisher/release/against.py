@@ -57,6 +57,8 @@ class Side(NamedTuple):
     """These are the dataset's own files, by name. Only a revision shows which it publishes."""
     folders: tuple[str, ...] = ()
     """The source and the layers that a revision was read from."""
+    trials: Mapping[str, str] = {}
+    """Digest of the trials of each task of a revision."""
 
 
 def read_side(folder: str) -> Side:

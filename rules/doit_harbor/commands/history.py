@@ -10,6 +10,7 @@ from harbor_publisher.proof.trials import look_up_images, trial_proof
 from ..build import Build, once
 from ..settings import trial_options
 from .check import check_dataset
+from .revision import not_to_play
 
 
 @once
@@ -52,15 +53,16 @@ def open_trials(
 ) -> tuple[Proof, list[Problem]]:
     """Return the trials, and a warning for each damaged file. Only `use_trials` stores any."""
     run = build.run
+    skipped = not_to_play(build, checked)
     ledger = run.verdicts("trial").ledger
     warnings: list[Problem] = []
     if run.passes:
         verdicts, warnings = run.once("passes", run.passes.read)
         ledger.merge(verdicts)
-    proof = trial_proof(checked, options, run.installed.version, ledger, forced, build.silence)
-    return proof, warnings
+    harbor = run.installed.version
+    return trial_proof(checked, options, harbor, ledger, forced, build.silence, skipped), warnings
 
 
 def use_trials(build: Build, proof: Proof) -> None:
-    whole = not proof.checked.source.is_part
+    whole = not (proof.checked.source.is_part or build.run.variables.against)
     build.run.verdicts("trial").use(build.target("trial"), proof.keys(), whole)

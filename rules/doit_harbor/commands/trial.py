@@ -1,5 +1,6 @@
 """`doit trial`, and the trials that a publish or a release waits for."""
 
+import atexit
 from collections.abc import Iterator
 from typing import Any
 
@@ -81,6 +82,7 @@ def why(build: Build) -> str | None:
 
 def reasons(build: Build) -> dict[str, Any]:
     """Say why each task would be played."""
+    atexit.register(build.run.held.close)  # `doit info` starts no run that would end.
     inspection = build.inspection
     checked = inspection.checked()
     proof, _ = open_trials(build, checked, build.trials)
