@@ -14,16 +14,13 @@ import pytest
 import yaml
 
 import stand_in_engine
-from repo import finish
+from repo import IMPORTS, finish
 from stand_in_engine import calls
 from support import PROJECT, names, needs, needs_bwrap, rig, task, write
 from test_docs import GIT, files_of, page, without_docker
 
-SETUP = ".github/actions/setup/action.yml"
-[LOGIN_STEP] = re.findall(r"```text\n(.*?)```", page("ci.md"), re.DOTALL)
-FIRST = files_of("ci.md", before="### Keep the passes")
-WITHOUT_IMAGES = files_of("ci.md", before="### Pin the images")
-WITH_IMAGES = files_of("ci.md") | {SETUP: WITHOUT_IMAGES[SETUP] + LOGIN_STEP}
+FILES = files_of("ci.md")
+[IMAGES] = re.findall(r"Dataset\(\.\.\., (images=.*)\)", page("ci.md"))
 
 # A release is a folder in $HUB with its assets, and its title, notes and target in dot files.
 GH = r"""#!/bin/bash
@@ -66,10 +63,15 @@ esac
 """
 
 
-@pytest.mark.parametrize("files", [FIRST, WITH_IMAGES], ids=["first", "last"])
-def test_they_pass_actionlint(repo, files):
+def workflows(settings=""):
+    """The page's files, with these settings in dodo.py, and with trials in bubblewrap."""
+    settings = f'lock="harbor.lock", trials=Trials("docker", on="release"), {settings}\n'
+    return FILES | {"dodo.py": IMPORTS + FILES["dodo.py"].replace('lock="harbor.lock",', settings)}
+
+
+def test_they_pass_actionlint(repo):
     actionlint = Path(rig("actionlint", "actionlint"))
-    write(repo.path, files)
+    write(repo.path, FILES)
     repo.git("init")
     assert repo.run(actionlint, "-shellcheck", actionlint.with_name("shellcheck")).out == ""
 
@@ -81,7 +83,7 @@ def test_every_archive_keeps_exact_file_times():
 
 def test_the_commit_script_stops_at_a_nested_repository(repo):
     write(repo.path, {"dist/harbor/a/environment/repo/.git/HEAD": ""})
-    result = finish(repo.spawn("sh", "-c", WITH_IMAGES["commit.sh"]))
+    result = finish(repo.spawn("sh", "-c", FILES["commit.sh"]))
     assert result.status == 1 and "git cannot store" in result.out
 
 
@@ -91,7 +93,7 @@ def test_the_changelogs_steps_bring_the_locks_to_main(repo, locks):
     steps = re.search(r"```sh\n(.*?)```", changelog, re.DOTALL)[1]
     if "images.lock" not in locks:
         steps = re.sub(r".*only if you have.*\n", "", steps)
-    repo.declare("lock='harbor.lock'")
+    repo.declare("lock='harbor.lock', trials=Trials(on='request')")
     repo.add({"a": task(name="org/a")})
     github = GitHub(repo, {"dodo.py": (repo.path / "dodo.py").read_text()})
     shutil.rmtree(github.hub / "passes")
@@ -144,10 +146,11 @@ class GitHub:
         self.repo.git("pull", "--no-rebase", "--no-edit", self.origin, branch)
         self.repo.git("push", self.origin, "HEAD:main")
 
-    def run(self, name, branch="main", ok=True):
+    def run(self, name, branch="main", ok=True, event="workflow_dispatch"):
         """Runs a workflow, which must pass or fail as `ok` says. Returns all that it printed."""
         workflow = yaml.safe_load((self.repo.path / f".github/workflows/{name}.yml").read_text())
-        [job] = workflow["jobs"].values()
+        conditions = None, f"github.event_name == '{event}'"
+        [job] = (job for job in workflow["jobs"].values() if job.get("if") in conditions)
         self.said = ""
         shards = job.get("strategy", {}).get("matrix", {}).get("shard", [0])
         passed = [self.job(workflow, job["steps"], branch, shard) for shard in shards]
@@ -165,7 +168,7 @@ class GitHub:
         def filled(text):
             return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: values[found[1]], text)
 
-        for step in self.expanded(steps):
+        for step in steps:
             if not {None: ok, "always()": True}[step.get("if")]:
                 continue
             if "run" in step:
@@ -181,14 +184,6 @@ class GitHub:
                 runner.git("clone", *depth, "--branch", ref, f"file://{self.origin}", ".")
         return ok
 
-    def expanded(self, steps):
-        for step in steps:
-            if step.get("uses", "").startswith("./"):
-                action = self.repo.path / step["uses"] / "action.yml"
-                yield from yaml.safe_load(action.read_text())["runs"]["steps"]
-            else:
-                yield step
-
     def released_task(self, tag):
         with tarfile.open(self.hub / tag / "harbor.tar.gz") as archive:
             return tomllib.load(archive.extractfile("harbor/hello-file/task.toml"))
@@ -199,16 +194,19 @@ def real_steps(test):
 
 
 @real_steps
-def test_the_first_workflow_finds_a_broken_solution(repo):
-    github = GitHub(repo, FIRST)
+def test_a_pull_request_fails_for_the_task_that_it_breaks_and_no_other(repo):
+    github = GitHub(repo, workflows())
     github.push({"examples/hello-file/solution/solve.sh": "#!/bin/sh\ntrue\n"}, "topic")
-    said = github.run("pull-request", "topic", ok=False)
-    assert "reuse   hello-file" in said and "title=oracle-failed" in said
+    assert "title=oracle-failed" in github.run("pull-request", "topic", ok=False)
+    github.merge("topic")
+    github.push({"examples/hello-file/README.md": "New."}, "topic")
+    said = github.run("pull-request", "topic")
+    assert "reuse   hello-file" in said and "1 not played (not changed)" in said
 
 
 @real_steps
 def test_a_release_reaches_users_only_with_its_lock_on_main(repo):
-    github = GitHub(repo, WITHOUT_IMAGES)
+    github = GitHub(repo, workflows())
     assert "played hello-file" in github.run("release")
     assert names(github.hub) == ["next", "passes"]
 
@@ -217,12 +215,12 @@ def test_a_release_reaches_users_only_with_its_lock_on_main(repo):
     github.push({"examples/hello-file/README.md": "One."})
     assert "played hello-file" not in github.run("release")
     repo.git("push", github.origin, "first")
-    github.run("publish", "first", ok=False)
+    github.run("release", "first", ok=False, event="push")
 
     assert "played hello-file" not in github.run("pull-request", "next-release")
     github.push({"examples/hello-file/README.md": "Two."})
     github.merge("next-release")
-    github.run("publish")
+    github.run("release", event="push")
     assert names(github.hub) == ["passes", "v1.0.0"]
     assert github.released_task("v1.0.0")["task"]["version"] == "1.0.0"
     assert "hello-file" in (github.hub / "v1.0.0/.notes").read_text()
@@ -233,28 +231,25 @@ def test_a_release_reaches_users_only_with_its_lock_on_main(repo):
 
     github.run("release")
     github.merge("next-release")
-    github.run("publish")
+    github.run("release", event="push")
     assert github.released_task("v1.0.1")["task"]["version"] == "1.0.1"
     assert "Nothing has changed" in github.run("release")
     assert names(github.hub) == ["passes", "v1.0.0", "v1.0.1"]
 
 
 @real_steps
-def test_a_pull_request_reads_the_passes_and_cannot_add_any(repo):
-    github = GitHub(repo, WITHOUT_IMAGES)
+def test_a_release_plays_nothing_after_the_shards_which_trust_no_committed_state(repo):
+    github = GitHub(repo, workflows())
     repo.ok("trial")
     repo.git("add", "--force", ".doit.db.harbor")
-    github.push(branch="topic")
-    assert "played hello-file" in github.run("pull-request", "topic")
-    assert names(github.hub / "passes") == [".title"]
-
+    github.push()
     assert github.run("trials").count("played hello-file") == 1
-    assert "trials: 1 passed earlier" in github.run("pull-request", "topic")
+    assert "trials: 1 passed earlier" in github.run("release")
 
 
 @real_steps
 def test_a_release_waits_for_its_images_lock_to_reach_main(repo):
-    github = GitHub(repo, WITH_IMAGES)
+    github = GitHub(repo, workflows(IMAGES))
     github.run("images")
     assert "error[unpinned]" in github.run("release", ok=False)
     github.merge("next-images")
@@ -262,7 +257,7 @@ def test_a_release_waits_for_its_images_lock_to_reach_main(repo):
     github.run("images")
     github.run("release")
     made = calls(repo)
-    assert made.count("login ghcr.io --username t --password-stdin") == 3
+    assert made.count("login ghcr.io --username t --password-stdin") == 1
     assert not any(call.startswith("buildx build") for call in made)
     image = github.released_task("next")["environment"]["docker_image"]
     assert image.startswith("ghcr.io/acme/bench@sha256:")
