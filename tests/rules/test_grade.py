@@ -143,6 +143,15 @@ def test_an_unruly_verifier_fails_no_other_task(repo):
     wait_for(lambda: not repo.processes())
 
 
+def test_an_example_that_is_a_shell_script_is_executable(repo):
+    verifier = "import os\n" + VERIFIER.replace(
+        "return", "return os.access(workspace / 'run.sh', os.X_OK) or"
+    )
+    files = {"instruction.md": "Write ./run.sh:\n```\necho 1\n```\n", "tests/verifier.py": verifier}
+    repo.add({"a": gym_task(files)})
+    assert repo.fails("grade").codes == ["example-passes"]
+
+
 def test_the_script_of_a_wrong_answer_is_checked(repo):
     repo.add({"a": gym_task({"wrong/x/solve.sh": "#!/bin/sh\r\necho 41 >answer.md\r\n"})})
     result = repo.doit("check", "strict=1")

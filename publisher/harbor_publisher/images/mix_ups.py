@@ -14,11 +14,11 @@ from ..base.codes import WARNINGS
 from ..base.diagnostics import some
 from ..base.problems import Problem
 from ..base.reading import MIB
+from ..model.compose import project_of
 from ..model.containers import containers
 from ..model.entries import Content, is_file
 from ..model.plan import Plan
 from ..model.summary import Summary
-from . import compose
 from .context import built, context_sources, ignore_file, takes
 from .dockerfile import stages
 
@@ -85,12 +85,8 @@ def _builds(plan: Plan) -> set[tuple[str, str]]:
     """Return the context and the Dockerfile of each image that is built for a trial."""
     found: set[tuple[str, str]] = set()
     for container in containers(plan.entries, plan.config):
-        main = {}
-        if file := plan.entries.get(container.compose):
-            found.update(compose.builds(file, container.folder))
-            main = compose.services(file).get("main", {})
-        if "build" not in main:
-            found.add((container.folder, container.built_dockerfile))
+        builds = project_of(plan.entries, container).builds
+        found.update((build.context, build.dockerfile) for build in builds if not build.inline)
     # The task's own folder is a safe context, since no other task's has its name.
     return {(top, path) for top, path in found if top != "." and is_file(plan.entries, path)}
 
@@ -99,7 +95,7 @@ def _copied_files(plan: Plan, context: str, dockerfile: str) -> Iterator[str]:
     sources = set(context_sources(built(stages(plan.entries[dockerfile].head(MIB)))))
     if not sources:
         return
-    _, ignored = ignore_file(plan.entries, context)
+    _, ignored = ignore_file(plan.entries, context, dockerfile)
     for path in plan.entries:
         if path.startswith(f"{context}/") and is_file(plan.entries, path):
             relative = path.removeprefix(f"{context}/")

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from ..base.reading import MIB
+from ..model.compose import project_of
 from ..model.containers import Container, containers
 from ..model.entries import is_file
 from ..model.plan import Plan
-from .compose import builds, pulled_images
+from .context import dockerfile_of
 from .references import base_named, full, references
 from .variables import UNKNOWN
 
@@ -30,7 +31,8 @@ def platforms_in(text: bytes) -> set[str]:
 def platforms_of(plan: Plan) -> set[str]:
     found: set[str] = set()
     for container in containers(plan.entries, plan.config):
-        for path in (container.compose, *_dockerfiles(plan, container)):
+        builds = project_of(plan.entries, container).builds
+        for path in (container.compose, *(build.dockerfile for build in builds)):
             if is_file(plan.entries, path):
                 found |= platforms_in(plan.entries[path].head(MIB))
     return found
@@ -39,14 +41,7 @@ def platforms_of(plan: Plan) -> set[str]:
 def _images_of(plan: Plan, container: Container) -> Iterator[str]:
     if container.image:
         yield full(container.image)
-    if container.compose:
-        yield from map(full, pulled_images(plan.entries[container.compose]))
-    for path in _dockerfiles(plan, container):
-        if is_file(plan.entries, path):
-            yield from (one.image for one in references(plan.entries[path].head(MIB)))
-
-
-def _dockerfiles(plan: Plan, container: Container) -> Iterator[str]:
-    yield container.built_dockerfile
-    if container.compose:
-        yield from (path for _, path in builds(plan.entries[container.compose], container.folder))
+    project = project_of(plan.entries, container)
+    yield from (full(str(image)) for image in project.images)
+    for build in project.builds:
+        yield from (one.image for one in references(dockerfile_of(plan.entries, build)))

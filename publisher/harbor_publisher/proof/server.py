@@ -53,6 +53,8 @@ def _grade(request: dict[str, Any], top: Path) -> dict[str, Any]:
         file = top / "workspace" / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(request["answer"].encode("latin-1"))
+        if name.endswith(".sh"):  # A trial makes a pasted example executable too.
+            file.chmod(0o755)
     ended, alive = os.pipe()
     if not (child := os.fork()):
         _run(request, top)
