@@ -299,6 +299,14 @@ def test_an_editable_install_is_taken_from_the_revision(repo, install, action):
     assert effects(repo, "against=main", env=env) == {"a": "rerun"}
 
 
+@pytest.mark.exhaustive
+def test_a_python_that_still_imports_from_the_work_tree_is_refused(repo):
+    action = "f'PYTHONPATH=. {sys.prefix}/bin/python -c \"{MAKE}\"'"
+    with_editable_adapter(repo, "an import hook", action)
+    said = repo.fails("diff", "against=main", env={"PYTHONDONTWRITEBYTECODE": "1"}).err
+    assert "imports this package from the work tree\n  --> lib/adapter\n" in said
+
+
 COPY = "cp %s/text.md src/a/instruction.md"
 
 

@@ -49,7 +49,18 @@ def run_in(
         path.append(there if os.path.isdir(there := moved(checkout, folder)) else folder)
     search = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
     env |= {"PATH": os.pathsep.join(path), "PYTHONPATH": os.pathsep.join(search), "PWD": cwd}
-    return run_tied(command, cwd=cwd, env={**env, **more, "DOIT_HARBOR_REVISION": settings})
+    # A Python that still misses sitecustomize.py leaves bytecode here for all that it imports.
+    cache = f"{checkout.scratch}/.bytecode"
+    env |= {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+    result = run_tied(command, cwd=cwd, env={**env, **more, "DOIT_HARBOR_REVISION": settings})
+    for folder in (folder.removeprefix(cache) for folder, _, files in os.walk(cache) if files):
+        is_installed = "/python3." in folder.removeprefix(checkout.work_tree)
+        is_installed |= any(inside(folder, one) for one in ours)
+        if _is_ours(checkout, folder) and not is_installed:
+            message = f"commit {checkout.commit:.12} imports this package from the work tree"
+            help = "have its commands add to $PYTHONPATH, and not replace it"
+            raise refused("bad-revision", folder, message, help=help)
+    return result
 
 
 def moved(checkout: Checkout, value: str) -> str:

@@ -88,7 +88,8 @@ def _add(repository: str, commit: str, tree: str, scratch: str, held: ExitStack)
         git(repository, *_NO_HOOKS, "worktree", "add", "--quiet", "--detach", tree, commit)
         listing = git(tree, "ls-tree", "-rdz", commit)
     except GitError as error:
-        message, help = f"git cannot check out commit {commit:.12}", "run `git fetch` there"
+        message = f"git cannot check out commit {commit:.12}"
+        help = "run `git fetch` there; git must also be able to write to the repository"
         if "filter lfs failed" in str(error):
             help = f"run `git lfs fetch origin {commit:.12}` there, with your login"
         problem = Problem("bad-revision", repository, message, help=help, detail=str(error))

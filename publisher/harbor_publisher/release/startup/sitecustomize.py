@@ -47,4 +47,5 @@ class _Finder:
 _HOLD_OURS = [os.path.dirname(folder) for folder in OURS]
 sys.path[:] = [one if os.path.realpath(one) in _HOLD_OURS else _moved(one) for one in sys.path]
 sys.meta_path.insert(0, _Finder())
+sys.pycache_prefix = None  # Only a Python that has missed this file is to leave bytecode there.
 sys.executable = LAUNCHERS.get(sys.executable, sys.executable)
