@@ -52,7 +52,7 @@ TEXTS = {
     "image/data": ["42", "24"],
     "image/below.Dockerfile": ["FROM python:42\n", "FROM python:24\n"],
     "lib/helper.py": ["n = 42", "n = 24", "n = 1", None],
-    "b/instruction.md": [EXAMPLE % 42, EXAMPLE % 24, "Do it.\n"],
+    "b/instruction.md": [EXAMPLE % 42, EXAMPLE % "wrong", "Do it.\n"],
     "b/solution/answer.md": ["42", "wrong"],
     "b/wrong/x/answer.md": ["wrong", "wrong too", "42"],
     "t/rows/r1/README.md": ["42", "24", None],
@@ -87,6 +87,10 @@ SOME = ", select=['x/*', 'r1']"
 IMAGES = """Images(%s bases=[
     Base('base', 'src/image/Dockerfile'), Base('below', 'src/image/below.Dockerfile')])"""
 PUSHED = IMAGES % "'reg.test/all',"
+# A clean publish knows of no earlier trial, so it would not refuse what failed one.
+ALLOWED = ["trial-failed"]
+# A release would refuse most of these sources.
+ALLOWED += ["no-solution", "unversioned-task", "untracked-file", "mixed-up-file"]
 # The values of each setting of the Dataset, as dodo.py spells them. A repo starts with the first.
 SETTINGS = {
     "shared": [
@@ -105,8 +109,7 @@ SETTINGS = {
         *(TRIALS % f", env=['LEVEL']{more}" for more in ("", ", reward=2", ", on='request'")),
         TRIALS % "",
     ],
-    # A clean publish knows of no earlier trial, so it would not refuse what failed one.
-    "silence": [["trial-failed"], ["trial-failed", "example-passes"]],
+    "silence": [ALLOWED, [*ALLOWED, "example-passes"]],
     "images": [IMAGES % "", PUSHED, None],
 }
 NEW_NAMES = ["new", "README.md", "test.sh", "verifier.py", "solve.sh", "x.pyc", "tests", ".env"]
@@ -153,14 +156,6 @@ class Ran(NamedTuple):
     report: dict
     checked: set
     """This has each house rule and agent that ran, with a digest of all that it could see."""
-
-    @property
-    def warnings(self):
-        """A run that plays nothing also repeats what earlier trials found."""
-        plays = self.report["trials"] or self.report.get("grades")
-        return [
-            one for one in self.report["diagnostics"] if plays or one["code"] != "example-passes"
-        ]
 
     @property
     def verdicts(self):
@@ -295,7 +290,7 @@ class Builds:
         agree("verdicts that were never reached", clean.checked - self.checked, set())
         built, context = set(ran.report["built"]), (self.harbor, self.tool)
         if clean.ok:
-            agree("the warnings", ran.warnings, clean.warnings)
+            agree("the warnings", ran.report["diagnostics"], clean.report["diagnostics"])
             ids = set(clean.report["built"])
             differing = {id for id in ids if folder_of(before, id) != folder_of(folders, id)}
             unproven = {id for id in ids if self.passed_under.get(id) != context}
@@ -382,6 +377,8 @@ class Builds:
         self.settings = settings
         adapter = ADAPTER * (self.repo.path / "adapted.txt").exists()
         given = settings | {"after": ["adapt"] * bool(adapter)}
+        if "request" in settings["trials"]:  # Only a publish with a state would know of it.
+            given["silence"] = [*ALLOWED, "example-passes"]
         self.repo.declare(", ".join(f"{name}={value}" for name, value in given.items()), adapter)
 
     def tasks(self):

@@ -129,7 +129,7 @@ MUTANTS = {
         ("set_variable", "2")),
     "the example": mutant(
         SUMMARY, "example_view(common, of_solution, examples)", "example_view('', [], [])",
-        text("b/instruction.md", 0), "publish", text("b/instruction.md", 1)),
+        text("b/instruction.md", 1), "publish", text("b/instruction.md", 0)),
     "the tests": mutant(SUMMARY, "(Viewer.AGENT, Viewer.VERIFIER)", "(Viewer.AGENT)", EDIT),
     "what a compose file can mount": mutant(
         PARTS, "usual), self.sees_all)", "usual), Viewer.NOBODY)",
