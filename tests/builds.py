@@ -52,7 +52,7 @@ TEXTS = {
     "image/data": ["42", "24"],
     "image/below.Dockerfile": ["FROM python:42\n", "FROM python:24\n"],
     "lib/helper.py": ["n = 42", "n = 24", "n = 1", None],
-    "b/instruction.md": [EXAMPLE % 42, EXAMPLE % "wrong", "Do it.\n"],
+    "b/instruction.md": [EXAMPLE % 42, EXAMPLE % 24, "Do it.\n"],
     "b/solution/answer.md": ["42", "wrong"],
     "b/wrong/x/answer.md": ["wrong", "wrong too", "42"],
     "t/rows/r1/README.md": ["42", "24", None],

@@ -167,7 +167,13 @@ def test_taking_out_a_dependency_is_caught(tmp_path, dependency):
     builds.play(script[:-1])
     with pytest.raises(Stale):
         builds.play(script[-1:])
-    assert builds.last.ok, "the mutant must be stale, and not broken"
+    # In the stand-in for a trial, every example passes, which fails the run.
+    errors = [
+        one["code"] for one in builds.last.report["diagnostics"] if one["severity"] == "error"
+    ]
+    assert builds.last.ok or errors == ["example-passes"], (
+        "the mutant must be stale, and not broken"
+    )
 
 
 @pytest.mark.long
