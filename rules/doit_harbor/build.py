@@ -58,6 +58,7 @@ class Build:
             self.name, part.folder, self.output.path, self.strict, len(part.tasks)
         )
         """What the report will say. Commands write to it, and nothing in it steers them."""
+        self.outcome.declares_trials = declared.trials is not None
 
         # These are set when doit starts to run tasks.
         self.asked: list[str] = []

@@ -20,6 +20,9 @@ def test_a_release_plays_in_docker_by_default_and_a_publish_does_not(repo):
     result = repo.fails("release")
     assert result.codes == ["trials-unavailable"]
     assert 'Trials(on="request")' in result.err
+    repo.add({"c": task()})
+    assert 'give a new Trials(...) on="release"' in repo.fails("release").out
+    shutil.rmtree(repo.src / "c")
     docker = write(repo.path / "bin", {"docker": "#!/bin/sh"}) / "docker"
     docker.chmod(0o755)
     assert played(repo) == []
@@ -54,6 +57,25 @@ def test_every_unmet_demand_is_told_before_any_trial_and_each_can_be_allowed(rep
     assert "Harbor reruns every task that has no name, changed or not: 1 here" in said
 
 
+@pytest.mark.parametrize("stored_by", ["0.4", "today"])
+def test_a_new_name_excuses_no_failure(repo, stored_by):
+    old = "from harbor_publisher.proof.findings import *; Findings._keys_by_content = lambda _: {}"
+    pretend(repo, "on='request'", "lock='harbor.lock'")
+    repo.add(solved("a", more={"solution/answer.md": "41"}))
+    repo.fails("trial")
+    pretend(repo, "on='request'", PLAYING, old if stored_by == "0.4" else "")
+    assert repo.fails("release").codes == ["trial-failed"]
+
+
+def test_nothing_earned_beside_an_oracle_that_may_have_had_a_wrong_secret_is_no_pass(repo):
+    pretend(repo, "on='release', env=['API_KEY']", PLAYING)
+    repo.add(solved("a", more={"task.toml": 'verifier.env.API_KEY = "${API_KEY}"'}))
+    fate(repo, "a", "0")
+    repo.fails("release")
+    write(repo.path, {"nop-a": "1"})
+    assert repo.fails("release").codes == ["nop-passed"]
+
+
 def test_a_finding_on_record_stops_a_release_before_other_trials(repo):
     pretend(repo, "on='release'", PLAYING)
     repo.add(solved("a") | {"../nop-a": "0.5"})
@@ -61,6 +83,8 @@ def test_a_finding_on_record_stops_a_release_before_other_trials(repo):
     played(repo)
     repo.add(solved("b"))
     assert (repo.fails("release").codes, played(repo)) == (["nop-scores"], [])
+    pretend(repo, "on='release'", f"{PLAYING}, silence=['nop-scores']")
+    assert "allowed to be flaky, or to pay for no work: a\n" in repo.ok("release").out
 
 
 @pytest.mark.parametrize("solution", [{}, {"solution/solution.sh": "echo 42"}])
@@ -81,7 +105,7 @@ def test_the_cost_is_told_before_the_trials(repo):
     stop = "from harbor_publisher.proof.trials import Trials; Trials.play = lambda _: exit(1)"
     said = repo.fails("trial", before=stop).err.splitlines()
     assert said[0] == "src: playing 202 trials of 101 tasks"
-    assert "Trials(sample=20)" in said[1]
+    assert "Trials(sample=20, " in said[1]
     assert "a new name replays a task" in said[2] and "org=" in said[2]
 
 
@@ -110,14 +134,16 @@ def tracked(repo):
     return repo
 
 
-def test_a_release_refuses_each_untracked_file_that_it_would_publish_or_render(tracked):
+@pytest.mark.parametrize("ignored", ["", "*.jsonl\ndataset.toml\ntask_data.json\n/layer/*.toml"])
+def test_a_release_refuses_each_untracked_file_that_it_would_publish_or_render(tracked, ignored):
+    write(tracked.path, {".gitignore": ignored})
     write(tracked.path, UNTRACKED)
     tracked.git("rm", "--cached", *(path for path, text in UNTRACKED.items() if text is None))
     tracked.add({"a/notes.txt": "", "a/wrong/x/answer.md": "", "t/README.md": "", "more.py": ""})
     tracked.ok()
     [found] = tracked.fails("release", "format=json").dataset["diagnostics"]
     assert {place["path"] for place in found["places"]} == UNTRACKED.keys()
-    tracked.git("add", *UNTRACKED)
+    tracked.git("add", "-f", *UNTRACKED)
     tracked.ok("release")
 
 

@@ -32,7 +32,10 @@ ERRORS = {
     "bad-template": "a placeholder is {{ key }}, {{ key | shell }} or {{ key | json }}",
     "missing-field": "add the field to the row, or take the placeholder out",
     "bad-layer": "name a folder shaped like a task, or give a file its place with into=",
-    "bad-name": "a name is org/name, each of letters, digits, '.', '_' and '-', without '..'",
+    "bad-name": (
+        "change it: each half of org/name starts with a letter or a digit, and has only those,"
+        " '_', '-' and single dots"
+    ),
     "path-clash": "rename or remove one of them",
     "bad-verifier": "fix the Python",
     "verifier-response": "grade from `workspace`: have the agent write its answer to a file",
@@ -94,12 +97,12 @@ ERRORS = {
 }
 
 DENIED = {
-    "flaky": "fix the task, or clear it with `doit -a trial only=<id> repeat=5` and your passes=",
+    "flaky": "fix the task, or clear it with `doit -a trial only=<id> repeat=5`, with any passes=",
     "trial-failed": "fix the task, or play it again with `doit trial only=<id>`",
     "nop-scores": "make the verifier give 0 to a workspace in which nothing was done",
     "example-passes": "change the example, or make the grader check the values",
     "no-solution": "add solution/solve.sh, or name the task in Trials(exclude=...)",
-    "untracked-file": "add it with `git add`, or move it out of the dataset",
+    "untracked-file": "run `git add -f` on it, move it out, or make it a target of an `after` task",
     "local-image": "declare it with Images(repository, bases=[Base(...)]), and run `doit images`",
     "stale-image": "push a new image and name it there, or drop docker_image and use Images(...)",
     "lfs-pointer": "run `git lfs pull`",

@@ -128,13 +128,13 @@ def read_result(folder: Path, text: str) -> TrialResult:
 def cannot_start(error: str, folder: str) -> Problem:
     """Describe why Harbor could not create a trial for the task in `folder`."""
     error = re.sub(rf"/\S*/{re.escape(os.path.basename(folder))}/", "", " ".join(error.split()))
-    hint = "fix the task, choose another environment, or name the task in Trials(exclude=...)"
+    hint = "do as Harbor says, choose another environment, or name the task in Trials(exclude=...)"
     return Problem("environment-failed", "", f"Harbor cannot start the task: {error}", help=hint)
 
 
 def no_result() -> Problem:
     message = "Harbor gave no result for the task: it skipped the folder, or stopped early"
-    hint = "give the task an environment/ folder; if it has one, read the job's log"
+    hint = "if Harbor was stopped, run again; or else read the job's log"
     return Problem("environment-failed", "", message, help=hint)
 
 

@@ -1,5 +1,6 @@
 """These values describe what a publish or a release changes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -36,6 +37,8 @@ class Proven(NamedTuple):
     not_played: int
     failed: list[str]
     """Ids of the tasks whose failure `silence` allows."""
+    excused: list[str]
+    """Ids of the tasks that are flaky or pay for no work, which `silence` allows."""
 
 
 class Diff(NamedTuple):
@@ -53,7 +56,9 @@ class Diff(NamedTuple):
     """These files of the dataset itself differ from that commit's."""
     proven: Proven | None = None
     """How a release's tasks fared in trials."""
-    tags: tuple[str, ...] = ()
+    tags: Sequence[str] = ()
     """Image tags that may name another image tomorrow, with no new version."""
+    local_bases: Sequence[str] = ()
+    """Bases that were not pushed, so that users must build them."""
     nameless: int = 0
     """The number of tasks that have no name, and so no version."""

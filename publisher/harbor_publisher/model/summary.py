@@ -35,6 +35,8 @@ class Summary(NamedTuple):
     steps: int
     views: dict[str, str]
     """Each role has a digest of all that its trial can see: oracle, nop, example, wrong/<name>."""
+    contents: str
+    """The same digests without the task's name, in one string, since each row has them."""
     variables: tuple[Variable, ...]
     """The task asks the host for these. A stored summary has each as a plain list."""
     image_tags: tuple[str, ...]
@@ -48,6 +50,10 @@ class Summary(NamedTuple):
     images: TaskImages | None
     warnings: tuple[Problem, ...]
 
+    def content(self, role: str) -> str:
+        """Return what a role's trial can see but for the name. A failure follows this digest."""
+        return self.contents.split()[list(self.views).index(role)]
+
 
 class Finding(NamedTuple):
     """A checker's warning names a published path, so it holds for any task of that content."""
@@ -60,14 +66,19 @@ class Finding(NamedTuple):
 
 
 def views_of(
-    plan: Plan, content: Content, solvable: bool, examples: list[Example]
+    plan: Plan, content: Content, solvable: bool, examples: list[Example], named: bool = True
 ) -> dict[str, str]:
-    """Hash what each role can see. Empty folders and modes count, since a container gets them."""
+    """Hash what each role can see. Empty folders and modes count, since a container gets them.
+
+    Unless `named`, the task's name is left out, and so is the text of task.toml, which has it.
+    """
     visibility = Visibility.of(content, plan.config)
     parts = _seen(content)
     del parts["task.toml"]
-    parts[LAYOUT] = [keys.seen_digest(sha256_of(plan.before_version or plan.entries["task.toml"]))]
-    settings = list(keys_of(plan.config))
+    if named:
+        toml = plan.before_version or plan.entries["task.toml"]
+        parts[LAYOUT] = [keys.seen_digest(sha256_of(toml))]
+    settings = [one for one in keys_of(plan.config) if named or one[1] != ("task", "name")]
     for part, key, value in settings:
         parts.setdefault(part, []).append(keys.seen_setting(key, value))
     for part, digest in plan.bases.items():

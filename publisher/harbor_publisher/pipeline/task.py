@@ -159,6 +159,7 @@ def plan_and_summarize(reader: Reader, harbor: Installed, task: TaskSource) -> t
 
 def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
     examples = examples_of(plan)
+    views = partial(views_of, plan, content, has_solution(plan.entries), examples)
     return Summary(
         name=plan.name,
         version=str(lookup(plan.config, *VERSION) or ""),
@@ -168,7 +169,8 @@ def summarize(plan: Plan, content: Content, harbor: Installed) -> Summary:
         shim=plan.verifier is not None,
         answer="solution/solve.sh" in plan.generated,
         steps=len(steps_of(plan.config)),
-        views=views_of(plan, content, has_solution(plan.entries), examples),
+        views=views(),
+        contents=" ".join(views(named=False).values()),
         variables=tuple(every_variable(plan)),
         image_tags=image_tags(plan),
         example_place=place_of(plan, examples[-1]) if examples else ("", 1),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from stat import S_ISREG
 
 from ..base.git import GitError
-from ..base.private import lineage, untracked_in
+from ..base.private import GitFiles, ask_git, lineage, untracked_in
 from ..base.problems import Problem
 from ..model.layout import is_covered
 from ..model.plan import Plan
@@ -19,7 +19,8 @@ _MESSAGE = "git does not track this file, yet the release would give it out"
 def untracked_files(checked: Checked, root: Root, generated: Collection[str]) -> Iterator[Problem]:
     """Find the untracked files that are published or rendered. `generated` are `after` targets.
 
-    A file that git ignores is not among them: it is private or generated, as the checks say.
+    Most ignored files are private, which the checks report. The rows, the fields and the manifest
+    are only read, so they are found here.
     """
     source, layers = checked.source, checked.reader.options.shared
     at_root = {os.path.realpath(one.origin) for one in root.entries.values() if one.origin}
@@ -30,11 +31,16 @@ def untracked_files(checked: Checked, root: Root, generated: Collection[str]) ->
         message = "git cannot say which files it tracks"
         yield Problem("git-failed", source.folder, message, detail=str(error))
         return
+    alone = [verifier, *([os.path.realpath(root.manifest.path)] if root.manifest else [])]
+    found.update(file for file, git in ask_git(alone).items() if git.ignores(file))
+    for fact in checked.reader.facts.values():
+        found.update(fact.ignored if isinstance(fact, GitFiles) else ())
     untracked = {file for file in found if not any(one in generated for one in lineage(file))}
-    yield from (Problem("untracked-file", file, _MESSAGE) for file in at_root & untracked)
+    private = {os.path.realpath(one.path) for one in root.warnings if one.code == "private-file"}
+    yield from (Problem("untracked-file", file, _MESSAGE) for file in at_root & untracked - private)
 
     # Planning is slow, so only the tasks that may take such a file are planned again.
-    above = {folder for file in untracked for folder in lineage(file)}
+    above = {folder for file in untracked if "__pycache__" not in file for folder in lineage(file)}
     homes = {
         folder
         for file in untracked

@@ -22,7 +22,7 @@ class Findings:
         self._inputs = inputs
         self._inputs_of: Callable[[Case], Inputs] = inputs.of if inputs else lambda case: {}
         self.former_keys: dict[Case, list[str]] = {}
-        """Each case's keys under other versions of Harbor, since 0.4 recorded no `CONTENT`."""
+        """A case's keys under another Harbor or with no name, since 0.4 recorded no `CONTENT`."""
 
     def high_rewards(self, cases: Iterable[Case], this_run: bool) -> Iterator[Problem]:
         """Report a high reward of nop or the example.
@@ -78,8 +78,8 @@ class Findings:
         """Yield the key and the inputs of the trials that count, and words for their environment.
 
         This environment's come first. If the case was never played here as it would be today, they
-        are its last ones, so a failure is still known in a shell that lacks a variable, and after
-        an upgrade of Harbor. Other environments count until the case has a pass here.
+        are its last ones, so a failure is still known in a shell that lacks a variable, after an
+        upgrade of Harbor, and under a new name. Other environments count until it passes here.
         """
         ledger, now = self._ledger, self._inputs_of(case)
         elsewhere = dict(index.get(now[CONTENT][0], {})) if now else {}

@@ -108,7 +108,7 @@ class TrialInputs:
     def of(self, case: Case) -> Inputs:
         summary = self._checked.summaries[case.task]
         inputs = dict(self._of_every_trial)
-        inputs[CONTENT] = [keys.case(self._anywhere, case.kind, summary.views[case.role])]
+        inputs[CONTENT] = [keys.case(self._anywhere, case.kind, summary.content(case.role))]
         for variable in self._variables(case):
             if not variable.is_secret:  # Rotating a key must replay nothing.
                 value = self._host.values.get(variable.name)

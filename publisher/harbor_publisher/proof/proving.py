@@ -152,6 +152,12 @@ class Proof:
         found = [*self.earlier.high_rewards(cases, self.forced), *self.earlier.flaky(cases)]
         return self._silence.rest(found)
 
+    def excused(self) -> list[str]:
+        """List the tasks that have a high reward, or are flaky, and that `silence` allows."""
+        cases = list(self.every_case())
+        found = [*self.earlier.high_rewards(cases, self.forced), *self.earlier.flaky(cases)]
+        return sorted({problem.task for problem in found if self._silence.allows(problem)})
+
     def known_failures(self, unless: Container[tuple[str, str]] = ()) -> Iterator[Problem]:
         """Name each task whose content failed when it was last played, so none is published."""
         cases = (case for case in self.every_case() if (case.task, case.role) not in unless)

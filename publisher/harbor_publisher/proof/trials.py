@@ -68,7 +68,7 @@ def trial_proof(
     # A failure follows its content to a new id. Other verdicts are not worth a key for each row.
     for id in sorted(others if ledger.has_failures() else others & played):
         proof.unchosen += cases_of(checked, id, conditions, silence)
-    for version in ledger.values_of(HARBOR) - {harbor}:
+    for version in ledger.values_of(HARBOR):
         _add_former_keys(proof, keys.trial_conditions(*settings, version))
     adopt_old_passes(proof, partial(old_trial_keys, conditions))
     return proof
@@ -76,9 +76,10 @@ def trial_proof(
 
 def _add_former_keys(proof: Proof, conditions: str) -> None:
     for case in proof.every_case():
-        view = proof.checked.summaries[case.task].views[case.role]
-        key = keys.case(conditions, case.kind, view)
-        proof.earlier.former_keys.setdefault(case, []).append(key)
+        summary = proof.checked.summaries[case.task]
+        for view in (summary.views[case.role], summary.content(case.role)):
+            if (key := keys.case(conditions, case.kind, view)) in proof.ledger.by_key:
+                proof.earlier.former_keys.setdefault(case, []).append(key)
 
 
 def look_up_images(proof: Proof, engines: dict[str, ImageDigests], of_all: bool) -> list[str]:
@@ -184,8 +185,15 @@ class Trials:
             yield
 
     def _is_playable(self, case: Case) -> bool:
-        """A task that gave no reward at all would only fail in the same way again."""
-        return not self._failures.get(case.task, set()) & {"no-reward", "environment-failed"}
+        """A task that gave no reward at all would only fail in the same way again.
+
+        If a wrong secret has failed the oracle, the low rewards of other attempts prove nothing.
+        """
+        assert self._proof.inputs
+        failures = self._failures.get(case.task, set())
+        if "oracle-failed" in failures and self._proof.inputs.has_secret(case):
+            return False
+        return not failures & {"no-reward", "environment-failed"}
 
     @cached_property
     def _may_be_mixed_up(self) -> set[str]:

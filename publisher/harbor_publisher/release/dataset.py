@@ -65,10 +65,11 @@ class Release:
 
 
 def with_blind_spots(diff: Diff, tasks: Mapping[str, Summary]) -> Diff:
-    """Add what the versions cannot tell: image tags, and tasks that have a lock but no name."""
+    """Add what the versions cannot tell: image tags, local bases, and tasks with no name."""
     tags = {tag for task in tasks.values() for tag in task.image_tags}
     nameless = sum(bool(task.lock_line) and not task.name for task in tasks.values())
-    return diff._replace(tags=tuple(sorted(tags)), nameless=nameless)
+    bases = {base for task in tasks.values() if task.images for base in task.images.local}
+    return diff._replace(tags=sorted(tags), local_bases=sorted(bases), nameless=nameless)
 
 
 def is_misleading(one: Summary, other: Summary) -> bool:

@@ -36,7 +36,8 @@ def reused_versions(
     history = _History(release, changed, options, locks)
 
     def problem(message: str, way_out: str, task_id: str = "") -> Problem:
-        return Problem("reused-version", options.lock, message, task=task_id, help=way_out)
+        help = f"{way_out}; or merge the local branch that has it, if there is one"
+        return Problem("reused-version", options.lock, message, task=task_id, help=help)
 
     for task in changed:
         earlier, new = history.tasks[task.name], version_of(task.version) or FIRST
@@ -53,7 +54,7 @@ def reused_versions(
 
     new = version_of(release.version) or FIRST
     if given := _clash(new, release.before.version, history.dataset):
-        message = f"an earlier commit's lock gave another dataset {_version_like(given, new)}"
+        message = f"an earlier commit's lock gave other tasks {_version_like(given, new)}"
         way_out = f'set version = "{_unused(history.dataset, new)}" in dataset.toml'
         yield problem(message, history.restore_or(given.lock, way_out))
 

@@ -26,8 +26,9 @@ def record_release(build: Build) -> None:
     if build.waits_for_trials("release"):
         play(build)
     require_no_known_failure(build)
-    tally = (open_proof if build.will_play else declared_proof)(build).tally()
-    proven = Proven(tally.passed, sum(tally.not_run.values()), tally.allowed)
+    proof = open_proof(build) if build.will_play else declared_proof(build)
+    tally = proof.tally()
+    proven = Proven(tally.passed, sum(tally.not_run.values()), tally.allowed, proof.excused())
     if not root.release:
         outcome.notes += ["it has no lock, so it was only published", trials_note(proven)]
         return

@@ -63,7 +63,7 @@ def _announcements(build: Build, proof: Proof) -> Iterator[str]:
     yield f"playing {count(sum(due.values()), 'trial')} of {count(len(ids), 'task')}"
     rows = sum(source.tasks[id].row is not None for id in ids)
     if rows > _MANY_ROWS and not build.trials.sample:
-        yield f"{rows:,} of them are rows; with Trials(sample=20), only 20 of a template are played"
+        yield f'{rows:,} of them are rows; Trials(sample=20, on="release") plays 20 of a template'
     warnings = (source.tasks[id].own(one) for id in ids for one in summaries[id].warnings)
     if nameless := build.silence.rest(one for one in warnings if one.code == "unversioned-task"):
         yield (

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from harbor_publisher.base.diagnostics import count, printable, some
@@ -52,8 +52,9 @@ def remarks(diff: Diff, show: Show = str) -> Iterator[str]:
     if diff.files:
         yield f"the dataset's own files differ: {', '.join(map(show, diff.files))}"
     if diff.tags:
-        tags = some([show(tag) for tag in diff.tags], _MOST_NAMED)
-        yield f"versions do not follow these image tags: {tags}"
+        yield f"versions do not follow these image tags: {_named(diff.tags, show)}"
+    if diff.local_bases and diff.proven:
+        yield f"users must build these bases themselves: {_named(diff.local_bases, show)}"
     if diff.nameless:
         yield f"Harbor reruns every task that has no name, changed or not: {diff.nameless:,} here"
     if diff.note:
@@ -62,8 +63,15 @@ def remarks(diff: Diff, show: Show = str) -> Iterator[str]:
 
 def trials_note(proven: Proven, show: Show = str) -> str:
     note = f"{count(proven.passed, 'task')} passed trials, {proven.not_played:,} not played"
-    failed = some([show(id) for id in proven.failed], _MOST_NAMED)
-    return f"{note}, {len(proven.failed):,} failed: {failed}" if failed else note
+    if proven.failed:
+        note += f", {len(proven.failed):,} failed: {_named(proven.failed, show)}"
+    if proven.excused:
+        note += f"; allowed to be flaky, or to pay for no work: {_named(proven.excused, show)}"
+    return note
+
+
+def _named(names: Sequence[str], show: Show) -> str:
+    return some([show(name) for name in names], _MOST_NAMED)
 
 
 def markdown(name: str, diff: Diff, room: int = MOST_CHARACTERS) -> Iterator[str]:

@@ -18,6 +18,7 @@ class Outcome:
     output: str
     strict: bool
     tasks: int = 0
+    declares_trials: bool = False
     passed: dict[str, Summary] = field(default_factory=dict)
     built: set[str] = field(default_factory=set)
     """These tasks in `passed` were not up to date."""

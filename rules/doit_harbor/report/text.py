@@ -1,5 +1,6 @@
 """A dataset's summary has a few lines at any size, and one line when there was no work."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -34,6 +35,8 @@ def summary(
     if lines and outcome.manifest_note:
         lines.append(outcome.manifest_note)
     lines += outcome.notes
+    if not outcome.declares_trials and any(re.search(r"Trials\((?!on=)", c.help) for c in found):
+        lines.append('give a new Trials(...) on="release", or every publish waits for trials too')
     for label, verb, proof in (
         ("grades", "graded", outcome.grades),
         ("trials", "played", outcome.trials),
