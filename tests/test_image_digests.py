@@ -106,8 +106,8 @@ def test_docker_plays_the_example_and_plays_again_when_the_base_is_another(repo,
     repo.add({"a": gym_task(files | {"environment/Dockerfile": dockerfile})})
     rig = engine("docker")
     rig.run("docker", "tag", IMAGE, "base:1")
-    assert rig.ok("trial").codes == ["example-passes"]
-    assert rig.ok("trial", "format=json").dataset["played"] == []
+    assert rig.fails("trial").codes == ["example-passes"]
+    assert rig.fails("trial", "format=json").dataset["played"] == []
     (rig.path / "Dockerfile").write_text(f"FROM {IMAGE}\nLABEL version=2\n")
     rig.run("docker", "build", "--tag", "base:1", ".")
     assert "the image base:1 changed" in rig.doit("info", "trial:src").out
