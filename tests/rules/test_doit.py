@@ -28,7 +28,7 @@ def task_gen():
 
 def test_each_method_that_is_overridden_is_as_we_know_it():
     for name, method in vars(_Runner).items():
-        if inspect.isfunction(method) and name not in {"_is_ours", "_doits_own"}:
+        if inspect.isfunction(method) and name not in {"_is_ours", "_doits_own", "_select_maker"}:
             parameters = list(inspect.signature(method).parameters)
             expected = list(inspect.signature(getattr(runner.Runner, name)).parameters)
             assert parameters in (expected, ["self", "args"]), name

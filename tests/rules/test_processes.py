@@ -15,12 +15,18 @@ HOLD = """while id in ("y", "z") and os.path.exists("hold"):
     pathlib.Path(f"held-{os.getpid()}").touch()
     time.sleep(0.02)
 """
+NOTE_RECORDS = """import doit_harbor.stage as stage
+def save_record(store, target, record, usual=stage.save_record):
+    usual(store, target, record)
+    pathlib.Path(f"recorded-{os.path.basename(target)}").touch()
+stage.save_record = save_record
+"""
 
 
 @pytest.fixture
 def held(repo):
     """A publish that has built a and b, and is in the middle of y and z."""
-    repo.declare(more=in_workers(HOLD))
+    repo.declare(more=in_workers(HOLD) + NOTE_RECORDS)
     repo.add({"old": task()})
     repo.ok()
     repo.add({"a": task(), "b": task(), "y": task(), "z": task(), "../hold": ""})
@@ -30,6 +36,7 @@ def held(repo):
         start_new_session=True,
     )
     wait_for(lambda: len(list(repo.path.glob("held-*"))) == 2)
+    wait_for(lambda: len(list(repo.path.glob("recorded-[ab]"))) == 2)
     yield process
     process.kill()
 
