@@ -41,7 +41,7 @@ def options_of(
         for path in (one.output, variables.output or one.output):
             output = Output(os.path.realpath(at(path)))
             yield from (f"{output.path}/", f"{output.work}/")
-        locks = [one.lock, one.images and one.images.lock]
+        locks = [one.lock, one.images and one.images.repository and one.images.lock]
         yield from (os.path.realpath(at(path)) for path in locks if path)
 
     def images(declared: Images) -> ImageOptions:

@@ -281,7 +281,6 @@ SILENT = [
     config("agent.url = 'a'\nartifacts = ['a', { source = 'a', env = 1 }]"),
     task({"tests/t.py": '"""/solution/solve.sh"""\nf"{b}/solution/solve.sh" # /solution/solve.sh'}),
     script('sh /app/solution/solve.sh "$A"/solution/solve.sh # /solution/solve.sh'),
-    script("sh /solution/solve.sh", {"instruction.md": "Write `/solution/solve.sh`."}),
     task({"tests/notes.md": "/solution/solve.sh"}),
     task({"tests/Dockerfile": "FROM x\nCOPY x /"}),
     task(

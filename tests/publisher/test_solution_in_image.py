@@ -19,9 +19,10 @@ READABLE = [
     "COPY . /app\nRUN mv /app/d /srv/d && rm -r /app",
     "COPY . /app\nRUN cp -r /app /srv/ && rm -r /app",
     "COPY . /app\nRUN rm -rf /app/{d,e}",
-    "COPY --chmod=755 d /app",
-    "COPY d /app\nRUN chmod -R 700 /app",
-    "COPY d /app\nRUN chown -R me /app && chmod -R 700 /app\nUSER me",
+    "COPY d /app\nRUN chown -R root:me /app && chmod -R 770 /app\nUSER me",
+    "COPY . /app\nRUN find /app -type d -empty -delete && find /app ! -name '*.sh' -delete",
+    "COPY . /app\nRUN rm -f /app/* || true",
+    "WORKDIR /app\nCOPY . .\nRUN pushd /tmp && rm -rf ./* && popd",
     "COPY --exclude=*.txt . /app",
     "ARG FROM=d\nCOPY $FROM /app",
     "COPY d /app\nFROM x\nCOPY --from=0 /app /srv",
@@ -41,8 +42,8 @@ HIDDEN = [
     "COPY . /app\nRUN <<E\nset -e\nrm -r /app/d\nE",
     "COPY . /app\nRUN find /app -name 'run.*' -delete",
     "COPY . /app\nRUN mv /app/d /tmp/ && rm -r /tmp/d",
-    "COPY d /app\nRUN chmod 700 /app\nUSER me",
-    "COPY d /root/d\nUSER me",
+    "WORKDIR /app\nCOPY . .\nRUN (cd src && make) && rm -rf d",
+    "WORKDIR /app\nCOPY . .\nRUN cd src && make && cd - && rm -rf d",
     "COPY --exclude=d . /app",
     "ARG FROM=in.txt\nCOPY $FROM /app",
     "COPY . /app\nFROM x\nCOPY --from=0 /app/in.txt /srv",
@@ -115,6 +116,10 @@ IN_DOCKERFILE, IN_COMPOSE = "environment/Dockerfile:2", f"{COMPOSE}:3"
             ),
             "environment/solution/solve.sh:1",
         ),
+        (
+            built("COPY . /", {"environment/solution": {"solve.sh": "old", "answer.txt": "42"}}),
+            "environment/solution/answer.txt:1",
+        ),
         (composed(WHOLE, "COPY environment /app\nCOPY tests/test.sh /"), None),
         (composed(WHOLE, "COPY . /app", {"environment/Dockerfile.dockerignore": "solution"}), None),
         (composed(WHOLE, "COPY . /app\nRUN rm -r /app/solution"), None),
@@ -129,6 +134,17 @@ IN_DOCKERFILE, IN_COMPOSE = "environment/Dockerfile:2", f"{COMPOSE}:3"
 )
 def test_what_a_build_or_a_mount_takes(src, content, place):
     assert found(src, content) == ([f"solution-in-image {place}"] if place else [])
+
+
+@pytest.mark.parametrize("service", ["build: {context: ..}", "build: ./db", "env_file: app.env"])
+def test_a_build_or_a_file_that_the_published_task_lacks_is_one_error(src, service):
+    content = composed(service, "", {"Dockerfile": "FROM x\nCOPY . /"})
+    assert found(src, content) == [f"unpublished-mount {IN_COMPOSE}"]
+
+
+def test_a_copy_of_a_folder_of_bytecode_is_one_error(src):
+    content = built("COPY bin /x/", {"environment/bin/a.pyc": "x"})
+    assert codes(refusal(src, {"a": content})) == ["dropped-copy-source"]
 
 
 def test_a_mount_of_the_whole_dataset_has_both_faults(src):

@@ -57,6 +57,10 @@ def content(name, text, value, spelling=None):
         ("x.template.js", 'a = "{{ v }}"', r"\frac", FILE),
         *(("x.template.sh", "grep -qx {{ v }} file", value, SHELL) for value in ("New York", "")),
         *(("x.template.yaml", "a: {{ v }}", value, FILE) for value in ("no", "3.10", "02134", "")),
+        *(
+            ("x.template.yaml", "a: {{ v }}\nb: !reset []\t# c", value, FILE)
+            for value in ("08901", "1e3", "True", "2020-01-01")
+        ),
         ("x.template.py", "def {{ task_id }}(): return {{ v }}", "3.10", FILE),
     ],
 )
@@ -72,7 +76,7 @@ def test_a_value_whose_meaning_could_change_is_refused(src, name, text, value, c
 @pytest.mark.parametrize(
     ("name", "text", "value"),
     [
-        ("x.template.sh", "x={{ v }}", "python:3.12/a-b"),
+        ("x.template.sh", "x={{ v }}", "python:3.12/a-b20°C"),
         ("x.template.sh", "set -e\n{{ v }}\n", "make && make test"),
         ("x.template.json", '{"a": "{{ v }}"}', "What's 2 * (3 + $4)?"),
         ("x.template.json", '{"a": {{ v }}}', ["x", {"y": None}]),

@@ -117,7 +117,7 @@ def test_a_compose_file_uses_a_base_in_many_ways(repo):
     assert sorted(diff(repo)) == sorted(users)
 
 
-OWN = [".doit.db.harbor", ".out.publish", "dodo.py", "harbor.lock", "images.lock", "out"]
+OWN = [".doit.db.harbor", ".out.publish", "dodo.py", "harbor.lock", "out"]
 
 
 def test_a_base_that_takes_the_whole_repo_is_refused_until_it_leaves_those_files_out(repo):

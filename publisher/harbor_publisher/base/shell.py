@@ -79,11 +79,23 @@ def command_nodes(top: "Node") -> Iterator["Node"]:
 
 
 def commands(script: str) -> Iterator[list[str]]:
-    """Yield the words of each simple command as they are written, if the script parses."""
-    if root := parse(script.encode()):
-        for node in command_nodes(root):
+    """Yield the words of each simple command as they are written, if the script parses.
+
+    A subshell is put between `pushd .` and `popd`, since a `cd` in it ends with it.
+    """
+    root = parse(script.encode())
+    nodes: list[Node | None] = [root] if root else []
+    while nodes:
+        if (node := nodes.pop()) is None:
+            yield ["popd"]
+            continue
+        if node.type == "subshell":
+            yield ["pushd", "."]
+            nodes.append(None)
+        elif node.type == "command":
             words = node.children_by_field_name("name") + node.children_by_field_name("argument")
             yield [(word.text or b"").decode() for word in words]
+        nodes += reversed(node.named_children)
 
 
 def places(script: bytes, offsets: Iterable[int]) -> list[Place]:

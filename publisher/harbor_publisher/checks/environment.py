@@ -12,6 +12,7 @@ from ..base.reading import MIB
 from ..images.context import built, cleaned, context_sources, dockerfile_of, ignore_file, takes
 from ..images.dockerfile import Instruction, copy_sources, flags, instructions, stages
 from ..model.compose import HARBORS_LOGS, Build, Path, is_outside, project_of
+from ..model.compose_text import UNKNOWN
 from ..model.containers import Container, agent_container, containers, verifier_containers
 from ..model.entries import is_file
 from ..model.layout import is_leftover
@@ -71,13 +72,15 @@ def mounted_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
     for container in containers(plan.entries, plan.config):
         project = project_of(plan.entries, container)
         yield from dict.fromkeys(project.doubts)
-        for used in dict.fromkeys(project.paths):
-            if _stays_behind(plan, reads, used):
-                text = used.text
-                message = f"the compose file uses {text.written:.200}, which is not published"
-                yield Problem(
-                    "unpublished-mount", plan.entries[text.path].origin, message, text.line
-                )
+        # A missing context lacks its Dockerfile too, and one value has named both.
+        lacking: dict[tuple[str, int, str], Path] = {}
+        for used in (one for one in project.paths if _stays_behind(plan, reads, one)):
+            lacking.setdefault((used.text.path, used.text.line, used.text), used)
+        for used in lacking.values():
+            text = used.text
+            path = text.written if UNKNOWN in used.path else used.path
+            message = f"the compose file uses {path:.200}, which is not published"
+            yield Problem("unpublished-mount", plan.entries[text.path].origin, message, text.line)
 
 
 def tests_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
@@ -110,18 +113,20 @@ def _is_copied(plan: Plan, container: Container, path: str) -> bool:
 
 
 def _stays_behind(plan: Plan, reads: Reads, used: Path) -> bool:
-    path, text = used
+    path, text, is_volume = used
     if is_outside(path):
         return not (path.endswith(_SOCKETS) or any(inside(path, top) for top in _ON_EVERY_HOST))
     if path == "." or path in plan.entries:
         return False
+    if not is_volume:
+        return True
     # Docker makes a folder that is missing, so only what the source has is a fault.
     sources = (f"{reads.task.folder}/{path}", f"{plan.entries[text.path].origin}/../{text}")
     return any(reads.shared("file", os.path.normpath(source)) for source in sources)
 
 
 def _faults_of(plan: Plan, build: Build) -> Iterator[Problem]:
-    origin, above = plan.entries[build.dockerfile].origin, build.inline.line if build.inline else 0
+    origin = plan.entries[build.dockerfile].origin
     faults: dict[str, tuple[str, str] | None] = {}
     for instruction in built(stages(dockerfile_of(plan.entries, build), build.target)):
         for source in copy_sources(instruction) or ():
@@ -131,7 +136,7 @@ def _faults_of(plan: Plan, build: Build) -> Iterator[Problem]:
                 message = (
                     f"{instruction.name} {source:.200}: {fault[1]}, so the image does not build"
                 )
-                yield Problem(fault[0], origin, message, above + instruction.line)
+                yield Problem(fault[0], origin, message, build.lines_above + instruction.line)
 
 
 def _fault(plan: Plan, build: Build, source: str) -> tuple[str, str] | None:
@@ -146,6 +151,10 @@ def _fault(plan: Plan, build: Build, source: str) -> tuple[str, str] | None:
     files = [path]
     if S_ISDIR(plan.entries[path].mode):
         files = [p for p in plan.entries if p.startswith(f"{path}/") and is_file(plan.entries, p)]
+    if not files and any(
+        p.code == "dropped-bytecode" and inside(p.entry, path) for p in plan.problems
+    ):
+        return "dropped-copy-source", "it holds only .pyc files, which a publish leaves out"
     if not files:
         return "empty-copy-source", "it holds no file, and git and Harbor's packager drop it"
     if (gitignore := rules_in(plan.entries, ".gitignore")) and all(map(gitignore.lists, files)):

@@ -49,7 +49,7 @@ def solution_in_tests(plan: Plan, reads: Reads) -> Iterator[Problem]:
         suffix = posixpath.splitext(path)[1]
         script = entry.head(MIB) if suffix in (".py", ".sh", ".bash", "") else b""
         lines = _lines_in_code(script, suffix) if _SOLVE.encode() in script else []
-        if lines and not _is_asked_for(plan):
+        if lines:
             message = f"it uses {_SOLVE}, which only the oracle gets, so no agent can pass"
             advice = "test what the agent leaves behind, and keep what the test needs in tests/"
             yield Problem("test-in-solution", entry.origin, message, min(lines), help=advice)
@@ -81,18 +81,11 @@ def _lines_in_python(code: bytes) -> Iterator[int]:
     unused = {node.value for node in nodes if isinstance(node, ast.Expr)}
     # A string that continues another, as in f"{app}/solution/solve.sh", starts no word.
     later = {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values[1:]}
-    later |= {node.right for node in nodes if isinstance(node, ast.BinOp)}
     for node in nodes:
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in unused:
             text = f"x{node.value}" if node in later else node.value
             if _STARTS_A_WORD.search(text.encode(errors="replace")):
                 yield node.lineno
-
-
-def _is_asked_for(plan: Plan) -> bool:
-    """Tell whether an instruction names the script, so that the agent may be told to write it."""
-    paths = (path for path in plan.authored if without_step(path) == "instruction.md")
-    return any(_STARTS_A_WORD.search(plan.entries[path].head(MIB)) for path in paths)
 
 
 def _is_test(run: Run) -> bool:

@@ -7,7 +7,7 @@ from stat import S_ISREG
 from ..base.diagnostics import some
 from ..base.names import inside
 from ..base.problems import Problem
-from ..base.reading import MIB, lookup
+from ..base.reading import MIB
 from ..images.context import dockerfile_of, ignore_file
 from ..images.tracing import Files, Traced, trace
 from ..model.compose import Build, Service, project_of
@@ -17,7 +17,7 @@ from ..model.plan import Plan
 from ..source.reader import Reads
 from .environment import as_written
 
-_READABLE = "goes into the agent's container, where it can be read"
+_READABLE = "the agent's container gets"
 
 
 def solution_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
@@ -37,13 +37,15 @@ def solution_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
 
     for file, line in dict.fromkeys(places[path] for path in own if path in places):
         taken = some([path for path in own if places.get(path) == (file, line)])
-        advice = "copy or mount only what the agent needs, and not the whole task"
-        yield Problem("solution-in-image", file, f"{taken} {_READABLE}", line, help=advice)
+        advice = (
+            "copy or mount only what the agent needs, or list solution in Dockerfile.dockerignore"
+        )
+        yield Problem("solution-in-image", file, f"{_READABLE} {taken}", line, help=advice)
     for script, files in copies.items():
         # Elsewhere, a file that the solution has too is most often an input.
-        is_folder = posixpath.basename(posixpath.dirname(script)) == "solution"
+        is_folder = "/solution/" in script
         if script in places or (is_folder and places.keys() & files):
-            message = f"a copy of the solution {_READABLE}"
+            message = f"{_READABLE} a copy of the solution"
             detail = "\n".join(["the copy is:", *files])
             yield Problem("solution-in-image", plan.entries[script].origin, message, detail=detail)
 
@@ -55,18 +57,24 @@ def _files(plan: Plan) -> list[str]:
 
 
 def _copies_of_solutions(plan: Plan) -> Iterator[tuple[str, list[str]]]:
-    """Yield each copy of a solve.sh in environment/, with all of its solution/ that lies there."""
+    """Yield one file of each copy of a solution/ in environment/, with all files of that copy.
+
+    A copy is known by its solve.sh, or by any equal file if its folder is named solution too.
+    """
+    in_environment = [path for path in plan.authored if path.startswith("environment/")]
     for script in filter(is_script, plan.authored):
         if not (script.endswith("solve.sh") and _has_commands(plan.entries[script].head(MIB))):
             continue
         solution = script.removesuffix("solve.sh")
-        for path in plan.authored:
-            if path.startswith("environment/") and _are_equal(plan, path, script):
-                others = [one for one in _files(plan) if one.startswith(solution)]
-                folder = posixpath.dirname(path)
-                beside = {f"{folder}/{one.removeprefix(solution)}": one for one in others}
-                equal = [one for one in beside if _are_equal(plan, one, beside[one])]
-                yield path, sorted({path, *equal})
+        scripts = [path for path in in_environment if _are_equal(plan, path, script)]
+        folders = {path.rpartition("/solution/")[0] for path in in_environment} - {""}
+        copies = {f"{folder}/solution": "" for folder in folders}
+        for folder, path in (copies | {posixpath.dirname(one): one for one in scripts}).items():
+            others = [one for one in _files(plan) if one.startswith(solution)]
+            beside = {f"{folder}/{one.removeprefix(solution)}": one for one in others}
+            equal = {one for one in beside if _are_equal(plan, one, beside[one])} | {path} - {""}
+            if equal:
+                yield path or min(equal), sorted(equal)
 
 
 def _are_equal(plan: Plan, path: str, other: str) -> bool:
@@ -95,7 +103,7 @@ def _mounted(
 def _built(
     plan: Plan, build: Build, secrets: list[str], task_id: str
 ) -> dict[str, tuple[str, int]]:
-    """Map each secret that the agent can read in the image to the place that copies it."""
+    """Map each secret that stays in the image to the place that copies it."""
     contexts = {}
     for name, folder in (("", build.context), *build.other_contexts):
         _, rules = ignore_file(plan.entries, folder, "" if name else build.dockerfile)
@@ -104,11 +112,8 @@ def _built(
     if not (any(contexts.values()) and (dockerfile := dockerfile_of(plan.entries, build))):
         return {}
     image = trace(dockerfile, contexts, build.target, dict(build.arguments))
-    user = lookup(plan.config, "agent", "user")
-    user = image.user if user is None else str(user)
-    origin, above = plan.entries[build.dockerfile].origin, build.inline.line if build.inline else 0
-    readable = (one for one in image.files.values() if one.is_readable_by(user))
-    return {file.source: (origin, above + file.line) for file in readable}
+    origin = plan.entries[build.dockerfile].origin
+    return {file.source: (origin, build.lines_above + file.line) for file in image.files.values()}
 
 
 def _in_folder(folder: str, paths: Iterable[str], task_id: str) -> Files:

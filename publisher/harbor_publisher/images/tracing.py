@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from itertools import pairwise
 from typing import NamedTuple
 
 from ..base.reading import as_text
@@ -19,7 +18,11 @@ _MOST_FILES = 2_000
 """More copies than this are not followed, since each `cp` can double their number."""
 _NOT_KNOWN = re.compile(rf"{UNKNOWN}\w*")
 """A value that only the parent image knows. It keeps its name, so that it equals only itself."""
-_CLOSED_MODE = re.compile(r"[0-7]*0|[ugao]*[ao][ugao]*(-[wx]*r[wx]*|=)")
+_FIND = re.compile(
+    r"[^-]\S*( -type [fd])? -name (?P<name>\S+)( -type [fd])?"
+    r"( -prune)? (-delete|-exec (/bin/)?rm .*)"
+)
+"""The arguments of the one form of `find` that is followed."""
 
 
 class Traced(NamedTuple):
@@ -27,12 +30,6 @@ class Traced(NamedTuple):
     """What the caller calls the file."""
     line: int = 0
     """The line of the last instruction that copied it."""
-    is_closed: bool = False
-    """Whether a mode, or /root, keeps it from every user but root and its owner."""
-    owner: str = "root"
-
-    def is_readable_by(self, user: str) -> bool:
-        return not self.is_closed or user.partition(":")[0] in ("0", "root", self.owner)
 
 
 Files = dict[str, Traced]
@@ -45,7 +42,6 @@ class Image:
     values: dict[str, str] = field(default_factory=dict)
     """Its ARGs and ENVs."""
     workdir: str = f"/{UNKNOWN}WORKDIR"
-    user: str = "root"
 
     def read(self, word: str) -> str:
         """Take a word's quotes off, and fill in its variables."""
@@ -87,21 +83,17 @@ def _apply(
     options = [flag.partition("=")[::2] for flag in map(read, flags(instruction))]
     if instruction.name in ("ARG", "ENV"):
         assign(instruction, image.values)
-    elif instruction.name == "USER":
-        image.user = read(instruction.value)
     elif instruction.name == "WORKDIR":
         image.workdir = _at(image.workdir, read(instruction.value))
     elif instruction.name in ("COPY", "ADD") and (words := list(map(read, operands(instruction)))):
         option = dict(options)
         files = images.get(option.get("--from", "").lower(), Image()).files
         excluded = [value for flag, value in options if flag == "--exclude"]
-        is_closed = bool(_CLOSED_MODE.fullmatch(option.get("--chmod", "")))
-        owner = option.get("--chown", "root").partition(":")[0]
         for source in words[:-1]:
             for path, rest in _below(_NOT_KNOWN.sub("*", source), files):
                 rest = path[1:] if "--parents" in option else rest
                 if not any(takes(one, rest or path[1:]) for one in excluded):
-                    file = Traced(files[path].source, instruction.line, is_closed, owner)
+                    file = Traced(files[path].source, instruction.line)
                     _put(image.files, _at(image.workdir, words[-1]), rest, path, file)
     elif instruction.name == "RUN":
         mounted: Files = {}
@@ -136,28 +128,29 @@ def _commands_of(
 
 
 def _run(script: Iterator[list[str]], image: Image, line: int) -> None:
-    """Do to the files what the commands that delete, move, copy or close files would do."""
+    """Do to the files what the commands that delete, move or copy files would do."""
     files, folder = image.files, image.workdir
+    previous, pushed = folder, []
     for program, *words in filter(None, script):
         program = posixpath.basename(program)
         paths = [word for word in words if not word.startswith("-")]
         named = [_at(folder, path) for path in paths]
-        if program == "cd" and named:
-            folder = named[0]
+        if program == "pushd":
+            pushed.append(folder)
+        if program in ("cd", "pushd"):
+            folder, previous = named[0] if named else previous, folder
+        elif program == "popd" and pushed:
+            folder = pushed.pop()
         elif program in ("rm", "unlink", "shred"):
-            for path in [path for one in named for path, _ in _below(one, files)]:
-                files.pop(path, None)
-        elif program == "find" and {"-delete", "rm"} & set(words) and named:
-            names = [name for flag, name in pairwise(words) if flag == "-name"] or ["*"]
+            is_recursive = any(re.match(r"-\w*[rR]|--recursive", word) for word in words)
+            for one in named:
+                for path, rest in _below(one, files):
+                    if is_recursive or not (rest and "*" in one):
+                        del files[path]
+        elif program == "find" and (found := _FIND.fullmatch(" ".join(words))):
             for path, _ in _below(named[0], files):
-                if any(fnmatchcase(part, name) for part in path.split("/") for name in names):
+                if any(fnmatchcase(part, found["name"]) for part in path.split("/")):
                     del files[path]
-        elif program in ("chmod", "chown"):
-            for path in [path for one in named[1:] for path, _ in _below(one, files)]:
-                if program == "chown":
-                    files[path] = files[path]._replace(owner=paths[0].partition(":")[0])
-                elif (is_closed := bool(_CLOSED_MODE.fullmatch(paths[0]))) or paths[0].isdigit():
-                    files[path] = files[path]._replace(is_closed=is_closed)
         elif program in ("mv", "cp"):
             for written, source in zip(paths, named[:-1], strict=False):
                 for path, rest in _below(source, files):
@@ -173,7 +166,7 @@ def _put(files: Files, destination: str, rest: str, path: str, file: Traced) -> 
     """Add a file. One that is copied alone is put below its destination, which may be its name."""
     place = _at(destination, rest or posixpath.basename(path))
     if len(files) < _MOST_FILES or place in files:
-        files[place] = file._replace(is_closed=file.is_closed or place.startswith("/root/"))
+        files[place] = file
 
 
 def _below(pattern: str, files: Files) -> list[tuple[str, str]]:

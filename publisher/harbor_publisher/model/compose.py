@@ -42,6 +42,8 @@ class Path(NamedTuple):
     path: str
     text: Text
     """The value that names it."""
+    is_volume: bool = False
+    """Whether Docker would make it as an empty folder if it is missing."""
 
 
 class Build(NamedTuple):
@@ -53,6 +55,11 @@ class Build(NamedTuple):
     arguments: tuple[tuple[str, str], ...] = ()
     other_contexts: tuple[tuple[str, str], ...] = ()
     """The name of each additional context, with its path or URL."""
+
+    @property
+    def lines_above(self) -> int:
+        """The number of lines in its file before the Dockerfile's first."""
+        return self.inline.line if self.inline else 0
 
 
 class Service(NamedTuple):
@@ -264,7 +271,7 @@ class _Reader:
             for target, (kind, source) in table.get(key, {}).items():
                 mounts[target] = source if kind == "bind" else lookup(model, key, source)
                 if kind == "bind":
-                    paths.append(source)
+                    paths.append(source._replace(is_volume=True))
                 elif kind == "image":
                     images.append(source)
         mounts |= dict.fromkeys(table.get("tmpfs", ()))
@@ -287,11 +294,11 @@ class _Reader:
         given, others = table.get("context"), table.get("additional_contexts", {})
         context = given.path if given else table["folder"]
         files = [_path(context, text) for text in _texts(table.get("dockerfile"))]
-        if not (is_outside(context) or _REMOTE.match(context)):
-            paths += files
         paths += [one for one in (given, *others.values()) if one and not _REMOTE.match(one.path)]
         inline = next(iter(_texts(table.get("dockerfile_inline"))), None)
         dockerfile = files[0].path if files else posixpath.normpath(f"{context}/Dockerfile")
+        if not (inline or is_outside(context) or _REMOTE.match(context)):
+            paths += files or ([Path(dockerfile, given.text)] if given else [])
         arguments = table.get("args", {}).items()
         return Build(
             context,

@@ -10,7 +10,7 @@ from .template import Slot, Text
 
 IN_A_FILE = "put the value in a file of its own, such as value.template.txt, and read that file"
 
-_WORD = r"[\w@%+=:,./-]*"
+_WORD = r"[\w@%+=:,./\x80-\U0010ffff-]*"
 # Quoted text is often a program for `sh -c` or `python`, so no kind of quote is safe in it.
 _NO_QUOTES = r"""[^$`'"\\\n]*"""
 _NOT_EXPANDED = r"([^$`\\]|\\[^$`\\\n])*"

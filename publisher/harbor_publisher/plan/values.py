@@ -18,6 +18,11 @@ _COMPOSE_FILE = re.compile(r"(docker-)?compose\b.*\.ya?ml")
 _COMPOSE_VARIABLE = re.compile(r"\$[A-Za-z_{$]")
 _WITH_JSON_STRINGS = (".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".java", ".c", ".cc", ".cpp")
 """These languages have no parser here, but their strings have escapes as JSON's do."""
+_KEEPS_ITS_SPELLING = re.compile(
+    r"true|false|0|-?[1-9][0-9]{0,17}|-?(0|[1-9][0-9]*)\.([0-9]*[1-9]|0)"
+)
+_NUMBER_IN_YAML_1_2 = re.compile(r"[-+]?(0o[0-7]+|[0-9_]*\.?[0-9][0-9_]*\.?([eE][-+]?[0-9]+)?)")
+"""PyYAML reads YAML 1.1, for which some of these are text. Docker Compose does not."""
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _IN_JSON = "put the value in a .json file, and load that file"
 _NOT_PARSED = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -183,20 +188,32 @@ def _python_leaves(code: str) -> Iterator[Any]:
                 yield name
 
 
-def _yaml_documents(text: str) -> list[Any]:
+def _yaml_scalars(text: str) -> list[Any]:
+    """List each scalar as its text, or as None if some reader of YAML would change that text."""
     import yaml
 
     try:
-        return list(yaml.safe_load_all(text))
+        events = list(yaml.parse(text, yaml.CSafeLoader))
     except yaml.YAMLError as error:
         raise ValueError from error
+    resolver = yaml.resolver.Resolver()
+    found: list[Any] = []
+    for event in (event for event in events if isinstance(event, yaml.ScalarEvent)):
+        value, is_plain = event.value, event.implicit[0]
+        if is_plain and _KEEPS_ITS_SPELLING.fullmatch(value):
+            value = int(value) if value.isdigit() else value
+        elif is_plain:
+            is_text = resolver.resolve(yaml.ScalarNode, value, event.implicit).endswith(":str")
+            value = value if is_text and not _NUMBER_IN_YAML_1_2.fullmatch(value) else None
+        found.append(value)
+    return found
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     ".json": json.loads,
     ".jsonl": lambda text: [json.loads(line) for line in text.split("\n") if line.strip()],
     ".toml": tomllib.loads,
-    ".yaml": _yaml_documents,
-    ".yml": _yaml_documents,
+    ".yaml": _yaml_scalars,
+    ".yml": _yaml_scalars,
     ".py": lambda text: list(_python_leaves(text)),
 }
