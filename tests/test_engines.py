@@ -8,6 +8,7 @@ import pytest
 
 from engines import ENGINES, IMAGE, REGISTRY
 from repo import finish, next_line, wait_for
+from rig_registry import Downloads
 from support import MANIFEST, task, write
 
 pytestmark = pytest.mark.exhaustive
@@ -92,11 +93,16 @@ def test_a_busy_registry_a_refused_login_and_a_lost_image_are_told_apart(repo, e
     repo.add({"a": copying("a")})
     rig = engine(name, registry=True)
     rig.ok("images")
+    downloads = Downloads(rig)
+    downloads()
+    for flags, asked in (([], 0), (["-a"], 1)):
+        assert "built 0 images" in rig.ok(*flags, "images").out
+        assert downloads() == asked
     lock = repo.path / "images.lock"
     lock.write_text(lock.read_text().replace(REGISTRY, "localhost:5001"))
     with open(rig.env["CONTAINERS_REGISTRIES_CONF"], "a") as file:
         file.write('[[registry]]\nlocation = "localhost:5001"\ninsecure = true\n')
-    assert rig.fails("images").codes == ["registry-unavailable"]
+    assert rig.fails("-a", "images").codes == ["registry-unavailable"]
     expected = {
         429: "registry-unavailable",
         503: "registry-unavailable",
@@ -111,7 +117,7 @@ def test_a_busy_registry_a_refused_login_and_a_lost_image_are_told_apart(repo, e
             wait_for((repo.path / "listening").exists)
             for status, code in expected.items():
                 write(repo.path, {"status": str(status)})
-                result = rig.fails("images")
+                result = rig.fails("-a", "images")
                 assert result.codes == [code], result.err
                 assert ("refresh=" in result.err) == (status == 404)
         finally:

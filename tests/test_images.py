@@ -101,7 +101,7 @@ def test_a_lost_image_and_a_broken_build(repo, engine, name):
         "-c",
         f"from urllib.request import *; urlopen(Request({url!r}, method='DELETE'))",
     )
-    assert rig.fails("images").codes == ["image-lost"]
+    assert rig.fails("-a", "images").codes == ["image-lost"]
 
 
 def test_trials_build_the_bases_that_they_need_and_replay_only_their_users(repo, engine):

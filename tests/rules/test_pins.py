@@ -167,7 +167,7 @@ def test_an_image_that_the_registry_has_lost_is_not_built_again_by_itself(repo):
     pushed(repo)
     registry, before = repo.path.parent / "registry", locked(repo)
     registry.write_text(registry.read_text().replace(before["c"].partition("@")[2], ""))
-    assert repo.fails("images").codes == ["image-lost"]
+    assert repo.fails("-a", "images").codes == ["image-lost"]
     assert locked(repo) == before
     assert pushed(repo, "refresh=c") == ["c"]
 

@@ -59,8 +59,12 @@ def wanted_bases(reader: Reader, options: ImageOptions, names: Collection[str]) 
 class Pushing:
     """This pushes each wanted image that the lock lacks, as soon as its bases are pushed."""
 
-    def __init__(self, engine: Engine, options: ImageOptions, done: set[str]) -> None:
-        """`done` holds the keys that this run has built. The run's datasets share it."""
+    def __init__(self, engine: Engine, options: ImageOptions, done: set[str], verify: bool) -> None:
+        """`done` holds the keys that this run has built. The run's datasets share it.
+
+        With `verify`, the registry is asked for each pin, which counts against its limit on pulls.
+        """
+        self._verify = verify
         self._engine, self._options, self._done = engine, options, done
         require_not_ignored(options.lock)  # Now, or an image would be pushed and not recorded.
         self._locked = read_images_lock(options.lock)
@@ -127,7 +131,7 @@ class Pushing:
         options, key = self._options, self._key(wanted)
         is_done = key in self._done
         if (locked := self._locked.get(key)) and (is_done or not refresh):
-            if not is_done:
+            if self._verify and not is_done:
                 self._engine.require_in_registry(locked.image, options.lock)
             return locked.image, False
         recipe, dockerfile = wanted.read()

@@ -55,7 +55,8 @@ def images(build: Build) -> None:
         build.outcome.notes.append(
             f"these tasks have no image of their own to refresh: {some(idle)}"
         )
-    pushing = building.Pushing(engine, options, run.once(f"images in {options.lock}", set))
+    done: set[str] = run.once(f"images in {options.lock}", set)
+    pushing = building.Pushing(engine, options, done, verify=run.forced)
     pushes = pushing.push(
         wanted,
         lambda one: one.name in (names if one.is_base else ids),
