@@ -197,7 +197,8 @@ def real_steps(test):
 def test_a_pull_request_fails_for_the_task_that_it_breaks_and_no_other(repo):
     github = GitHub(repo, workflows())
     github.push({"examples/hello-file/solution/solve.sh": "#!/bin/sh\ntrue\n"}, "topic")
-    assert "title=oracle-failed" in github.run("pull-request", "topic", ok=False)
+    said = github.run("pull-request", "topic", ok=False)
+    assert "reuse   hello-file" in said and "title=oracle-failed" in said
     github.merge("topic")
     github.push({"examples/hello-file/README.md": "New."}, "topic")
     said = github.run("pull-request", "topic")

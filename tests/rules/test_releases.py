@@ -72,7 +72,7 @@ def test_each_effect_and_its_bump(released):
         ("a", "reuse", "1.0.0", "1.0.1", ["README.md", "solution/"]),
         ("b", "regrade", "1.0.0", "1.1.0", ["tests/"]),
     ]
-    assert "  regrade b 1.0.0 -> 1.1.0: tests/\n" in released.ok("diff").out
+    assert "  regrade b 1.0.0 -> 1.1.0: tests/test.sh\n" in released.ok("diff").out
     released.ok("release")
     assert versions(released) == {"a": "1.0.1", "b": "1.1.0", "": "1.1.0"}
     (released.src / "a/tests/test.sh").chmod(0o755)
@@ -342,7 +342,7 @@ def test_notes_name_each_task_and_names_stay_text(repo):
     repo.add({"dataset.toml": MANIFEST})
     repo.ok("release")
     repo.add({"t/tests/x": "", "`<b>` @x": named("x")})
-    assert "8 tasks (r0, r1, r2, r3, r4, r5, r6, r7) 1.0.0 -> 2.0.0" in repo.ok("diff").out
+    assert "8 tasks (r0, r1, r2, r3, r4, ...) 1.0.0 -> 2.0.0" in repo.ok("diff").out
     notes = repo.ok("diff", "format=markdown").out
     assert notes.startswith("## `org/set` `2.0.0`\n")
     assert [line for line in notes.splitlines() if line.startswith("- ")] == [

@@ -214,13 +214,23 @@ def test_the_error_for_missing_lfs_objects_says_how_to_get_them(main, tmp_path):
     assert effects(main, "against=HEAD~1", cwd=clone) == {"a": "rerun"}
 
 
-def test_one_cause_is_one_line(main):
+def test_one_cause_is_one_short_line_that_names_the_file_if_the_output_shows_it(main):
+    main.add({f"d{number}": task(name=f"org/d{number}") for number in range(3)})
+    commit(main)
+    main.ok("release")
     write(main.path, {"shared/environment/canary": "new"})
     main.add({"c/README.md": ""})
-    assert main.ok("diff").out.splitlines()[-2:] == [
-        "  rerun   3 tasks (a, b1, b2) 1.0.0 -> 2.0.0: environment/",
-        "  rerun   c 1.0.0 -> 2.0.0: README.md, environment/",
-    ]
+    lines = """  rerun   environment/%s in 6 tasks (a, b1, b2, d0, d1, ...) 1.0.0 -> 2.0.0
+  rerun   c 1.0.0 -> 2.0.0: README.md, environment/%s\n"""
+    assert lines % ("canary", "canary") in main.ok("diff").out
+    assert "- `d2` `1.0.0` -> `2.0.0`: `environment/`" in main.ok("diff", "format=markdown").out
+    main.ok("publish")
+    write(main.path, {"shared/environment/Dockerfile.other": ""})
+    assert lines % ("", "") in main.ok("diff").out
+    commit(main)
+    main.ok("release")
+    write(main.path, {"shared/environment/canary": "newer"})
+    assert "environment/canary in 7 tasks" in main.ok("release").out
 
 
 def test_the_author_declares_a_reuse(main):

@@ -28,6 +28,8 @@ class Difference(NamedTuple):
     changed: list[str]
     declared: bool = False
     """This is true if the effect is so small only because the author declared a reuse."""
+    files: list[str] | None = None
+    """`changed` with files in place of folders. It depends on the output, so only text shows it."""
 
 
 class Proven(NamedTuple):

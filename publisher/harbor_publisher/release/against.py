@@ -1,12 +1,12 @@
 """`doit diff against=` compares two sets of tasks by file and key, and needs no lock."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..base.problems import Problem, collecting, raise_any
 from ..base.reading import MAX_DATA, decode, lookup, parse_toml, read_bytes
-from ..model.changes import Difference
+from ..model.changes import Diff, Difference
 from ..model.entries import Entries, copies, require_plain
 from ..model.layout import MANIFEST, ROOT_FILES, ROOT_FOLDERS
 from ..model.parts import VERSION, Visibility
@@ -22,13 +22,16 @@ from .effects import (
     effect_of_versions,
     items_of,
     names_to_show,
+    parts_of,
 )
-from .lock_file import LockedTask
+from .lock_file import Lock, LockedTask
 
 _PUBLISHED = (ROOT_FILES | ROOT_FOLDERS) - {"task_data.json", "wrong"}
 _NEWLY_VERSIONED = (
     "a task that had no version gets one, so its hub digest changes, and Harbor reruns it"
 )
+_MOST_READ = 1_000
+"""With more changed tasks, it would take too long to read each only to name its files."""
 _HARBOR_WILL = {"reuse": "keep", "regrade": "regrade", "rerun": "rerun"}
 
 
@@ -110,6 +113,28 @@ def compare(
             yield Difference(id, "rerun", None, None, ["it did not build before"])
         elif difference := _compare(id, old, ours[id], id in declared):
             yield difference
+
+
+def with_files(diff: Diff, lock: Lock, output: str, built: Callable[[str], str]) -> Diff:
+    """Name the files that changed in a folder, which the lock cannot tell.
+
+    They are known if the output still has that folder as it was released.
+    """
+
+    def named(task: Difference) -> Difference:
+        files: dict[str, set[str]] = {}
+        if any(part.endswith("/") for part in task.changed):
+            with collecting([]):
+                old = read_snapshot(f"{output}/{task.task}").items
+                new = read_snapshot(built(task.task)).items
+                released = dict(parts_of(old).items() & lock.tasks[task.task].parts.items())
+                for (part, name), _ in old.items() ^ new.items():
+                    if part.endswith("/") and part in released:
+                        files.setdefault(part, set()).add(name)
+        names = [name for part in task.changed for name in sorted(files.get(part, [part]))]
+        return task._replace(files=names)
+
+    return diff if len(diff.tasks) > _MOST_READ else diff._replace(tasks=[*map(named, diff.tasks)])
 
 
 def changed_files(theirs: Side, ours: Mapping[str, object]) -> list[str]:

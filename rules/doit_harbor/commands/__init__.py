@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from harbor_publisher.base.problems import Problem
 
 from ..build import Build
-from . import check, diff, grade, images, preview, publish, release, status, trial
+from . import check, diff, grade, images, preview, publish, release, revision, status, trial
 
 
 class Command(NamedTuple):
@@ -120,7 +120,7 @@ IN_A_RUN_OF_ALL = ("stage", "check", "publish")
 
 
 def available_commands() -> list[Command]:
-    """`doit diff` starts a second doit in a revision's files, and that one has a command more."""
-    if diff.SNAPSHOT_FILE in os.environ:
-        return [*COMMANDS, Command("_snapshot", diff.write_snapshot, "", needs_stage=False)]
+    """`against=` starts a second doit in a revision's files, and that one has a command more."""
+    if revision.SNAPSHOT_FILE in os.environ:
+        return [*COMMANDS, Command("_snapshot", revision.write_snapshot, "", needs_stage=False)]
     return COMMANDS

@@ -14,9 +14,7 @@ from harbor_publisher.release.dataset import with_blind_spots
 from ..build import Build
 from ..narrowing import matching
 from .check import check_dataset
-from .revision import SNAPSHOT_FILE as SNAPSHOT_FILE
 from .revision import files_of, read_revision, version_of
-from .revision import write_snapshot as write_snapshot
 
 
 def diff(build: Build) -> None:
@@ -28,8 +26,12 @@ def diff(build: Build) -> None:
         _diff_with_folder(build, tasks, root, folder)
     elif other:
         _diff_with_revision(build, tasks, root, other)
-    elif root.release:  # A release before it has the same diff, and more to say of it.
-        outcome.diff = outcome.diff or root.release.diff._replace(title=build.hub_name)
+    elif release := root.release:
+        if not outcome.diff:  # A release before it has the same diff, and more to say of it.
+            found = against.with_files(
+                release.diff, release.before, build.output.path, tasks.folder
+            )
+            outcome.diff = found._replace(title=build.hub_name)
     else:
         outcome.notes.append("it has no lock, so it was not compared")
     outcome.diff = outcome.diff and with_blind_spots(outcome.diff, tasks.summaries)

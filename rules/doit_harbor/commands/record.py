@@ -4,6 +4,7 @@ The built tasks have their next versions, which nobody may see until the lock ha
 """
 
 from harbor_publisher.model.changes import Proven
+from harbor_publisher.release.against import with_files
 from harbor_publisher.release.dataset import Release, with_blind_spots
 from harbor_publisher.release.versions import facts_after_release
 
@@ -33,6 +34,7 @@ def record_release(build: Build) -> None:
         outcome.notes += ["it has no lock, so it was only published", trials_note(proven)]
         return
     diff = with_blind_spots(root.release.diff, tasks.summaries)
+    diff = with_files(diff, root.release.before, build.output.path, tasks.folder)
     root.release.record(build.options.lock)
     outcome.headline_of_failure = (
         f"the lock has the release {root.release.version}, but publishing it failed;"

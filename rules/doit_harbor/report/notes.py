@@ -38,8 +38,11 @@ Show = Callable[[str], str]
 def text(diff: Diff, released: bool) -> Iterator[str]:
     """Yield one line for all tasks that have the same cause and the same versions."""
     yield f"{'released ' if released else ''}{_headline(diff, str)}"
+    diff = diff._replace(
+        tasks=[one._replace(changed=one.files or one.changed) for one in diff.tasks]
+    )
     for effect in _TITLES:
-        yield from (f"{effect:7} {_line(same, str)}" for same in _groups(diff, effect))
+        yield from (f"{effect:7} {_short_line(same)}" for same in _groups(diff, effect))
     yield from remarks(diff)
     if diff.commit:
         yield f"compared with commit {diff.commit}"
@@ -118,13 +121,17 @@ def _groups(diff: Diff, effect: str) -> list[list[Difference]]:
     return sorted(groups.values(), key=lambda same: (not same[0].declared, -len(same)))
 
 
+def _short_line(same: list[Difference]) -> str:
+    """Put what many tasks have in common first, and name at most five tasks and five files."""
+    cause = some(same[0].changed)
+    if len(same) == 1 or not cause:
+        return _line([task._replace(changed=[cause] if cause else []) for task in same], str)
+    return f"{cause} in {_line([task._replace(changed=[]) for task in same], str)}"
+
+
 def _line(same: list[Difference], show: Show) -> str:
     first, ids = same[0], [show(task.task) for task in same]
-    if len(same) == 1:
-        line = ids[0]
-    else:
-        names = some(ids) if len(same) >= _SUMMED_UP_FROM else ", ".join(ids)
-        line = f"{count(len(same), 'task')} ({names})"
+    line = ids[0] if len(same) == 1 else f"{count(len(same), 'task')} ({some(ids)})"
     if versions := _versions(first.old, first.new, show):
         line += f" {versions}"
     if first.changed:

@@ -54,7 +54,9 @@ def summary(
         lines.append(f"played {some(outcome.trials.run, _MOST_PLAYED)}")
     for task, rewards in (outcome.rewards or {}).items():
         lines.append(f"{task}: {', '.join(f'{key} {value}' for key, value in rewards.items())}")
-    if outcome.diff and (outcome.released or not (outcome.problems or cut_short)):
+    if outcome.diff and (
+        outcome.released or outcome.diff.commit or not (outcome.problems or cut_short)
+    ):
         lines += notes.text(outcome.diff, outcome.released and not outcome.headline_of_failure)
     if not outcome.published:
         lines += _pending(outcome, base)

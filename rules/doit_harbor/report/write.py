@@ -40,7 +40,8 @@ def write_report(
         news.append([cause for cause in all_causes if cause not in said[:_MOST_COMPARED]])
         said += news[-1]
     # Once its lock is written, a release has its notes, even if the output then cannot be changed.
-    diffs = [(o.name, o.diff) for o in outcomes if o.diff and (o.ok or o.released)]
+    # A diff with a revision holds even if a trial has failed after it.
+    diffs = [(o.name, o.diff) for o in outcomes if o.diff and (o.ok or o.released or o.diff.commit)]
     room = notes.MOST_CHARACTERS // max(1, len(diffs))
     release_notes = [line for name, diff in diffs for line in notes.markdown(name, diff, room)]
     if prints:
