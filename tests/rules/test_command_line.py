@@ -107,7 +107,7 @@ def test_a_task_named_preview_stays_the_users(repo):
     ("command", "own"),
     [
         ("publish", "repeat environment passes"),
-        ("trial", "only repeat environment shard passes"),
+        ("trial", "only against repeat environment shard passes"),
         ("release", "reuse repeat environment passes"),
         ("preview", "only"),
     ],
