@@ -54,6 +54,7 @@ COMMANDS = [
         trial.trial,
         "play what changed in Harbor; leave the output alone",
         variables=["only", "shard", "against", *_OF_TRIALS],
+        misuses=trial.misuses,
         why=trial.why,
         describe=trial.reasons,
     ),

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harbor_publisher import pipeline
-from harbor_publisher.base.problems import Problem, Refused, collecting, os_errors, refused
+from harbor_publisher.base.problems import Problem, Refused, collecting, os_errors
 from harbor_publisher.base.processes import ending
 from harbor_publisher.base.reading import lookup
 from harbor_publisher.model.layout import MANIFEST
@@ -54,14 +54,6 @@ def not_to_play(build: Build, checked: Checked) -> dict[str, str]:
     run, name = build.run, build.run.variables.against
     if not name or (run.has_started and not build.is_asked("trial")):
         return {}
-    if build.is_asked("publish", "release"):
-        message = "with against=, trials leave out tasks that a publish or a release would give out"
-        help = "run `doit trial against=...` by itself"
-        raise refused("bad-variable", run.dodo, message, help=help)
-    if os.path.isdir(os.path.join(build.options.base, name)):
-        message = f"against={name} is a folder, but trials are compared only with a git revision"
-        help = "name a revision; for a branch with a folder's name, write against=heads/<name>"
-        raise refused("bad-variable", run.dodo, message, help=help)
     commit, side, problems = read_revision(build, name)
     if not side.tasks:
         cause = f"commit {commit} has no dodo.py with this dataset"

@@ -1,11 +1,12 @@
 """`doit trial`, and the trials that a publish or a release waits for."""
 
 import atexit
+import os
 from collections.abc import Iterator
 from typing import Any
 
 from harbor_publisher.base.diagnostics import count
-from harbor_publisher.base.problems import Refused
+from harbor_publisher.base.problems import Problem, Refused
 from harbor_publisher.proof.proving import Proof
 from harbor_publisher.proof.trials import Trials
 from harbor_publisher.proof.verdicts import Verdict
@@ -70,6 +71,18 @@ def _announcements(build: Build, proof: Proof) -> Iterator[str]:
             f"a release needs a name for {len(nameless):,} of them, and a new name replays a task:"
             ' set Dataset(org="my-org") before you pay for trials'
         )
+
+
+def misuses(build: Build) -> Iterator[Problem]:
+    run, name = build.run, build.run.variables.against
+    if name and build.is_asked("publish", "release"):
+        message = "with against=, trials leave out tasks that a publish or a release would give out"
+        help = "run `doit trial against=...` by itself"
+        yield Problem("bad-variable", run.dodo, message, help=help)
+    elif name and os.path.isdir(os.path.join(build.options.base, name)):
+        message = f"against={name} is a folder, but trials are compared only with a git revision"
+        help = "name a revision; for a branch with a folder's name, write against=heads/<name>"
+        yield Problem("bad-variable", run.dodo, message, help=help)
 
 
 def why(build: Build) -> str | None:
