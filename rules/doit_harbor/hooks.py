@@ -200,5 +200,5 @@ class RunHooks:
         outcome.failed |= not all(map(graph.has_succeeded, targets))
         if not build.faults and any(map(graph.has_failed, graph.reached_from(build.after))):
             outcome.failed = True
-            message = f"a task that makes the source failed: after={build.after}"
+            message = f"a task that must run first has failed: after={build.after}"
             outcome.problems.append(Problem("after-failed", outcome.source, message))
