@@ -26,15 +26,17 @@ def diff(build: Build) -> None:
         _diff_with_folder(build, tasks, root, folder)
     elif other:
         _diff_with_revision(build, tasks, root, other)
+    elif build.will_release:
+        return  # The release has the same diff, and more to say of it.
     elif release := root.release:
-        if not outcome.diff:  # A release before it has the same diff, and more to say of it.
-            found = against.with_files(
-                release.diff, release.before, build.output.path, tasks.folder
-            )
-            outcome.diff = found._replace(title=build.hub_name)
+        found = against.with_files(release.diff, release.before, build.output.path, tasks.folder)
+        _report(build, tasks, found)
     else:
         outcome.notes.append("it has no lock, so it was not compared")
-    outcome.diff = outcome.diff and with_blind_spots(outcome.diff, tasks.summaries)
+
+
+def _report(build: Build, tasks: Checked, found: Diff) -> None:
+    build.outcome.diff = with_blind_spots(found, tasks.summaries)._replace(title=build.hub_name)
 
 
 def _diff_with_folder(build: Build, tasks: Checked, root: Root, folder: str) -> None:
@@ -45,7 +47,7 @@ def _diff_with_folder(build: Build, tasks: Checked, root: Root, folder: str) -> 
         for id, summary in tasks.summaries.items()
     }
     declared = set(matching(tasks.source, build.run.variables.reuse))
-    build.outcome.diff = _compare(build, root, theirs, ours, declared)
+    _report(build, tasks, _compare(root, theirs, ours, declared))
     # Only a folder can have been given out, so only its versions can be in someone's results.
     misleading = against.misleading_versions(theirs, ours, declared)
     build.warn_or_fail(tasks.source.tasks[problem.task].own(problem) for problem in misleading)
@@ -58,19 +60,17 @@ def _diff_with_revision(build: Build, tasks: Checked, root: Root, revision: str)
     ours = {id: against.snapshot_of(tasks.plan(id)) for id in tasks.summaries}
     declared = set(matching(tasks.source, build.run.variables.reuse))
     changed_files = tuple(against.changed_files(theirs, files_of(root)))
-    found = _compare(build, root, theirs, ours, declared)
+    found = _compare(root, theirs, ours, declared)
     found = found._replace(commit=commit, files=changed_files)
     if not theirs.tasks:
         advice = "to compare with its tasks, name their folder"
         found = found._replace(note=f"{revision} does not build this dataset; {advice}")
-    build.outcome.diff = found
+    _report(build, tasks, found)
 
 
-def _compare(
-    build: Build, root: Root, theirs: Side, ours: dict[str, Snapshot], declared: set[str]
-) -> Diff:
+def _compare(root: Root, theirs: Side, ours: dict[str, Snapshot], declared: set[str]) -> Diff:
     tasks = list(against.compare(theirs, ours, declared))
-    return Diff(tasks, theirs.version, version_of(root), against.note_of(tasks), build.hub_name)
+    return Diff(tasks, theirs.version, version_of(root), against.note_of(tasks))
 
 
 def misuses(build: Build) -> Iterator[Problem]:
