@@ -155,7 +155,7 @@ class Ran(NamedTuple):
     ok: bool
     report: dict
     checked: set
-    """This has each house rule and agent that ran, with a digest of all that it could see."""
+    """Each house rule and agent that ran, with a digest of all that it could see."""
 
     @property
     def verdicts(self):
@@ -168,7 +168,7 @@ class Ran(NamedTuple):
 
 CHANGES = {}
 _CLEAN = {}
-"""This caches each clean run by all of its inputs, since many steps change none of them."""
+"""Each clean run by all of its inputs, since many steps change none of them."""
 
 
 def change(weight, *choices):

@@ -82,7 +82,7 @@ def next_line(process):
 
 
 class Repo:
-    """This repo publishes src/ to out/, until a test declares something else.
+    """A repo that publishes src/ to out/, until a test declares something else.
 
     A forked run has workers only if it is given `-n` or `workers` is set. Other runs always do.
     """

@@ -1,4 +1,4 @@
-"""These helpers write datasets and look at what was published."""
+"""Helpers that write datasets and look at what was published."""
 
 import hashlib
 import os

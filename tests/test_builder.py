@@ -47,7 +47,7 @@ def test_podman_agrees(src, engine):
     write(src, {name: with_context(*case) for name, case in copies.items()})
     engine("podman").run("sh", "-c", BUILD_EACH, "sh", "all", *copies, cwd=src)
 
-    assert paths - files(src / "all/image") == set(filter(docker_rules(ignore).lists, paths))
+    assert paths - files(src / "all/image") == set(filter(docker_rules(ignore).excludes, paths))
 
     reader = pipeline.Reader(Options(str(src), ""), str(src))
     failed, warned = set(), set()

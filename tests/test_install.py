@@ -1,4 +1,4 @@
-"""These tests install the package outside the checkout, and download its dependencies."""
+"""Installs of the package outside the checkout, which download its dependencies."""
 
 import os
 import shutil

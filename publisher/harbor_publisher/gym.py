@@ -1,4 +1,4 @@
-"""This is NeMo Gym's Python interface. It does one whole publish, and keeps no state."""
+"""NeMo Gym's Python interface. It does one whole publish, and keeps no state."""
 
 import os
 import threading
@@ -25,14 +25,14 @@ _one_at_a_time = threading.RLock()
 
 @dataclass
 class PublishReport:
-    """This says what `publish_harbor` did. Unless it is `ok`, the output is as it was."""
+    """What `publish_harbor` did. Unless it is `ok`, the output is as it was."""
 
     output: Path
     tasks: list[str] = field(default_factory=list)
     wrapped_verifiers: list[str] = field(default_factory=list)
     wrapped_answers: list[str] = field(default_factory=list)
     harbor_check: dict[str, str] | None = None
-    """This maps task ids or "dataset.toml" to Harbor's refusals. It is None without Harbor."""
+    """Harbor's refusals, by task id or "dataset.toml". It is None without Harbor."""
     harbor_note: str = ""
     dataset_toml_note: str | None = None
     warnings: list[str] = field(default_factory=list)

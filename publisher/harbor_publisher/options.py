@@ -1,4 +1,4 @@
-"""These frozen values hold every setting that can change a result. Paths are absolute."""
+"""Every setting that can change a result, as frozen values. Paths are absolute."""
 
 import os
 from typing import Any, NamedTuple
@@ -54,20 +54,20 @@ class Options(NamedTuple):
     source: str
     output: str
     dodo: str = ""
-    """This is the file in which the settings are written."""
+    """The file in which the settings are written."""
     exclude: tuple[str, ...] = ()
     extra_files: tuple[str, ...] = ()
     sync_digests: bool = False
     shared: tuple[SharedLayer, ...] = ()
     all_layers: tuple[str, ...] = ()
-    """These are the paths of the layers of every dataset in dodo.py. None of them is a task."""
+    """The paths of the layers of every dataset in dodo.py. None of them is a task."""
     select: tuple[str, ...] | None = None
     manifest: str = ""
     lint: bool = False
     checks: tuple[str, ...] = ()
     lock: str = ""
     other_locks: tuple[str, ...] = ()
-    """These are the locks of the other datasets in dodo.py."""
+    """The locks of the other datasets in dodo.py."""
     org: str = ""
     verifier_image: str = ""
     verbatim: tuple[str, ...] = ()

@@ -42,18 +42,18 @@ class Build:
         self.name = declared.name or PurePath(source).name.replace("..", "") or "dataset"
         self.label = _escape(self.name)
         self.after = [name for name in declared.after if not is_ignored(run.store, name)]
-        """These doit tasks make the source. To ignore one is to take the source as it is."""
+        """The doit tasks that make the source. To ignore one is to take the source as it is."""
         self.all: list[Build] = [self]
-        """This lists every dataset of dodo.py."""
+        """Every dataset of dodo.py."""
         self.faults: list[Problem] = []
-        """These problems keep every target of this dataset from starting."""
+        """Problems that keep every target of this dataset from starting."""
 
         self.found = self.find()
-        """This is the source when dodo.py was loaded, and later when the output was locked."""
+        """The source when dodo.py was loaded, and later when the output was locked."""
         self.after_has_run = not declared.after
-        """This is true once the `after` tasks are known to have run."""
+        """Whether the `after` tasks are known to have run."""
         self.strict = declared.strict if variables.strict is None else variables.strict
-        part = self.found.part
+        part = self.found.selected
         self.outcome = Outcome(
             self.name, part.folder, self.output.path, self.strict, len(part.tasks)
         )
@@ -66,11 +66,11 @@ class Build:
         self.asked_tasks: list[str] = []
         """The run has the stage targets of these tasks."""
         self.will_stage = False
-        """This is true if the run builds any task of the dataset."""
+        """Whether the run builds any task of the dataset."""
         self.will_check = False
-        """This is true if a command of the run starts with `check_dataset`."""
+        """Whether a command of the run starts with `check_dataset`."""
         self.asked_before_staging: list[str] = []
-        """These commands run before any task is built."""
+        """The commands that run before any task is built."""
 
         self.generated: set[str] = set()
         """The targets of the `after` tasks, and of the tasks that those need."""
@@ -88,7 +88,7 @@ class Build:
         A target for each row would take a third of a run's time and memory, so a run has only
         those of `named_rows`.
         """
-        source, is_run = self.found.part, self.run.typed.command == "run"
+        source, is_run = self.found.selected, self.run.typed.command == "run"
         ids = [id for id, task in source.tasks.items() if not (is_run and task.row)]
         ids += [problem.task for problem in source.problems]
         if self.declared.after:  # A task that is named on the command line may yet be made.
@@ -106,7 +106,7 @@ class Build:
         prefix, others = f"{self.target('stage')}/", set(self.task_ids)
         patterns = [name for name in names if "*" in name]
         if patterns or any(name.startswith(prefix) for name in names):
-            for id in (id for id in self.found.part.tasks if id not in others):
+            for id in (id for id in self.found.selected.tasks if id not in others):
                 target = self.target("stage", id)
                 if target in names or any(fnmatch(target, pattern) for pattern in patterns):
                     yield id
@@ -161,8 +161,8 @@ class Build:
         """Discover the tasks again if an `after` task may have changed them."""
         return self.find() if self.declared.after else self.found
 
-    def look_anew(self, source: Source, releasing: bool = False) -> Freshness:
-        """Start a look at the source that rests on nothing that this run has read before.
+    def new_freshness(self, source: Source, releasing: bool = False) -> Freshness:
+        """Open a reader with empty caches.
 
         Only with `releasing` do changed tasks get their next versions.
         """
@@ -175,7 +175,7 @@ class Build:
     @cached_property
     def inspection(self) -> Inspection:
         """An inspection answers questions about the dataset, with no lock and no write."""
-        return Inspection(self.found.part, self.look_anew(self.found.whole), self.recall)
+        return Inspection(self.found.selected, self.new_freshness(self.found.whole), self.recall)
 
     def recall(self, task_id: str) -> Record | None:
         return recall(self.run.store, self.target("stage", task_id))

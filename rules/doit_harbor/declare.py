@@ -84,10 +84,10 @@ class _Declaration:
 
 @dataclass(frozen=True)
 class Trials(_Declaration):
-    """This says how to play tasks in Harbor before they are published."""
+    """How to play tasks in Harbor before they are published."""
 
     environment: str = "docker"
-    """This is what `harbor run --env` takes: one of its names, or an import path."""
+    """What `harbor run --env` takes: one of its names, or an import path."""
     _: KW_ONLY
     environment_args: Mapping[str, Any] = field(default_factory=dict)
     env: Sequence[str] = ()
@@ -151,7 +151,7 @@ class Base(_Declaration):
     """A base is your own image that tasks are built from. Paths are relative to dodo.py."""
 
     name: str
-    """This is the name that tasks write in `FROM`. Without a tag, it means :latest."""
+    """The name that tasks write in `FROM`. Without a tag, it means :latest."""
     dockerfile: str | os.PathLike[str]
     context: str | os.PathLike[str] | None = None
     """The build context is by default the Dockerfile's folder."""
@@ -166,7 +166,7 @@ class Base(_Declaration):
 
 @dataclass(frozen=True)
 class Images(_Declaration):
-    """This says which images are built and pushed. Datasets may share one `Images`."""
+    """Which images are built and pushed. Datasets may share one `Images`."""
 
     repository: str | None = None
     """Where `doit images` pushes. Without one, bases are built on this machine only."""

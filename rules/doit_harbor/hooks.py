@@ -19,7 +19,7 @@ from .runner import Graph, close_state, save_state
 
 class _Target(NamedTuple):
     build: Build | None
-    """This is None for the group that runs a command for every dataset."""
+    """The dataset, or None for the group that runs a command for every dataset."""
     command: str
     task_id: str
     task_dep: list[str]

@@ -18,7 +18,7 @@ from .variables import Variables
 
 class Found(NamedTuple):
     whole: Source
-    part: Source
+    selected: Source
     unmatched: list[str]
     """The patterns of `only=` that match no task here."""
     remark: str = ""
@@ -36,11 +36,11 @@ def find(
         found = Found(whole, pipeline.narrowed(whole, selection), selection.unmatched())
     if variables.shard and not variables.against:  # With both, the changed tasks are divided.
         number, shards = variables.shard
-        part = shard_of(found.part, trials, number, shards)
+        part = shard_of(found.selected, trials, number, shards)
         remark = (
             f"shard {number}/{shards} is a part: {len(part.tasks):,} of {len(whole.tasks):,} tasks"
         )
-        found = found._replace(part=part, remark=remark)
+        found = found._replace(selected=part, remark=remark)
     return found
 
 

@@ -1,4 +1,4 @@
-"""This is doit's console reporter, but silent about our targets, which have their own report."""
+"""A console reporter that is silent about our targets, which have their own report."""
 
 from typing import Any
 

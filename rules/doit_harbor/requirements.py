@@ -1,4 +1,4 @@
-"""These are the demands that several commands make of a dataset, given the others."""
+"""The demands that several commands make of a dataset, given the others."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -34,7 +34,7 @@ def require_matches(build: Build, found: Found) -> None:
         if not (other.will_stage or other.is_asked("preview")):
             continue
         if _is_still_to_be_made(other):
-            return  # It asks in its turn.
+            return  # That dataset runs this check after its generator.
         theirs = other.find_again()
         only &= set(theirs.unmatched)
         reuse = {word for word in reuse if not matching(theirs.whole, [word.lstrip("!")])}
@@ -137,7 +137,7 @@ def _tasks_of_one_name(
     ids = {summary.name: id for id, summary in summaries.items() if summary.name and others}
     for other in others if ids else ():
         if _is_still_to_be_made(other):
-            continue  # It asks in its turn.
+            continue  # That dataset runs this check after its generator.
         for theirs in other.found.whole.tasks.values():
             with collecting([]):  # What is broken there is that dataset's to report.
                 if theirs.id in summaries and _is_made_alike(

@@ -50,20 +50,20 @@ class Run:
         self.workdir: str = doit.get_initial_workdir() or os.getcwd()
         """doit was started in this folder."""
         self.labels: list[str] = []
-        """These are the datasets' names, as they stand in target names."""
+        """The datasets' names, as they stand in target names."""
         self.progress = Progress()
         self.source_lock = SourceLock(dodo, typed.text, self.progress.say)
         self.held = ExitStack()
-        """This holds the outputs' locks and the child processes until the run ends."""
+        """The outputs' locks and the child processes, which are held until the run ends."""
 
         # These are set when doit starts to run tasks, which `doit info` never does.
         self.has_started = False
         self.forced = False
-        """This is true under `doit -a`."""
+        """Whether the run is `doit -a`."""
         self.workers = 0
-        """This is the size of the pool that builds tasks. With 0, the main process builds them."""
+        """The size of the pool that builds tasks. With 0, the main process builds them."""
         self.would_run: Callable[[list[str]], dict[str, bool | None]] = lambda names: {}
-        """This tells whether doit would run the user's tasks and all they need, or None."""
+        """A test of whether doit would run the user's tasks and all they need. None is unknown."""
 
         self._verdicts: dict[str, VerdictStore] = {}
         self._made: dict[str, Any] = {}

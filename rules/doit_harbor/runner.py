@@ -39,7 +39,7 @@ _UNFINISHED = ["(the end of its last run)"]
 
 
 class Graph:
-    """This is doit's graph of the tasks of a run, with what has become of each."""
+    """The graph of a run's doit tasks, with what has become of each."""
 
     def __init__(self, dispatcher: Any, forced: bool, workers: int) -> None:
         self._tasks, self._nodes = dispatcher.tasks, dispatcher.nodes

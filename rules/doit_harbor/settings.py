@@ -12,7 +12,7 @@ from .declare import Base, Dataset, Images, Shared, Trials
 from .variables import Variables
 
 _OF_THE_RULES = ("name", "strict", "silence", "after", "trials")
-"""These settings change no task. Every other must be a field of `Options`."""
+"""Settings that change no task. Every other must be a field of `Options`."""
 
 
 def options_of(

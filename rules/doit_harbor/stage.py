@@ -32,7 +32,7 @@ def open_stage(build: Build) -> "Stage":
         build.require_no_fault()
         build.found = build.find()
         run.read_state_again()
-    part = build.found.part
+    part = build.found.selected
     build.outcome.source, build.outcome.tasks = part.folder, len(part.tasks)
     build.outcome.remarks += filter(None, [build.found.remark])
     require_matches(build, build.found)
@@ -64,13 +64,13 @@ def stage_one(build: Build, task_id: str) -> None:
 
 
 def describe(build: Build, task_id: str) -> dict[str, Any] | None:
-    task = build.found.part.tasks.get(task_id)
+    task = build.found.selected.tasks.get(task_id)
     return pipeline.describe(build.inspection.freshness.reader, task) if task else None
 
 
 def _find_task(build: Build, task_id: str) -> TaskSource | None:
     """Return None for a task that an `after` task or another run has removed meanwhile."""
-    source = build.found.part
+    source = build.found.selected
     if task := source.tasks.get(task_id):
         return task
     raise_any(source.problems_of(task_id))
@@ -84,13 +84,13 @@ class Stage:
     """A stage holds the tasks of a dataset whose output this run has locked."""
 
     def __init__(self, build: Build) -> None:
-        self._build, self._source = build, build.found.part
-        self.freshness = build.look_anew(build.found.whole, build.will_release)
+        self._build, self._source = build, build.found.selected
+        self.freshness = build.new_freshness(build.found.whole, build.will_release)
         self._afresh = build.run.forced or bool(build.is_asked("release") and build.options.checks)
         """Whether no earlier result is trusted. A house rule may read files that no key covers."""
         self.validation = pipeline.Validation(build.found.whole, build.options, build.run.held)
         self.tasks: dict[str, BuiltTask] = {}
-        """These tasks have passed their own checks."""
+        """The tasks that have passed their own checks."""
         self.signatures: dict[str, Signature] = {}
         """Each one's built folder had this signature when it passed."""
         self._failed: set[str] = set()

@@ -1,4 +1,4 @@
-"""This is the rule set, as doit task dicts. Start reading here.
+"""The rule set, as doit task dicts. Start reading here.
 
     the user's `after` tasks -> stage:<dataset>/<id> -> <command>:<dataset>
 
@@ -154,7 +154,7 @@ def _meta(build: Build, name: str, describe: Callable[[], TaskDict | None]) -> T
 
 
 class _UpToDate:
-    """This `uptodate` check says why it failed when `doit info` prints it."""
+    """An `uptodate` check that says why it failed when `doit info` prints it."""
 
     __signature__ = inspect.Signature()  # doit would work this out anew for every task.
 

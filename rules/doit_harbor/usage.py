@@ -1,4 +1,4 @@
-"""This gives help for the command line, and says what is wrong with it."""
+"""Help for the command line, and what is wrong with it."""
 
 import os
 import sys

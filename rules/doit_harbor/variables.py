@@ -36,7 +36,7 @@ class Variable(NamedTuple):
     form: str
     help: str
     parse: Callable[[str], Any]
-    """This returns None for a wrong value."""
+    """A parser that returns None for a wrong value."""
 
 
 OF_EVERY_COMMAND = {

@@ -54,10 +54,10 @@ def test_copy_sources(line, sources):
 
 @pytest.mark.parametrize(("text", "hidden"), (IGNORED | ONLY_DOCKER).items())
 def test_dockerignore(text, hidden):
-    assert set(filter(docker_rules(text).lists, FILES)) == set(hidden.split())
+    assert set(filter(docker_rules(text).excludes, FILES)) == set(hidden.split())
 
 
 @pytest.mark.parametrize("text", ["**/*.py\n!src", "*\n!src/a.py\nsrc"])
 def test_where_builders_differ_it_is_not_known(text):
     rules = docker_rules(text)
-    assert (rules.lists("src/a.py"), rules.may_list("src/a.py")) == (False, True)
+    assert (rules.excludes("src/a.py"), rules.may_exclude("src/a.py")) == (False, True)

@@ -15,9 +15,9 @@ CHECKERS = "harbor_publisher/pipeline/checkers.py"
 
 class Mutant(NamedTuple):
     edit: tuple[str, str, str]
-    """This names a file, a text in it, and the text that takes its place."""
+    """A file, a text in it, and the text that takes its place."""
     script: list
-    """These steps follow a first publish. The last one exposes the mutant."""
+    """The steps after a first publish. The last one exposes the mutant."""
 
 
 def mutant(file, old, new, *steps, then="publish"):

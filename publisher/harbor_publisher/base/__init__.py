@@ -1,1 +1,1 @@
-"""This package holds small tools that know nothing of tasks."""
+"""Small tools that know nothing of tasks."""

@@ -139,7 +139,7 @@ DENIED = {
     "unresolved-compose": "fix the YAML, write the name out, and keep each file in the task",
     "unpublished-mount": "move it into the folder of the compose file, and change the path",
 }
-"""These are errors unless the user silences them. They are returned with warnings, not raised."""
+"""Errors unless the user silences them. They are returned with warnings, not raised."""
 
 WARNINGS = {
     "overridden-shared-file": "remove it from the layer, or remove the tasks' own copies",
@@ -178,4 +178,4 @@ LINT_RULES = (
     *("unpinned-image", "unpinned-python-dependency", "unused-harborignore"),
     *("verifier-network-download", "verifier-runtime-install"),
 )
-"""These are the rules of Harbor's lint that are known here. Each gives a warning."""
+"""The rules of Harbor's lint that are known here. Each gives a warning."""

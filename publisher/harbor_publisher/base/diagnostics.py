@@ -1,4 +1,4 @@
-"""This module prints problems: each cause once, with its places and its help line."""
+"""The printed form of problems: each cause once, with its places and its help line."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,18 +1,18 @@
-"""This module matches paths with patterns in the syntax of .gitignore."""
+"""Patterns in the syntax of .gitignore."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 
 
 class Rules:
-    """These are one file's patterns. As in git, a line that is no valid pattern matches nothing."""
+    """One file's patterns. As in git, a line that is no valid pattern matches nothing."""
 
     def __init__(self, lines: Iterable[str]) -> None:
         from pathspec import GitIgnoreSpec, PathSpec
 
         self._lines: list[str] = []
         self.invalid: dict[int, str] = {}
-        """This maps each line number to a line that is no valid pattern."""
+        """Each line that is no valid pattern, by its number."""
         for number, line in enumerate(lines, 1):
             try:
                 PathSpec.from_lines("gitignore", [line], backend="simple")
@@ -22,7 +22,7 @@ class Rules:
         self._flat = PathSpec.from_lines("gitignore", self._lines, backend="simple")
         self._git = GitIgnoreSpec.from_lines(self._lines, backend="simple")
 
-    def lists(self, path: str) -> bool:
+    def excludes(self, path: str) -> bool:
         """Tell whether Harbor's packager would drop `path`. The last line that matches decides."""
         return self._flat.match_file(path)
 
@@ -42,7 +42,7 @@ class Rules:
             for part in descent(path):
                 # In Harbor's matcher, only the second line brings a folder back from a bare `*`.
                 for line in (f"!/{part}", f"!/{part}**"):
-                    if rules.verdict(part) or (part == path and rules.lists(part)):
+                    if rules.verdict(part) or (part == path and rules.excludes(part)):
                         lines.append(line)
                         rules = Rules([*self._lines, *lines])
         return lines

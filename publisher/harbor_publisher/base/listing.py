@@ -1,4 +1,4 @@
-"""This module lists a folder's paths with their stats. No other code walks a task."""
+"""Listings of a folder's paths with their stats. No other code walks a task."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""This module answers small questions about paths and file names."""
+"""Small questions about paths and file names."""
 
 import locale
 import re

@@ -1,4 +1,4 @@
-"""This module tells which files are private, by what git says of them and by their names."""
+"""Which files are private, by what git says of them and by their names."""
 
 import os
 import re

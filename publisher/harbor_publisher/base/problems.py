@@ -8,7 +8,7 @@ _MOST_FAULTS = 5
 
 
 class Problem(NamedTuple):
-    """This is an error or a warning. Its message names no task, so equal causes compare equal."""
+    """An error or a warning. Its message names no task, so equal causes compare equal."""
 
     code: str
     path: str
@@ -17,7 +17,7 @@ class Problem(NamedTuple):
     line: int = 1
     task: str = ""
     help: str = ""
-    """This replaces the code's usual help line."""
+    """A replacement for the code's usual help line."""
     detail: str = ""
     entry: str = ""
     """`silence=` patterns are matched with this path in the task, if there is one."""
@@ -37,7 +37,7 @@ class PublishError(ValueError):
 
 
 class Refused(Exception):
-    """This carries problems from a step to the code that reports them."""
+    """The exception that carries problems from a step to the code that reports them."""
 
     @property
     def problems(self) -> list[Problem]:

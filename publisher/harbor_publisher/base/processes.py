@@ -1,4 +1,4 @@
-"""This module starts and watches the processes of a build."""
+"""The child processes of a build, and their logs."""
 
 import os
 import signal

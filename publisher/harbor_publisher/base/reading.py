@@ -1,4 +1,4 @@
-"""This module reads and parses files within limits. Its errors name the line."""
+"""Reading and parsing of files, within limits and with errors that name the line."""
 
 import json
 import re
@@ -11,13 +11,13 @@ from .problems import Problem, Refused, os_errors, refused
 MIB = 1 << 20
 MAX_TASK_TOML = 1 * MIB
 MAX_SCRIPT = 4 * MIB
-"""This limits a verifier or an ignore file."""
+"""The limit for a verifier or an ignore file."""
 MAX_DATA = 32 * MIB
-"""This limits a row, a task_data.json, a template file or dataset.toml."""
+"""The limit for a row, a task_data.json, a template file or dataset.toml."""
 MAX_RENDERED = 64 * MIB
-"""This limits an answer.md, or all that one row renders."""
+"""The limit for an answer.md, or for all that one row renders."""
 MAX_NESTING = 100
-"""This limits the depth of JSON, TOML and folders."""
+"""The limit for the depth of JSON, TOML and folders."""
 _MOST_SHOWN = 120
 
 _MOST_KEY_WORK = 1_000_000

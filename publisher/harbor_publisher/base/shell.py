@@ -1,4 +1,4 @@
-"""This module parses shell scripts, and says how the shell reads a place in one."""
+"""The syntax of shell scripts, and how the shell reads a place in one."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -32,7 +32,7 @@ class Context(Enum):
 
 
 class Place(NamedTuple):
-    """This is how the shell reads a place. All but the context are about its heredoc."""
+    """How the shell reads a place. All but the context are about its heredoc."""
 
     context: Context
     delimiter: str = ""

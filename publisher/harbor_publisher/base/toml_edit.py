@@ -1,4 +1,4 @@
-"""This module edits valid TOML, and keeps every other byte.
+"""Edits of valid TOML that keep every other byte.
 
 tomlkit regroups separated arrays of tables and moves comments between tables, so it is given
 one statement at a time, and the rest of the text never passes through it. Each result is parsed

@@ -1,4 +1,4 @@
-"""This module finds the statements and keys in a text of valid TOML."""
+"""The statements and keys in a text of valid TOML."""
 
 import re
 import tomllib
@@ -15,7 +15,7 @@ _KEY = re.compile(rf"""(?: {TOML_STRING} | [^"'=\]] )+""", re.VERBOSE | re.DOTAL
 
 
 class Statement(NamedTuple):
-    """This is a header, a key with its value, a comment or a blank line, with its line end."""
+    """A header, a key with its value, a comment or a blank line, with its line end."""
 
     text: str
     kind: str

@@ -1,4 +1,4 @@
-"""These checks look at task.toml."""
+"""Checks of task.toml."""
 
 import difflib
 from collections.abc import Iterator

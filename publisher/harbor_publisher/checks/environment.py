@@ -1,4 +1,4 @@
-"""These checks look at what Harbor builds a task's images from."""
+"""Checks of what Harbor builds a task's images from."""
 
 import os
 import posixpath
@@ -9,7 +9,14 @@ from stat import S_ISDIR
 from ..base.names import inside
 from ..base.problems import Problem
 from ..base.reading import MIB
-from ..images.context import built, cleaned, context_sources, dockerfile_of, ignore_file, takes
+from ..images.context import (
+    cleaned,
+    context_sources,
+    dockerfile_of,
+    ignore_file,
+    reachable_instructions,
+    takes,
+)
 from ..images.dockerfile import Instruction, copy_sources, flags, instructions, stages
 from ..model.compose import HARBORS_LOGS, Build, Path, is_outside, project_of
 from ..model.compose_text import UNKNOWN
@@ -93,7 +100,9 @@ def tests_in_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
         return
     scripts = [p for p in plan.entries if p.startswith("tests/") and p.endswith("/test.sh")]
     if scripts == ["tests/test.sh"] and build.dockerfile in plan.authored:
-        found = list(built(stages(dockerfile_of(plan.entries, build), build.target)))
+        found = list(
+            reachable_instructions(stages(dockerfile_of(plan.entries, build), build.target))
+        )
         script = posixpath.relpath("/tests/test.sh", f"/{build.context}")
         if found and not any(_may_bring(instruction, script) for instruction in found):
             message = (
@@ -128,7 +137,9 @@ def _stays_behind(plan: Plan, reads: Reads, used: Path) -> bool:
 def _faults_of(plan: Plan, build: Build) -> Iterator[Problem]:
     origin = plan.entries[build.dockerfile].origin
     faults: dict[str, tuple[str, str] | None] = {}
-    for instruction in built(stages(dockerfile_of(plan.entries, build), build.target)):
+    for instruction in reachable_instructions(
+        stages(dockerfile_of(plan.entries, build), build.target)
+    ):
         for source in copy_sources(instruction) or ():
             if source not in faults:
                 faults[source] = _fault(plan, build, source)
@@ -157,10 +168,10 @@ def _fault(plan: Plan, build: Build, source: str) -> tuple[str, str] | None:
         return "dropped-copy-source", "it holds only .pyc files, which a publish leaves out"
     if not files:
         return "empty-copy-source", "it holds no file, and git and Harbor's packager drop it"
-    if (gitignore := rules_in(plan.entries, ".gitignore")) and all(map(gitignore.lists, files)):
+    if (gitignore := rules_in(plan.entries, ".gitignore")) and all(map(gitignore.excludes, files)):
         return "missing-copy-source", "the task's .gitignore keeps it out of the package"
     file, rules = ignore_file(plan.entries, build.context, build.dockerfile)
-    if all(rules.lists(p.removeprefix(context)) for p in (path, *files)):
+    if all(rules.excludes(p.removeprefix(context)) for p in (path, *files)):
         return "missing-copy-source", f"{posixpath.basename(file)} hides it"
     return None
 

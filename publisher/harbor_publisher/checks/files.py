@@ -1,4 +1,4 @@
-"""These checks find files that Harbor's loader accepts, and that fail a run later."""
+"""Checks for files that Harbor's loader accepts, and that fail a run later."""
 
 import json
 import re
@@ -102,7 +102,7 @@ def hidden_generated(plan: Plan, reads: Reads) -> Iterator[Problem]:
             for path, entry in plan.entries.items()
             if path in plan.generated and path.startswith(folder) and S_ISREG(entry.mode)
         ]
-        if hidden := list(filter(rules.hidden_part if folder else rules.lists, paths)):
+        if hidden := list(filter(rules.hidden_part if folder else rules.excludes, paths)):
             message = f"{file} hides the generated {folder}{hidden[0]}, so Harbor would lose it"
             advice = f"add to the end of {file}, one a line: {' '.join(rules.negations(paths))}"
             yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=advice)
@@ -117,7 +117,7 @@ def hidden_from_image(plan: Plan, reads: Reads) -> Iterator[Problem]:
             for path in sorted(plan.generated - {"tests/Dockerfile"})
             if path.startswith("tests/") and is_file(plan.entries, path)
         ]
-        if hidden := list(filter(rules.lists, needed)):
+        if hidden := list(filter(rules.excludes, needed)):
             message = f"{file} keeps the generated {hidden[0]} out of the image"
             advice = "add to its end, one a line: !.ng !test.sh"
             yield Problem("hidden-generated-file", plan.entries[file].origin, message, help=advice)

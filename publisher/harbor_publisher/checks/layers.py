@@ -1,4 +1,4 @@
-"""These checks look at the shared layers across the whole dataset."""
+"""Checks of the shared layers across the whole dataset."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""These checks find tests that need the solution, so that no agent can pass them."""
+"""Checks for tests that need the solution, so that no agent can pass them."""
 
 import ast
 import posixpath

@@ -1,4 +1,4 @@
-"""These checks keep private files from being published."""
+"""Checks that keep private files from being published."""
 
 import json
 import os
@@ -46,7 +46,7 @@ def private_files(plan: Plan, reads: Reads) -> Iterator[Problem]:
             )
     if gitignore := rules_in(plan.entries, ".gitignore"):
         for path, entry in plan.authored.items():
-            if path not in reported and path != ".gitignore" and gitignore.lists(path):
+            if path not in reported and path != ".gitignore" and gitignore.excludes(path):
                 message = (
                     "the task's .gitignore lists this file, so a trial has it"
                     " and Harbor's packager drops it"

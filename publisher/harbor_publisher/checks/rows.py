@@ -1,4 +1,4 @@
-"""This check finds placeholders in files that are not rendered."""
+"""The check for placeholders in files that are not rendered."""
 
 import os
 from collections.abc import Iterator

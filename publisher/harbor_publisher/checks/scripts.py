@@ -1,4 +1,4 @@
-"""These checks parse test.sh and solve.sh, and never run them. In doubt, they are silent."""
+"""Checks that parse test.sh and solve.sh, and never run them. In doubt, they are silent."""
 
 import ast
 import re

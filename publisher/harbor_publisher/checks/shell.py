@@ -1,4 +1,4 @@
-"""This module reads from a script's syntax tree what it runs. It leaves out what is in doubt."""
+"""What a script runs, as its syntax tree shows it. What is in doubt is left out."""
 
 import posixpath
 import re
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _UNKNOWN = "\0"
-"""This stands for the part of a word that the shell works out when it runs."""
+"""The stand-in for the part of a word that the shell works out when it runs."""
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 _WRAPPERS = {"env", "exec", "nice", "poetry", "sudo", "time", "timeout", "uv", "uvx", "xvfb-run"}
 _WRAPPER_OPTIONS = {"--with", "-w", "--from", "--python", "-p"}
@@ -31,13 +31,13 @@ class Run(NamedTuple):
     line: int
     file: str
     by: str
-    """This is "python", "pytest" or "shell"."""
+    """One of "python", "pytest" and "shell"."""
 
 
 class Script(NamedTuple):
     runs: list[Run]
     unreached_test: int | None
-    """This line has an `if` on `$?`, which `set -e` lets the script reach only after a success."""
+    """The line of an `if` on `$?`, which `set -e` lets the script reach only after a success."""
 
 
 @lru_cache(maxsize=64)

@@ -108,7 +108,7 @@ def _built(
     for name, folder in (("", build.context), *build.other_contexts):
         _, rules = ignore_file(plan.entries, folder, "" if name else build.dockerfile)
         files = _in_folder(folder, secrets, task_id)
-        contexts[name] = {path: files[path] for path in files if not rules.lists(path[1:])}
+        contexts[name] = {path: files[path] for path in files if not rules.excludes(path[1:])}
     if not (any(contexts.values()) and (dockerfile := dockerfile_of(plan.entries, build))):
         return {}
     image = trace(dockerfile, contexts, build.target, dict(build.arguments))

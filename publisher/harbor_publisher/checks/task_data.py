@@ -20,7 +20,7 @@ from ..source.discover import Source, TaskSource
 # The child first takes our import path: it may be how this package was found.
 _START = """import pickle, sys
 sys.path[:] = pickle.load(sys.stdin.buffer)
-from harbor_publisher.checks.model import main
+from harbor_publisher.checks.task_data_process import main
 main(*map(int, sys.argv[1:]))"""
 
 

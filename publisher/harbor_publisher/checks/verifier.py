@@ -1,4 +1,4 @@
-"""These checks parse a Python verifier. They never import or run it."""
+"""Checks that parse a Python verifier. They never import or run it."""
 
 import ast
 import os

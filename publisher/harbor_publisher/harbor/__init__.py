@@ -1,1 +1,1 @@
-"""These modules are all that import or start Harbor."""
+"""All code that imports or starts Harbor."""

@@ -1,4 +1,4 @@
-"""This module runs Harbor's lint, with the rules that `harbor lint` would choose."""
+"""Harbor's lint, with the rules that `harbor lint` would choose."""
 
 import os
 import re
@@ -16,7 +16,7 @@ KEY = ("metadata", "harbor", "lint")
 
 
 class LintTable(NamedTuple):
-    """This is a [metadata.harbor.lint] table, with the place where it is written."""
+    """A [metadata.harbor.lint] table, with the place where it is written."""
 
     table: Any
     path: str = ""

@@ -1,4 +1,4 @@
-"""This module runs Harbor's loader on what is about to be published."""
+"""Harbor's loader, run on what is about to be published."""
 
 import importlib.util
 import os
@@ -26,9 +26,9 @@ INSTALL_HINT = "install it with `pip install harbor` (Python 3.12 or newer)"
 class Complaint(NamedTuple):
     message: str
     key: KeyPath
-    """This is the first TOML key that Harbor names, if any."""
+    """The first TOML key that Harbor names, if any."""
     kind: str
-    """This is the name of the exception's class, or pydantic's type of error."""
+    """The name of the exception's class, or pydantic's type of error."""
 
 
 class Harbor:
@@ -114,12 +114,12 @@ def location() -> str | None:
 
 
 class Installed(NamedTuple):
-    """These facts about Harbor are known without importing it."""
+    """What is known of Harbor without importing it."""
 
     version: str | None
-    """This is None if Harbor is not installed."""
+    """Harbor's version, or None if it is not installed."""
     digest: str = ""
-    """This changes if another module takes Harbor's place."""
+    """A digest that changes if another module takes Harbor's place."""
     knows_harborignore: bool = True
     has_lint: bool = False
 

@@ -1,4 +1,4 @@
-"""This module reads the folder that Harbor writes for a trial."""
+"""The folder that Harbor writes for a trial."""
 
 import json
 import os

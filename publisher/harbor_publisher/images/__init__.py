@@ -1,1 +1,1 @@
-"""This package reads Dockerfiles, and builds and pins the images that they describe."""
+"""Dockerfiles, and the building and pinning of the images that they describe."""

@@ -16,7 +16,7 @@ from .references import base_named, references, with_images
 
 
 class Build(NamedTuple):
-    """This is all that an engine needs to build one image."""
+    """All that an engine needs to build one image."""
 
     recipe: Recipe
     pins: Mapping[str, str]

@@ -22,7 +22,7 @@ _AT_ONCE = 4
 
 
 class Wanted(NamedTuple):
-    """This is an image that the dataset needs: a base, or the image of one folder of a task."""
+    """An image that the dataset needs: a base, or the image of one folder of a task."""
 
     name: str
     """The base's name, or the task's id."""
@@ -31,7 +31,7 @@ class Wanted(NamedTuple):
     digest: str
     bases: tuple[str, ...]
     read: Callable[[], tuple[Recipe, str]]
-    """This returns the recipe, and the path of the author's Dockerfile."""
+    """A function that returns the recipe, and the path of the author's Dockerfile."""
 
     @property
     def is_base(self) -> bool:
@@ -57,7 +57,7 @@ def wanted_bases(reader: Reader, options: ImageOptions, names: Collection[str]) 
 
 
 class Pushing:
-    """This pushes each wanted image that the lock lacks, as soon as its bases are pushed."""
+    """The pushes of each wanted image that the lock lacks, each as soon as its bases are pushed."""
 
     def __init__(self, engine: Engine, options: ImageOptions, done: set[str], verify: bool) -> None:
         """`done` holds the keys that this run has built. The run's datasets share it.

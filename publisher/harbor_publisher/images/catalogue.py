@@ -1,4 +1,4 @@
-"""This reads a dataset's bases and its images' lock, which needs no engine."""
+"""A dataset's bases and its images' lock, which can be read with no engine."""
 
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from .references import references
 
 
 class BaseFacts(NamedTuple):
-    """This is all that a task's plan needs to know of a base."""
+    """All that a task's plan needs to know of a base."""
 
     content: str
     """A hash of its recipe and of its parents."""
@@ -25,7 +25,7 @@ class BaseFacts(NamedTuple):
     references: list[str]
     """The images that its Dockerfile names."""
     problems: tuple[Problem, ...]
-    """These are reported for each task that uses it."""
+    """Problems to report for each task that uses it."""
 
 
 def bases_of(reader: Reader, options: ImageOptions) -> dict[str, Recipe]:

@@ -1,4 +1,4 @@
-"""This works out which files a Dockerfile takes from its build context."""
+"""Which files a Dockerfile takes from its build context."""
 
 import posixpath
 import re
@@ -58,7 +58,7 @@ def context_sources(instructions: Iterable[Instruction]) -> Iterator[str]:
                     yield "." if {*source} & {*"$\"'"} else source
 
 
-def built(stages: list[list[Instruction]]) -> Iterator[Instruction]:
+def reachable_instructions(stages: list[list[Instruction]]) -> Iterator[Instruction]:
     """Yield the instructions of the last stage and those that it needs. BuildKit skips the rest."""
     needed = {str(len(stages) - 1)}
     for index, stage in reversed(list(enumerate(stages))):

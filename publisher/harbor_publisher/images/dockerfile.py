@@ -1,4 +1,4 @@
-"""This parses a Dockerfile as BuildKit does, in linear time and without recursion."""
+"""A parser that reads a Dockerfile as BuildKit does, in linear time and without recursion."""
 
 import json
 import re
@@ -158,7 +158,7 @@ def _takes_heredocs(name: str, value: str) -> bool:
 
 
 class _Heredocs:
-    """This finds where heredocs end. One that never ends is plain text, as in older builders."""
+    """Where heredocs end. One that never ends is plain text, as in older builders."""
 
     def __init__(self, lines: list[str]) -> None:
         # The key is the dash of `<<-`, which lets tabs stand before the closing word.

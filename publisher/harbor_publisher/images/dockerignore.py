@@ -1,4 +1,4 @@
-"""This matches paths with a .dockerignore, whose rules differ from those of a .gitignore."""
+"""The patterns of a .dockerignore, whose rules differ from those of a .gitignore."""
 
 import posixpath
 import re
@@ -36,11 +36,11 @@ class DockerRules(NamedTuple):
     lines: list[tuple[Pattern, bool]]
     """Each pattern, and whether it hides what it matches or brings it back."""
 
-    def lists(self, path: str) -> bool:
+    def excludes(self, path: str) -> bool:
         """Return whether every builder leaves this path of the context out."""
         return all(self._is_hidden(path))
 
-    def may_list(self, path: str) -> bool:
+    def may_exclude(self, path: str) -> bool:
         """Return whether any builder leaves this path out."""
         return any(self._is_hidden(path))
 

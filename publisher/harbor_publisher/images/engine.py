@@ -17,7 +17,7 @@ _LABEL_IF_TAGGED = (
 )
 _MOST_LINES = 15
 _DIGEST = re.compile(r'(?:^|"containerimage\.digest":\s*")(sha256:[0-9a-f]{64})')
-"""This matches Podman's digest file, and Docker's metadata."""
+"""The digest in Podman's digest file, or in Docker's metadata."""
 _LISTED_IMAGE = re.compile(r"Name: +\S+@sha256:(\w+)\s+MediaType: +\S+\s+Platform: +(\S+)")
 _CONFIG = re.compile(r'"config":\s*\{[^{}]*"digest":\s*"sha256:(\w+)"')
 _LINE_IN_ERROR = re.compile(r"^Dockerfile:(\d+)$|parse error (?:on )?line (\d+)", re.MULTILINE)

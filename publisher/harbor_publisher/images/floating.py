@@ -1,4 +1,4 @@
-"""This tells the user which images of a dataset are not pinned, and how to pin them."""
+"""Notes on which images of a dataset are not pinned, and how to pin them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

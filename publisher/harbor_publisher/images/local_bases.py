@@ -23,7 +23,7 @@ _ATTEMPTS = 3
 
 
 class LocalBases:
-    """These are the named bases, and their parents that were not pushed."""
+    """The named bases, and their parents that were not pushed."""
 
     def __init__(
         self,

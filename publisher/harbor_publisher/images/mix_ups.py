@@ -1,4 +1,4 @@
-"""This finds files that BuildKit would take from another task, once they are given out.
+"""Files that BuildKit would take from another task, once they are given out.
 
 BuildKit reuses a file from an earlier build whose context had the same name, if the file's path,
 size, mode and mtime match. Harbor gives all contexts the same few names, and its hub and
@@ -19,7 +19,7 @@ from ..model.containers import containers
 from ..model.entries import Content, is_file
 from ..model.plan import Plan
 from ..model.summary import Summary
-from .context import built, context_sources, ignore_file, takes
+from .context import context_sources, ignore_file, reachable_instructions, takes
 from .dockerfile import stages
 
 _DIGEST_LENGTH = 12
@@ -92,12 +92,16 @@ def _builds(plan: Plan) -> set[tuple[str, str]]:
 
 
 def _copied_files(plan: Plan, context: str, dockerfile: str) -> Iterator[str]:
-    sources = set(context_sources(built(stages(plan.entries[dockerfile].head(MIB)))))
+    sources = set(
+        context_sources(reachable_instructions(stages(plan.entries[dockerfile].head(MIB))))
+    )
     if not sources:
         return
     _, ignored = ignore_file(plan.entries, context, dockerfile)
     for path in plan.entries:
         if path.startswith(f"{context}/") and is_file(plan.entries, path):
             relative = path.removeprefix(f"{context}/")
-            if any(takes(source, relative) for source in sources) and not ignored.lists(relative):
+            if any(takes(source, relative) for source in sources) and not ignored.excludes(
+                relative
+            ):
                 yield path

@@ -1,4 +1,4 @@
-"""This planning step finds the bases that a task uses, and writes pushed images into the task."""
+"""The planning phase that finds a task's bases, and writes pushed images into the task."""
 
 import re
 from collections.abc import Iterator

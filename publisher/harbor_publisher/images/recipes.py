@@ -1,4 +1,4 @@
-"""This collects the files that an image is built from. They have only the modes that git keeps."""
+"""The files that an image is built from. They have only the modes that git keeps."""
 
 import graphlib
 import os
@@ -117,7 +117,7 @@ def _read_base(
         context = _read_context(base, sources, rules, git)
 
     def would_take(path: str) -> bool:
-        return any(takes(source, path) for source in sources) and not rules.lists(path)
+        return any(takes(source, path) for source in sources) and not rules.excludes(path)
 
     files = [path for path in context if is_file(context, path)]
     leaks = list(tasks_taken(base, files, layers))
@@ -130,7 +130,7 @@ def _read_base(
             raise refused("link", entry.origin, message, help=help)
     require_plain(context)
     problems = (*leaks, *dict.fromkeys(_private_files(base, files, git)))
-    builders_differ = any(map(rules.may_list, files))
+    builders_differ = any(map(rules.may_exclude, files))
     has_ignore_file = ".dockerignore" in context or _has_containerignore(context, options.engine)
     if ignore_file and (builders_differ or has_ignore_file):
         # Builders differ in what an ignore file hides, so each gets the file to apply itself.
@@ -150,8 +150,8 @@ def _read_context(base: BaseImage, sources: set[str], rules: DockerRules, git: G
         if entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and os.path.isdir(entry)):
             may_hold = any(takes(_as_deep_as(source, path), path) for source in sources)
             may_return = has_exceptions and not entry.is_symlink()
-            return may_hold and (may_return or not rules.lists(path))
-        return any(takes(source, path) for source in sources) and not rules.lists(path)
+            return may_hold and (may_return or not rules.excludes(path))
+        return any(takes(source, path) for source in sources) and not rules.excludes(path)
 
     with os_errors("unreadable", base.context):
         return copies(base.context, walk(base.context, wanted))

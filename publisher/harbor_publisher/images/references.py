@@ -1,4 +1,4 @@
-"""This finds the images that a Dockerfile builds on or copies from, and replaces them."""
+"""The images that a Dockerfile builds on or copies from, and their replacement by pins."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping

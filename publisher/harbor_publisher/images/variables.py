@@ -1,4 +1,4 @@
-"""This resolves the quotes and variables in a word of a Dockerfile, as the builder does."""
+"""Quotes and variables in a word of a Dockerfile, as the builder resolves them."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from ..model import compose_text
 
 UNKNOWN = compose_text.UNKNOWN
-"""This stands for text that only the build knows, such as the value of TARGETARCH."""
+"""The stand-in for text that only the build knows, such as the value of TARGETARCH."""
 
 _TOKEN = re.compile(r"\$\{\w*+(?::?[-+?])?|\$\w++|\\.|.", re.DOTALL)
 _OPENING = re.compile(r"\$\{(\w*+)(.*)")

@@ -1,1 +1,1 @@
-"""These plain values say what a task is made of."""
+"""Plain values that say what a task is made of."""

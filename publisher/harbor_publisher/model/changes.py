@@ -1,4 +1,4 @@
-"""These values describe what a publish or a release changes."""
+"""What a publish or a release changes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class Change(NamedTuple):
     path: str
     line: int = 1
     files: tuple[str, ...] = ()
-    """These files of the task differ."""
+    """The files of the task that differ."""
 
 
 class Difference(NamedTuple):
@@ -27,7 +27,7 @@ class Difference(NamedTuple):
     new: str | None
     changed: list[str]
     declared: bool = False
-    """This is true if the effect is so small only because the author declared a reuse."""
+    """Whether the effect is so small only because the author declared a reuse."""
     files: list[str] | None = None
     """`changed` with files in place of folders. It depends on the output, so only text shows it."""
 
@@ -53,9 +53,9 @@ class Diff(NamedTuple):
     title: str | None = None
     """The dataset's name on Harbor's hub is the title of the release notes."""
     commit: str = ""
-    """This describes the commit that `against=` was compared with."""
+    """A description of the commit that `against=` was compared with."""
     files: tuple[str, ...] = ()
-    """These files of the dataset itself differ from that commit's."""
+    """The dataset's own files that differ from that commit's."""
     proven: Proven | None = None
     """How a release's tasks fared in trials."""
     tags: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""This works out which images Harbor builds or pulls for a task, as its verifier_mode.py does."""
+"""Which images Harbor builds or pulls for a task, by the rules of its verifier_mode.py."""
 
 from typing import Any, NamedTuple
 

@@ -16,14 +16,14 @@ SCRIPT = S_IFREG | 0o755
 
 class Entry(NamedTuple):
     mode: int
-    """This is the `st_mode`: the kind of entry and its permission bits."""
+    """The `st_mode`: the kind of entry and its permission bits."""
     origin: str
-    """This source file is copied, or `data` was made from it. "" stands for the whole task."""
+    """The source file to copy, or that `data` was made from. "" stands for the whole task."""
     data: bytes | None = None
     size: int = 0
-    """This is the size of the file to copy."""
+    """The size of the file to copy."""
     sha256: str = ""
-    """This is the digest of the file to copy, once it is known."""
+    """The digest of the file to copy, once it is known."""
 
     @property
     def published_size(self) -> int:
@@ -51,7 +51,7 @@ Entries = dict[str, Entry]
 """The keys are published paths, parents first."""
 
 Content = dict[str, tuple[int, str]]
-"""This maps each published path to its mode and, for a file, its SHA-256."""
+"""Each published path's mode and, for a file, its SHA-256."""
 
 
 def copies(folder: str, listing: Listing) -> Entries:

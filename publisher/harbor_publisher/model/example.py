@@ -38,7 +38,7 @@ class Example(NamedTuple):
     """An example is a fenced block, with the output files that it is pasted into."""
 
     folder: str
-    """This is the folder of its instruction: "" or steps/<name>/."""
+    """The folder of its instruction: "" or steps/<name>/."""
     text: str
     files: list[str]
     """Each is absolute, or relative to the agent's working directory."""

@@ -1,4 +1,4 @@
-"""These plain values describe a task's images."""
+"""Plain values that describe a task's images."""
 
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class Recipe(NamedTuple):
 
 
 class TaskImages(NamedTuple):
-    """These are the images that a task needs, and whether they are pinned."""
+    """The images that a task needs, and whether they are pinned."""
 
     state: str
     """PINNED, or why the task is not pinned. It is "" if Images has no repository."""
@@ -52,7 +52,7 @@ class TaskImages(NamedTuple):
 
 
 class Pushes(NamedTuple):
-    """This is the result of `doit images`."""
+    """The result of `doit images`."""
 
     built: list[str]
     """A name for each image that was built."""

@@ -1,4 +1,4 @@
-"""These names have a meaning in a task or a dataset."""
+"""Names that have a meaning in a task or a dataset."""
 
 import re
 

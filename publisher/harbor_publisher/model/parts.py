@@ -1,4 +1,4 @@
-"""This module divides a published task into parts, and says which role can read each.
+"""The parts of a published task, and which role can read each.
 
 Versions and the keys of verdicts both follow from this. A part in doubt counts as the agent's,
 since reusing a result after a change that the agent could see would corrupt a leaderboard.
@@ -15,7 +15,7 @@ from .layout import without_step
 from .schema import separate_verifiers, steps_of, unknown_keys
 
 VERSION = ("task", "version")
-"""This key is in no part, since its value follows from the parts."""
+"""The one key that is in no part, since its value follows from the parts."""
 SOLUTION = "solution/"
 LAYOUT, METADATA = "task.toml (comments or layout)", "task.toml (metadata)"
 SOLUTION_KEYS, VERIFIER_KEYS = "task.toml (solution)", "task.toml (verifier)"
@@ -45,7 +45,7 @@ _VIEWERS = {
 
 
 class Visibility(NamedTuple):
-    """This says which role can read which part of one task."""
+    """Which role can read which part of one task."""
 
     sees_all: Viewer
     """A compose file can mount any part, in ways that only Compose itself can work out."""

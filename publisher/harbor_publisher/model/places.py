@@ -1,4 +1,4 @@
-"""This module turns built paths in the output of Harbor or a script into source paths."""
+"""The source paths behind the built paths that Harbor or a script prints."""
 
 import os
 import re

@@ -14,43 +14,43 @@ from .images import Recipe, TaskImages
 
 @dataclass
 class Plan:
-    """This is all that is to be published of one task. The phases fill it in, in order."""
+    """All that is to be published of one task. The phases fill it in, in order."""
 
     entries: Entries = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
-    """This is the parsed task.toml."""
+    """The parsed task.toml."""
     config_files: list[tuple[str, str]] = field(default_factory=list)
-    """This has the path and text of each layer's task.toml, lowest first."""
+    """The path and text of each layer's task.toml, lowest first."""
     rendered: set[str] = field(default_factory=set)
-    """These paths are made from template files."""
+    """The paths that are made from template files."""
     verbatim: set[str] = field(default_factory=set)
-    """These source files are only copied, and no check looks at what they hold."""
+    """Source files that are only copied. No check looks at what they hold."""
     has_own_tests: bool = False
     """The task's own folder or template has tests/, and not only other layers."""
     fields: dict[str, Any] = field(default_factory=dict)
     fields_file: str = ""
     """The fields are from this file, unless they are from a row."""
     verifier: Entry | None = None
-    """This is the Python verifier, if one grades the task."""
+    """The Python verifier, if one grades the task."""
     generated: set[str] = field(default_factory=set)
     """The author did not write these paths."""
     wrong: dict[str, Entries] = field(default_factory=dict)
-    """This has each wrong answer as the solution/ that it replaces. None is published."""
+    """Each wrong answer, as the solution/ that it replaces. None is published."""
     workspace: str = ""
     """A Python verifier grades this folder."""
     bases: dict[str, str] = field(default_factory=dict)
-    """This has the digest of each base image that the task uses, by part."""
+    """The digest of each base image that the task uses, by part."""
     images_of_bases: set[str] = field(default_factory=set)
     """The images that its unpinned bases are built from."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
-    """This maps each build context to the recipe of the image to push."""
+    """The recipe of each image to push, by its build context."""
     images: TaskImages | None = None
     effect: str = ""
-    """This is the effect of what has changed since the last release."""
+    """The effect of what has changed since the last release."""
     lock_line: str = ""
     """A release would record this line for the task."""
     before_version: Entry | None = None
-    """This is task.toml as it was, if a version has been written into it since."""
+    """The task.toml as it was, if a version has been written into it since."""
     problems: list[Problem] = field(default_factory=list)
 
     @property

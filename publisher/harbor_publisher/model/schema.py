@@ -1,4 +1,4 @@
-"""This module says how Harbor reads a task.toml. A test compares the keys with its model."""
+"""How Harbor reads a task.toml. A test compares the keys with its model."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ _TABLES = {
 LISTS = ("artifacts", "collect", "mcp_servers")
 """Like `steps`, each of these is a list of tables."""
 KEYS = {table: frozenset(keys.split()) for table, keys in _TABLES.items()}
-"""This maps a table's name, wherever the table stands, to its keys."""
+"""Each table's keys by its name, wherever the table stands."""
 
 
 def unknown_keys(

@@ -21,15 +21,15 @@ from .variables import Variable
 
 
 class Summary(NamedTuple):
-    """This is what the dataset as a whole needs to know of a task that passed."""
+    """What the dataset as a whole needs to know of a task that passed."""
 
     name: str
     version: str
     digest: str
-    """This hashes every published path, mode and byte."""
+    """Digest of every published path, mode and byte."""
     hub_digest: str
     fields_digest: str
-    """This hashes its task_data.json, if it has one."""
+    """Digest of its task_data.json, if it has one."""
     shim: bool
     answer: bool
     steps: int
@@ -41,10 +41,10 @@ class Summary(NamedTuple):
     """The task asks the host for these. A stored summary has each as a plain list."""
     image_tags: tuple[str, ...]
     example_place: tuple[str, int]
-    """This is the source file and line of the instruction's example, if that is played."""
+    """The source file and line of the instruction's example, if that is played."""
     lock_line: str
     effect: str
-    """This is the effect of what has changed since the last release."""
+    """The effect of what has changed since the last release."""
     build_inputs: str
     """The digest, size and path of each file that Harbor's builds of the task read."""
     images: TaskImages | None

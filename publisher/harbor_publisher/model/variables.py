@@ -28,7 +28,7 @@ _BOILERPLATE = ("CPUS", "MEMORY", "TEST_DIR", "PREBUILT_IMAGE_NAME", "COMPOSE_PR
 class Variable(NamedTuple):
     name: str
     path: str
-    """This source file asks for it."""
+    """The source file that asks for it."""
     line: int
     is_secret: bool
     is_for_solution: bool

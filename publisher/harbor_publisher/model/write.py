@@ -1,4 +1,4 @@
-"""This writes a plan to disk, and makes no decision about its content."""
+"""The writer of a plan to disk, which makes no decision about its content."""
 
 import hashlib
 import os

@@ -1,1 +1,1 @@
-"""This package writes the output and its work folder. It decides nothing about a task."""
+"""The output and its work folder. Nothing here decides anything about a task."""

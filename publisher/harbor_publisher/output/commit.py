@@ -1,4 +1,4 @@
-"""This moves what is staged to the output in one step, or takes the output away."""
+"""The one step that moves what is staged to the output, or takes the output away."""
 
 import errno
 import os

@@ -1,4 +1,4 @@
-"""This module finds where a folder on disk differs from a plan.
+"""Where a folder on disk differs from a plan.
 
 A `loose` comparison sees only what git keeps: the bytes and the executable bit of files.
 """

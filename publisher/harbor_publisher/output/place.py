@@ -1,4 +1,4 @@
-"""This module says where the output may be, and which of its entries a publish wrote."""
+"""Where the output may be, and which of its entries a publish wrote."""
 
 import errno
 import hashlib
@@ -47,12 +47,12 @@ class Output(NamedTuple):
 
     @property
     def previous(self) -> str:
-        """This holds the old output between two renames, on a system that cannot swap folders."""
+        """The old output's place between two renames, on a system that cannot swap folders."""
         return f"{self.work}/previous"
 
     @property
     def left(self) -> str:
-        """This holds what was in an old output, and is someone's work or cannot be deleted."""
+        """The place for what was in an old output, and is someone's work or cannot be deleted."""
         return f"{self.work}/left"
 
     @property

@@ -1,4 +1,4 @@
-"""These are the steps of a publish. Gym's interface and the doit rules both use them.
+"""The steps of a publish. Gym's interface and the doit rules both use them.
 
 discover -> preflight -> build each task -> check the whole -> commit
 """

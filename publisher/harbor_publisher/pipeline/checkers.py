@@ -32,7 +32,7 @@ class Checkers:
     def __init__(self, source: Source, options: Options, installed: Installed) -> None:
         self.installed = installed
         self.known: dict[str, Any] = {}
-        """This has the findings of each check that passed. A failure is never remembered."""
+        """The findings of each check that passed. A failure is never remembered."""
         self.silence = Silence()
         """A task with a private file that this does not allow is never written."""
         self._rules = [HouseRule(command, options) for command in options.checks]
@@ -44,7 +44,7 @@ class Checkers:
                 self._lint = lint.LintTable(table, manifest.path, manifest.line(*lint.KEY))
         self._lint_key = keys.lint_rules(self._lint.table) if self._lint else ""
         self.key = key_of(self._lint_key, [rule.key for rule in self._rules])
-        """This hashes what the checkers rest on, besides Harbor and the options."""
+        """Digest of what the checkers rest on, besides Harbor and the options."""
 
     def may_write(self, task: TaskSource, content: Callable[[], Content]) -> bool:
         """Tell whether a house rule will run, which must never get the published folder."""

@@ -1,4 +1,4 @@
-"""These steps concern the dataset as a whole, before any task is built and after all are."""
+"""Steps for the dataset as a whole, before any task is built and after all are."""
 
 import os
 from collections.abc import Callable, Collection

@@ -46,7 +46,7 @@ class Commit:
         self.changes = worth_telling(self._all)
         tasks = {id: (0, task.digest) for id, task in built.items()}
         self.digest = content_digest(tasks | content_of(root))
-        """This is the digest of the whole output."""
+        """The digest of the whole output."""
         self._stamp = f"{self.digest}\n".encode()
         stamped = file_digest(output.stamp) == hashlib.sha256(self._stamp).hexdigest()
         self._restamp = bool(self.changes) or not stamped

@@ -1,4 +1,4 @@
-"""This works out what a publish would do. It takes no lock, and writes nothing."""
+"""What a publish would do, found with no lock and no write."""
 
 from collections.abc import Callable
 

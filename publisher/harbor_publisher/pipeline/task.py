@@ -1,4 +1,4 @@
-"""These steps read, check and build one task."""
+"""Steps that read, check and build one task."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -39,16 +39,16 @@ from .checkers import Checkers
 
 
 class BuiltTask(NamedTuple):
-    """This is a task that was built and has passed its checks."""
+    """A task that was built and has passed its checks."""
 
     summary: Summary
     findings: tuple[Problem, ...]
-    """These warnings are from Harbor and the house rules. Our own are in the summary."""
+    """Warnings from Harbor and the house rules. Our own are in the summary."""
     verdicts: dict[str, Any]
     change: Change | None = None
-    """This says how it differs from the output. With a change, its folder is in the stage."""
+    """How it differs from the output. With a change, its folder is in the stage."""
     written: bool = False
-    """This is true if its folder was written just now."""
+    """Whether its folder was written just now."""
 
     @property
     def warnings(self) -> tuple[Problem, ...]:
@@ -56,14 +56,14 @@ class BuiltTask(NamedTuple):
 
 
 class Checked(NamedTuple):
-    """These tasks of a dataset, or of a part of one, have passed its checks."""
+    """The tasks of a dataset, or of a part of one, that have passed its checks."""
 
     source: Source
     reader: Reader
     summaries: Mapping[str, Summary]
     folder: Callable[[str], str]
     is_intact: Callable[[str], bool]
-    """This tells whether a task's built folder still holds what passed."""
+    """A test of whether a task's built folder still holds what passed."""
 
     def plan(self, task_id: str) -> Plan:
         """Plan the task again, and refuse it if that is not the plan that was built."""

@@ -17,7 +17,7 @@ from ..source.discover import Source, TaskSource
 from ..source.reader import Reader
 
 Compared = tuple[Summary, Change | None]
-"""This is a task that passed, and how it differs from the output."""
+"""A task that passed, and how it differs from the output."""
 
 
 class DatasetResult(NamedTuple):

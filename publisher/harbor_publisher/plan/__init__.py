@@ -1,1 +1,1 @@
-"""This package plans what is to be published. It decides everything and writes nothing."""
+"""The planning of what is to be published, which decides everything and writes nothing."""

@@ -1,4 +1,4 @@
-"""This module generates the solve.sh that writes a task's answer.md."""
+"""The generated solve.sh that writes a task's answer.md."""
 
 from stat import S_ISDIR
 

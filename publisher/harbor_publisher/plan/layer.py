@@ -26,9 +26,9 @@ class Layer(NamedTuple):
     entries: Entries
     """The keys are published paths."""
     templates: set[str]
-    """These paths are still to be rendered."""
+    """The paths that are still to be rendered."""
     kind: str
-    """This is "shared", "own" or "row"."""
+    """One of "shared", "own" and "row"."""
     warnings: list[Problem]
 
 
@@ -58,7 +58,7 @@ def shared_layer(reader: Reader, kind: str, path: str, into: str, listing: Listi
             entries[name] = entry._replace(sha256=large[entry.origin])
         elif S_ISREG(entry.mode):
             entries[name] = entry._replace(data=entry.read(MAX_DATA))
-    layer = named(reader, hashed(entries), warnings, "own" if kind == "template" else "shared")
+    layer = make_layer(reader, hashed(entries), warnings, "own" if kind == "template" else "shared")
     if (
         into in layer.entries
         and S_ISREG(listing[""].st_mode)
@@ -116,7 +116,7 @@ def _has_placeholders(entries: Entries) -> bool:
     )
 
 
-def named(
+def make_layer(
     reader: Reader, files: Entries, warnings: list[Problem], kind: str, plain: Container[str] = ()
 ) -> Layer:
     """Make a layer in which each template file has the name that it is published under."""

@@ -15,7 +15,7 @@ from ..source.discover import TaskSource
 from ..source.reader import Reader, Reads
 from ..source.rows import parse_fields, read_fields
 from .config import merge_config
-from .layer import Layer, authored, named, shared_layer, verbatim_test
+from .layer import Layer, authored, make_layer, shared_layer, verbatim_test
 from .render import render_files
 from .template import PLACEHOLDER, Filler
 
@@ -50,7 +50,7 @@ def _stack(plan: Plan, reads: Reads) -> list[Layer]:
         plan.fields = read_fields(task.place[0], task.row, plan.problems)
         if task.has_row_folder:
             files = authored(task.row_folder, reads.own_folder("layer", task.row_folder))
-            layers.append(named(reader, *files, "row"))
+            layers.append(make_layer(reader, *files, "row"))
         for layer in layers:
             if layer.kind != "shared" and (data := layer.entries.get("task_data.json")):
                 message = "a template's task data are its rows, so it cannot have this file"
@@ -72,7 +72,7 @@ def _stack(plan: Plan, reads: Reads) -> list[Layer]:
     plain = {path for path, entry in entries.items() if not _uses(entry, names)} - {task.config}
     for path in [path for path in plain if "/" not in path and rendered_name(path)]:
         del entries[path]
-    return [*layers, named(reader, entries, warnings, "own", plain)]
+    return [*layers, make_layer(reader, entries, warnings, "own", plain)]
 
 
 def _merge_files(plan: Plan, layers: list[Layer]) -> None:

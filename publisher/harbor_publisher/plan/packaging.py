@@ -1,4 +1,4 @@
-"""This module says what a task's .gitignore and .harborignore hide, by Harbor's rules."""
+"""What a task's .gitignore and .harborignore hide, by Harbor's rules."""
 
 import hashlib
 import os
@@ -21,7 +21,7 @@ def hub_digest(entries: Entries, content: Content, harborignore: bool) -> str:
     """Compute what `Packager.compute_content_hash` does, with or without .harborignore."""
     files = [path for path in entries if path != ".gitignore" and S_ISREG(entries[path].mode)]
     if gitignore := rules_in(entries, ".gitignore"):
-        files = [path for path in files if not gitignore.lists(path)]
+        files = [path for path in files if not gitignore.excludes(path)]
     if harborignore and (ignored := harbor_ignored(entries)):
         files = [path for path in files if path not in ignored]
     hashes = sorted((path, content[path][1]) for path in files)

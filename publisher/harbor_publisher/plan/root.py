@@ -1,4 +1,4 @@
-"""This checks the tasks against each other, and plans the files at the output's root."""
+"""Checks of the tasks against each other, and the plan of the files at the output's root."""
 
 import os
 import unicodedata

@@ -1,4 +1,4 @@
-"""This module finds the values that a shell script or a Dockerfile would read as something else."""
+"""Values that a shell script or a Dockerfile would read as something else."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -16,7 +16,7 @@ from ..source.reader import Reads
 from .verifier_image import add_verifier_image
 
 HELPERS_PATH = os.path.join(os.path.dirname(os.path.dirname(__file__)), "container")
-"""This folder holds the `nemo_gym` helpers, for an author's own tests."""
+"""The folder of the `nemo_gym` helpers, for an author's own tests."""
 HELPERS = {
     "nemo_gym": {"verifiers"},
     "nemo_gym.verifiers": {"exact_match", "numeric_match", "final_text", "files"},

@@ -1,4 +1,4 @@
-"""This module fills placeholders, in template files and in the strings of task.template.toml."""
+"""Placeholders, in template files and in the strings of task.template.toml."""
 
 import json
 import re
@@ -54,7 +54,7 @@ def parse(text: str, path: str) -> Text:
 
 
 class Filler:
-    """This fills placeholders with one task's fields, and limits how much text that makes."""
+    """One task's fields as text for placeholders, with a limit on how much text that makes."""
 
     def __init__(self, task_id: str, fields: dict[str, Any], is_row: bool) -> None:
         self.fields = {"task_id": task_id} | fields

@@ -17,7 +17,7 @@ from .template import Slot, Text
 _COMPOSE_FILE = re.compile(r"(docker-)?compose\b.*\.ya?ml")
 _COMPOSE_VARIABLE = re.compile(r"\$[A-Za-z_{$]")
 _WITH_JSON_STRINGS = (".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".java", ".c", ".cc", ".cpp")
-"""These languages have no parser here, but their strings have escapes as JSON's do."""
+"""Languages that have no parser here, but whose strings have escapes as JSON's do."""
 _KEEPS_ITS_SPELLING = re.compile(
     r"true|false|0|-?[1-9][0-9]{0,17}|-?(0|[1-9][0-9]*)\.([0-9]*[1-9]|0)"
 )
@@ -27,7 +27,7 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _IN_JSON = "put the value in a .json file, and load that file"
 _NOT_PARSED = (SyntaxError, ValueError, RecursionError, MemoryError)
 _MARK = "7319046528817"
-"""This stands in for a value. In each language, a number is valid in a string and outside one."""
+"""The stand-in for a value. In each language, a number is valid in a string and outside one."""
 
 
 def changed_values(

@@ -1,4 +1,4 @@
-"""This plans the image of a separate Python verifier, which needs /tests and the agent's work."""
+"""The image of a separate Python verifier, which needs /tests and the agent's work."""
 
 import posixpath
 import re

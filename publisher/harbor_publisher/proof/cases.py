@@ -19,16 +19,16 @@ class Case(NamedTuple):
     role: str
     """The oracle must reach the passing reward. nop, example and wrong/<name> must not."""
     key: str
-    """This is a digest of the settings and files that its verdict depends on."""
+    """Digest of the settings and files that the verdict depends on."""
 
     @property
     def kind(self) -> str:
-        """This is oracle, nop, example or wrong."""
+        """One of oracle, nop, example and wrong."""
         return self.role.partition("/")[0]
 
     @property
     def answer(self) -> str:
-        """This is the name of a wrong answer."""
+        """The name of a wrong answer."""
         return self.role.partition("/")[2]
 
 

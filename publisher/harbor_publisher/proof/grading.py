@@ -218,7 +218,7 @@ def _request(plan: Plan, folder: str) -> Request:
     if is_separate(plan.config):
         _, rules = ignore_file(plan.entries, "tests")
         hidden = [path for path in tests if is_file(plan.entries, f"tests/{path}")]
-        hidden = list(filter(rules.may_list, hidden))
+        hidden = list(filter(rules.may_exclude, hidden))
     timeout = lookup(plan.config, "verifier", "timeout_sec")
     return Request(
         tests=f"{folder}/tests",

@@ -18,7 +18,7 @@ _START_OF_SECRET = 24
 
 
 class Host:
-    """This class knows the variables that the tasks of one dataset ask for, and their values."""
+    """The variables that the tasks of one dataset ask for, and their values."""
 
     def __init__(
         self, checked: Checked, allowed: Collection[str], values: Mapping[str, str]

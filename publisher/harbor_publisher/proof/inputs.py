@@ -28,7 +28,7 @@ from .verdicts import Inputs
 HARBOR, ENVIRONMENT, CONTENT = "Harbor", "the environment", "the content"
 """Parts of the key, recorded so that failures under another Harbor or environment are found."""
 ENGINES = {"docker": "docker", "kata": "docker", "podman": "podman"}
-"""These environments of Harbor's run on this machine, each with its engine."""
+"""Harbor's environments that run on this machine, each with its engine."""
 _REMOTE = "linux/amd64"
 """The platform that a remote environment is taken to have."""
 
@@ -87,14 +87,14 @@ class ImageDigests:
 
 
 class TrialInputs:
-    """This class knows the inputs of one dataset's trials on this machine."""
+    """The inputs of one dataset's trials on this machine."""
 
     def __init__(
         self, checked: Checked, options: TrialOptions, host: Host, harbor: str | None
     ) -> None:
         self._checked, self._options, self._host = checked, options, host
         self.images: dict[str, list[str]] = {}
-        """These are the digests of each tag that has been looked up."""
+        """The digests of each tag that has been looked up."""
         self.digests: ImageDigests | None = None
         """The engine that `look_up_images` has asked."""
         self._whole: set[str] = set()

@@ -1,4 +1,4 @@
-"""This tells from a Python verifier's text whether it needs something that only its image has."""
+"""Signs in a Python verifier's text that it needs something which only its image has."""
 
 import ast
 import posixpath
@@ -20,7 +20,7 @@ _READS_A_PATH = "it reads a path of the container"
 
 
 class Need(NamedTuple):
-    """This is a reason why a verifier cannot run outside its container."""
+    """A reason why a verifier cannot run outside its container."""
 
     reason: str
     only_the_workspace: bool = False

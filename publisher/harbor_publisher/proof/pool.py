@@ -36,7 +36,7 @@ class Reply(NamedTuple):
     rewards: dict[str, Any]
     log: str
     fault: str
-    """This says why the run did not end by itself."""
+    """Why the run did not end by itself."""
 
 
 class Pool:

@@ -1,4 +1,4 @@
-"""This module tracks which of a dataset's cases are due in a run, and how each task fared."""
+"""Which of a dataset's cases are due in a run, and how each task fared."""
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterator
@@ -40,10 +40,10 @@ class Tally(NamedTuple):
     """A tally counts each task once, under `passed`, `failed`, `allowed` or `not_run`."""
 
     run: list[str]
-    """These are the ids of the tasks that had a case run now."""
+    """The ids of the tasks that had a case run now."""
     passed: int
     earlier: int
-    """This many of `passed` were not run now."""
+    """How many of `passed` were not run now."""
     failed: int
     allowed: list[str]
     """Ids of the tasks that failed in an earlier run, which `silence` allows."""
@@ -73,7 +73,7 @@ class Proof:
         self._left_out, self._silence = left_out, silence
         self._repeat = options.repeat
         self.unchosen: list[Case] = []
-        """These are of tasks that are not played. They are published, so their history counts."""
+        """Cases of excluded or unsampled tasks. They are published, so their history counts."""
         self.earlier = Findings(checked, ledger, options.reward, inputs)
         self.leaks = [leak for id in cases for leak in host.leaks(id)]
         self._results: dict[Case, list[Result]] = {}

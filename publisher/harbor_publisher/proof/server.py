@@ -1,4 +1,4 @@
-"""This script runs tasks' run_verifier.py, each time in a fork, which saves Python's start.
+"""A server that runs each task's run_verifier.py in a fork, which saves Python's start.
 
 Each line of stdin is a request, and gets a line of stdout. It ends, with any run, when stdin does.
 It is started as a script, and imports nothing of ours that a verifier could find.

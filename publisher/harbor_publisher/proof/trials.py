@@ -1,4 +1,4 @@
-"""This module plays cases in Harbor, with one job for each kind of attempt."""
+"""Trials in Harbor, with one job for each kind of attempt."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -120,7 +120,7 @@ def _no_harbor(source: str) -> Problem:
 
 
 class Trials:
-    """This class plays the cases of a proof that are due."""
+    """The player of a proof's cases that are due."""
 
     def __init__(self, proof: Proof, options: TrialOptions, save: Save, progress: Progress) -> None:
         self._proof, self._options, self._save, self._progress = proof, options, save, progress
@@ -129,9 +129,9 @@ class Trials:
             Output(checked.reader.options.output).jobs(checked.source.folder)
         )
         self._failures: dict[str, set[str]] = {}
-        """These are the codes of this run's errors, by task."""
+        """The codes of this run's errors, by task."""
         self._bases: LocalBases | None = None
-        """These are the local bases of the job that is playing."""
+        """The local bases of the job that is playing."""
 
     def play(self) -> None:
         self._proof.record_inputs()
@@ -290,7 +290,7 @@ class Trials:
         if fault := next(faults, None):
             return fault
         if not (problem := check_reward(case, who, trial.rewards(), self._options)):
-            return _unplayed(who, trial) if case.kind == "wrong" else None
+            return _script_failure(who, trial) if case.kind == "wrong" else None
         if problem.code != "oracle-failed":
             return trial.with_logs(problem, trial.last_step())
         key, passing = self._options.reward_key, self._options.reward
@@ -319,7 +319,7 @@ def _faults(case: Case, who: str, trial: TrialResult, checked: Checked) -> Itera
         yield trial.with_logs(Problem("oracle-failed", "", message), step, agents=True)
 
 
-def _unplayed(who: str, trial: TrialResult) -> Problem | None:
+def _script_failure(who: str, trial: TrialResult) -> Problem | None:
     """Refuse a wrong answer whose script did not run to its end."""
     for step, how in trial.unfinished_scripts():
         message = f"the script of {who} {how}, so its low reward proves nothing"

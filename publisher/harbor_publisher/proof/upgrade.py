@@ -1,4 +1,4 @@
-"""This module takes over the passes of 0.1 and 0.2, whose keys hash the whole task."""
+"""The migration of the passes of 0.1 and 0.2, whose keys hash the whole task."""
 
 import hashlib
 import sys

@@ -16,12 +16,12 @@ BROKE = "broke"
 SKIPPED = "skipped"
 """The case cannot be run here. The note says why."""
 OLD_RUN = "0"
-"""This is the run of each pass that release 0.1 or 0.2 stored, since they kept only keys."""
+"""The run of each pass that release 0.1 or 0.2 stored, since they kept only keys."""
 _CLEARING_PASSES = 5
 """A run of `doit -a` with this many passes, and nothing else, ends a task's being flaky."""
 
 Inputs = Mapping[str, list[str]]
-"""These are the digests of what a trial saw outside its task, by name. An image has several."""
+"""The digests of what a trial saw outside its task, by name. An image has several."""
 _UNKNOWN: Inputs = {}
 
 
@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
     run: str
     """Later runs sort higher."""
     serial: int
-    """This number tells the verdicts of one run apart."""
+    """A number that tells the verdicts of one run apart."""
     result: str
     forced: bool = False
     """The run was `doit -a`, after which earlier passes no longer count."""

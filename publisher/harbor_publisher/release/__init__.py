@@ -1,1 +1,1 @@
-"""This package works out what a change means for old results, and gives versions that say so."""
+"""What a change means for old results, and the versions that say so."""

@@ -57,7 +57,7 @@ class Side(NamedTuple):
     """A task that does not build has no snapshot."""
     version: str | None
     files: Mapping[str, object] | None = None
-    """These are the dataset's own files, by name. Only a revision shows which it publishes."""
+    """The dataset's own files, by name. Only a revision shows which it publishes."""
     folders: tuple[str, ...] = ()
     """The source and the layers that a revision was read from."""
     trials: Mapping[str, str] = {}

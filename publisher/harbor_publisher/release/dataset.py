@@ -45,7 +45,7 @@ class Release:
         least = [bumped(lock.version, effect) for effect in effects if lock.version]
         self.version = text_of(max([least_version(*written), *least]))
         self.released_as = lock.version if same_content else None
-        """This is the lock's version if the content is still that release's, and else None."""
+        """The lock's version if the content is still that release's, and else None."""
         self.diff = Diff(changes, lock.version, self.version, _MERGED if is_merged else "")
         self.before = lock
         self.after = lock._replace(tasks=locked, version=self.version, root=root)

@@ -28,13 +28,13 @@ class LockedTask(NamedTuple):
     """A task with no name has no version."""
     name: str
     separate: bool
-    """This is true if every verifier runs in a container of its own."""
+    """Whether every verifier runs in a container of its own."""
     parts: dict[str, str]
     """Each part has a digest. A removed task has no parts, and its line reserves its versions."""
     was: dict[str, str]
     """Each name that the task had before maps to its last version."""
     image: dict[str, str] | None = None
-    """This has the `name` of its own docker_image, and the `environment` that it came with."""
+    """The `name` of its own docker_image, and the `environment` that it came with."""
 
     @classmethod
     def from_file(cls, item: dict[str, Any]) -> "LockedTask":
@@ -64,7 +64,7 @@ class LockedTask(NamedTuple):
 
 
 class Lock(NamedTuple):
-    """This is all that a lock file holds."""
+    """All that a lock file holds."""
 
     tasks: dict[str, LockedTask]
     """Each task's id maps to its line."""
@@ -75,7 +75,7 @@ class Lock(NamedTuple):
     version: str | None = None
     """The dataset's version is None before the first release."""
     root: str = ""
-    """This is a digest of the files at the output's root."""
+    """A digest of the files at the output's root."""
 
     @property
     def checksum(self) -> str:

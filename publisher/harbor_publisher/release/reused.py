@@ -99,7 +99,7 @@ def _unused(earlier: list[_Given], new: Version) -> str:
 
 
 class _History:
-    """This collects the versions that the dataset and its changed tasks have had."""
+    """The versions that the dataset and its changed tasks have had."""
 
     def __init__(
         self, release: Release, changed: list[LockedTask], options: Options, locks: LockHistory

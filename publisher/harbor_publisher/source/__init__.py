@@ -1,1 +1,1 @@
-"""This package finds a source's tasks, their files and their rows. It decides nothing."""
+"""The search for a source's tasks, their files and their rows. It decides nothing."""

@@ -16,7 +16,7 @@ from .selection import Selection
 
 
 class TaskSource(NamedTuple):
-    """This is a task's folder, or one row of the template in `folder`."""
+    """A task's folder, or one row of the template in `folder`."""
 
     id: str
     folder: str
@@ -24,7 +24,7 @@ class TaskSource(NamedTuple):
     config: str = "task.toml"
     """The other name that this can have is task.template.toml."""
     layers: tuple[int, ...] = ()
-    """These are the indexes of the shared layers that the task takes."""
+    """The indexes of the shared layers that the task takes."""
     has_row_folder: bool = False
 
     @property
@@ -73,9 +73,9 @@ class Source(NamedTuple):
     manifest: str | None
     """dataset.toml would be here. A single task publishes none."""
     is_part: bool = False
-    """This is set if `tasks` are only some of the dataset's, for this run."""
+    """Whether `tasks` are only some of the dataset's, for this run."""
     repeated: tuple[TaskSource, ...] = ()
-    """These tasks are not in `tasks`, because they share an id."""
+    """Tasks that are not in `tasks`, because they share an id."""
 
     def problems_of(self, task_id: str) -> list[Problem]:
         return [problem for problem in self.problems if problem.task == task_id]

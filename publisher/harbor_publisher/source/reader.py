@@ -1,4 +1,4 @@
-"""Passes and checks look at the source only through this module, so none forgets a dependency.
+"""The one way in which planning phases and checks look at the source, so none forgets an input.
 
 Each look is noted as an input: a kind and a path. A task is fresh while its inputs look the same.
 """
@@ -90,7 +90,7 @@ class Reader:
         """Facts are values from the locks, the bases and git. A task depends on those it reads."""
         self.since_ns = time.time_ns()
         self.digests: dict[tuple[str, object], str] = {}
-        """This has the digests of large shared files, by path and stats."""
+        """The digests of large shared files, by path and stats."""
         self._made: dict[object, Any] = {}
 
     def once(self, key: object, make: Callable[[], T]) -> T:
@@ -104,7 +104,7 @@ class Reader:
 
 
 class Reads:
-    """These are the inputs of one task, each as it was before any of its files was read."""
+    """The inputs of one task, each as it was before any of its files was read."""
 
     def __init__(self, reader: Reader, task: TaskSource) -> None:
         self.reader, self.task, self.options = reader, task, reader.options
@@ -113,7 +113,7 @@ class Reads:
         self.others: dict[str, Listing] = {}
         self.facts: set[str] = set()
         self.git_files: dict[str, GitFiles] = {}
-        """This is what git says of each folder that the task is made from."""
+        """What git says of each folder that the task is made from."""
 
     def own_folder(self, kind: str, path: str) -> Listing:
         input = f"{kind}:{path}"

@@ -1,4 +1,4 @@
-"""This module finds the rows of a template's tasks.jsonl, and reads each row's fields."""
+"""The rows of a template's tasks.jsonl, and each row's fields."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ _ROOT_NAMES = frozenset(
 
 
 class Row(NamedTuple):
-    """This says where a row is. Its fields are read again when needed, which saves memory."""
+    """Where a row is. Its fields are read again when needed, which saves memory."""
 
     line: int
     offset: int

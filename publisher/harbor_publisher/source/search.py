@@ -1,4 +1,4 @@
-"""This module searches a source for the folders of tasks and templates."""
+"""The search of a source for the folders of tasks and templates."""
 
 import errno
 import os

@@ -27,7 +27,7 @@ LIBRARIES = (
     "tree-sitter",
     "tree-sitter-bash",
 )
-"""These libraries read a task, so an upgrade of one can change a result."""
+"""The libraries that read a task, so that an upgrade of one can change a result."""
 _FACT_CHANGED = {"base": "a base image changed", "git": "what git ignores or tracks changed"}
 
 
@@ -46,7 +46,7 @@ def tools_digest(harbor: Installed) -> str:
 
 
 class Freshness:
-    """This tests records by one look at the source, so it must not outlive a run."""
+    """The test of records against one reader of the source. It must not outlive a run."""
 
     def __init__(self, reader: Reader, checkers: Checkers, tools: str) -> None:
         self.reader, self.checkers, self.tools = reader, checkers, tools

@@ -16,13 +16,13 @@ from harbor_publisher.pipeline import BuiltTask, TaskSource
 from .signature import Signature
 
 KEY = "harbor-3:"
-"""These rules keep their data under this key in a target's row. The number is the format's."""
+"""The key of our data in a target's row. The number is the format's."""
 OLD_KEYS = ("harbor-2:", "harbor-1:")
 """Earlier releases used these keys. Only the passes under them are still of use."""
 
 
 class Store(Protocol):
-    """These are the methods of a doit backend that the rules use."""
+    """The methods of a doit backend that the rules use."""
 
     def get(self, task_id: str, key: str) -> Any: ...
     def set(self, task_id: str, key: str, value: Any) -> None: ...
@@ -34,7 +34,7 @@ class Record(NamedTuple):
     """The digest of this tool's code, Harbor's version and Python's."""
     settings: str
     origin: str
-    """This is the task's place in the source, with the digest of its row."""
+    """The task's place in the source, with the digest of its row."""
     own_input: str
     own: Signature
     """The signature of the folder that no other task reads, if there is one."""

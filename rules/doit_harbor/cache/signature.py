@@ -25,9 +25,9 @@ class Signature(NamedTuple):
     folder_paths: str
     """Both lists hold relative paths, joined by NUL."""
     files: int
-    """This is the hash of the files' stats and the folders' modes."""
+    """The hash of the files' stats and the folders' modes."""
     folders: tuple[int, ...]
-    """These are hashes of the folders' stats, which change when a name comes or goes.
+    """Hashes of the folders' stats, which change when a name comes or goes.
 
     A built task has one for its folder and one for its twin, which trade places at each commit.
     """
@@ -39,7 +39,7 @@ class Signature(NamedTuple):
 
     @property
     def timeless(self) -> int:
-        """This hash leaves out the folders' times, which an unpublished file changes too."""
+        """A hash without the folders' times, which an unpublished file changes too."""
         paths = os.fsencode(f"{self.file_paths}\0{self.folder_paths}")
         return hash((self.files, zlib.crc32(paths))) if self.files else 0
 

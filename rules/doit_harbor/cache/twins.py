@@ -13,7 +13,7 @@ from .signature import Signature, folders_hash, linked_hash, sign
 
 
 class Twins:
-    """This tells the commit which twins it can trust, and updates the signatures after it."""
+    """Which twins the commit can trust, and their new signatures after it."""
 
     def __init__(self, checked: Checked, signatures: Mapping[str, Signature]) -> None:
         self._checked, self._signatures = checked, signatures

@@ -25,13 +25,13 @@ class Command(NamedTuple):
     optional: bool = False
     """An optional command gives way to a task of the same name in the user's dodo.py."""
     misuses: Callable[[Build], Iterable[Problem]] = lambda build: ()
-    """This says what is wrong with how the command was asked for, before anything starts."""
+    """A check of how the command was asked for, before anything starts."""
     why: Callable[[Build], str | None] = lambda build: "it always runs"
-    """This tells `doit info` why the command has work to do."""
+    """Why the command has work to do, for `doit info`."""
     describe: Callable[[Build], dict[str, Any] | None] = lambda build: None
-    """This gives `doit info` more to print."""
+    """More for `doit info` to print."""
     clean: Callable[[Build, bool], Iterator[str]] | None = None
-    """This does the work of `doit clean`, unless it is a dry run, and yields what to say."""
+    """The work of `doit clean`, which yields what to say, and does nothing in a dry run."""
 
 
 _OF_TRIALS = ("repeat", "environment", "passes")

@@ -25,13 +25,13 @@ class CheckedDataset(NamedTuple):
 
     tasks: Checked
     root: Root | None
-    """These are the dataset's own files, or None if the run is about a part of it."""
+    """The dataset's own files, or None if the run is about a part of it."""
 
 
 def stage(build: Build) -> None:
     staged = open_stage(build)
     staged.finish()
-    source = build.found.part
+    source = build.found.selected
     if source.problems or len(staged.tasks) < len(source.tasks):
         raise Refused(*source.problems)
 
@@ -42,8 +42,8 @@ def check(build: Build) -> None:
 
 @once
 def check_dataset(build: Build) -> CheckedDataset:
-    """This runs even if a task has failed, so that one run reports every fault."""
-    stage, source, outcome = open_stage(build), build.found.part, build.outcome
+    """Check the whole dataset, even if a task has failed, so that one run reports every fault."""
+    stage, source, outcome = open_stage(build), build.found.selected, build.outcome
     stage.finish()
     built = {id: task.summary for id, task in stage.tasks.items()}
     reader = stage.freshness.reader
@@ -76,7 +76,7 @@ def check_dataset(build: Build) -> CheckedDataset:
 
 
 def _keep_verdicts(build: Build, stage: Stage) -> None:
-    """The verdicts that the tasks rest on are not pruned."""
+    """Mark these results as in use, so that pruning keeps them."""
     if build.run.has_read("check"):
         used = {key for task in stage.tasks.values() for key in task.verdicts}
         is_whole = len(stage.tasks) == len(build.found.whole.tasks)

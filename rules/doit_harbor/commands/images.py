@@ -21,7 +21,7 @@ from ..report import headlines
 
 
 def images(build: Build) -> None:
-    """This plans the tasks but stages none, since the lock that it writes changes them."""
+    """Plan the tasks and push their images. Nothing is staged, since the new lock changes them."""
     run, options = build.run, build.options.images
     if not options:
         build.outcome.remarks.append("it has no Images")
@@ -29,7 +29,7 @@ def images(build: Build) -> None:
     source = build.find_again().whole
     pipeline.preflight(source, build.options)
     _require_matches(build)
-    checked = Inspection(source, build.look_anew(source), build.recall).checked()
+    checked = Inspection(source, build.new_freshness(source), build.recall).checked()
     # A push cannot be undone, so a private file must stop the run before it.
     tasks = source.tasks
     build.warn_or_fail(

@@ -16,17 +16,17 @@ def preview(build: Build) -> None:
     pipeline.preflight(found.whole, build.options)
     require_lint(build)
     require_matches(build, found)
-    outcome.tasks, outcome.folders = len(found.part.tasks), []
-    if not found.part.tasks:
+    outcome.tasks, outcome.folders = len(found.selected.tasks), []
+    if not found.selected.tasks:
         outcome.headline = "0 tasks to preview"
-        raise_any(found.part.problems)
+        raise_any(found.selected.problems)
         return
     validation = pipeline.Validation(found.whole, build.options, run.held)
     reader = pipeline.open_reader(found.whole, build.options, build.generated)
     checkers = pipeline.Checkers(found.whole, build.options, run.installed)
     checkers.known = run.known_checks(afresh=run.forced)
-    problems, warnings = list(found.part.problems), []
-    for task in found.part.tasks.values():
+    problems, warnings = list(found.selected.problems), []
+    for task in found.selected.tasks.values():
         faults: list[Problem] = []
         with collecting(faults):
             plan, of_task, verdicts = pipeline.preview(

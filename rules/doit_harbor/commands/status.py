@@ -46,7 +46,7 @@ def status(build: Build) -> None:
 def _pending(build: Build) -> tuple[list[Change], DatasetResult]:
     # It takes a look of its own, since a publish may have run since the last one.
     source = build.found.whole
-    inspection = Inspection(source, build.look_anew(source), build.recall)
+    inspection = Inspection(source, build.new_freshness(source), build.recall)
     places = {id: at for at, id in enumerate(source.tasks)}
 
     def compare_task(task: TaskSource) -> Compared:

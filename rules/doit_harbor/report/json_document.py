@@ -1,4 +1,4 @@
-"""This is the JSON report. Within a version, fields may be added but never changed."""
+"""The JSON report. Within a version, fields may be added but never changed."""
 
 from collections.abc import Iterable
 from typing import Any

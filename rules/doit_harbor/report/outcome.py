@@ -21,7 +21,7 @@ class Outcome:
     declares_trials: bool = False
     passed: dict[str, Summary] = field(default_factory=dict)
     built: set[str] = field(default_factory=set)
-    """These tasks in `passed` were not up to date."""
+    """The tasks in `passed` that were not up to date."""
     failed_tasks: set[str] = field(default_factory=set)
     headline: str = ""
     """The last command sums up its result here."""
@@ -32,9 +32,9 @@ class Outcome:
     warnings: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     manifest_note: str | None = None
-    """This says what became of dataset.toml. A run with no work leaves it unsaid."""
+    """What became of dataset.toml. A run with no work leaves it unsaid."""
     remarks: list[str] = field(default_factory=list)
-    """These notes go in the summary's first line, even if there was nothing to do."""
+    """Notes for the summary's first line, even if there was nothing to do."""
     changes: list[Change] = field(default_factory=list)
     """`publish` made these changes, or `status` found them."""
     published: bool = False
@@ -46,7 +46,7 @@ class Outcome:
     diff: Diff | None = None
     released: bool = False
     pins: Counter[str] = field(default_factory=Counter)
-    """This counts the tasks that are pinned, and by reason those that are not."""
+    """The number of tasks that are pinned, and by reason of those that are not."""
     pushes: Pushes | None = None
     folders: list[str] | None = None
     """A preview wrote these folders."""

@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Forgiving:
-    """This text stream notes its first error, and discards what is written after it."""
+    """A text stream that notes its first error, and discards what is written after it."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream

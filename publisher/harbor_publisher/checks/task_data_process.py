@@ -1,4 +1,4 @@
-"""A dataset's task_data.py runs in this process, which `task_data.Validation` starts."""
+"""The process in which a dataset's task_data.py runs. `task_data.Validation` starts it."""
 
 import importlib
 import json
@@ -21,7 +21,7 @@ from ..model.keys import key_of
 from ..source.discover import TaskSource
 from ..source.rows import parse_fields, read_fields
 
-Verdict = list[Problem] | str
+Validated = list[Problem] | str
 _UNKNOWN = "not a field of the model"
 
 
@@ -43,7 +43,7 @@ def main(parent: int, replies: int) -> None:
     os._exit(0)
 
 
-def _validate_all(path: str, tasks: list[tuple[TaskSource, str]]) -> dict[str, Verdict]:
+def _validate_all(path: str, tasks: list[tuple[TaskSource, str]]) -> dict[str, Validated]:
     try:
         model = _load(path)
     except Refused as refusal:
@@ -83,7 +83,7 @@ def _import_from(folder: str) -> None:
     sys.path.insert(0, folder)
 
 
-def _validate(model: type[BaseModel], path: str, task: TaskSource, file: str) -> Verdict:
+def _validate(model: type[BaseModel], path: str, task: TaskSource, file: str) -> Validated:
     try:
         fields = parse_fields(read_bytes(file, MAX_DATA), file, []) if file else {}
         if task.row:
