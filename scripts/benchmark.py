@@ -274,7 +274,7 @@ def bench_tasks(folder: Path, size: int, runs: int, layered: bool = False) -> No
 def bench_branch(folder: Path, size: int, runs: int) -> None:
     """As for a pull request: a fresh clone, with no state and no passes, and one task edited."""
     make_tasks(folder, size, layered=False)
-    shutil.copy(Path(__file__).parent.parent / "tests/bwrap_env.py", folder)
+    shutil.copy(Path(__file__).parent.parent / "tests/helpers/bwrap_env.py", folder)
     write(folder, {"dodo.py": DODO.format(settings=f"trials=Trials({ENVIRONMENT!r})")})
 
     def git(*arguments: str) -> None:
@@ -363,7 +363,7 @@ def bench_file(folder: Path, gigabytes: int, runs: int) -> None:
 
 def bench_trials(folder: Path, size: int, runs: int, template: Path | None) -> None:
     make_template(folder, size, template)
-    shutil.copy(Path(__file__).parent.parent / "tests/bwrap_env.py", folder)
+    shutil.copy(Path(__file__).parent.parent / "tests/helpers/bwrap_env.py", folder)
     write(folder, {"dodo.py": DODO.format(settings=f"trials=Trials({ENVIRONMENT!r})")})
 
     def bare(agent: str) -> Measure:
@@ -386,7 +386,7 @@ def bench_trials(folder: Path, size: int, runs: int, template: Path | None) -> N
 def bench_shards(folder: Path, size: int, runs: int, template: Path | None) -> None:
     """Each shard runs alone and from nothing, as on a machine of its own."""
     make_template(folder, size, template)
-    shutil.copy(Path(__file__).parent.parent / "tests/bwrap_env.py", folder)
+    shutil.copy(Path(__file__).parent.parent / "tests/helpers/bwrap_env.py", folder)
     write(folder, {"dodo.py": DODO.format(settings=f"trials=Trials({ENVIRONMENT!r})")})
 
     def alone(*arguments: str) -> Measure:

@@ -48,7 +48,7 @@ def without_docker(text):
 def repo(repo):
     """As a reader of the manual has it."""
     shutil.copytree(PROJECT / "examples", repo.path / "examples")
-    shutil.copy(PROJECT / "tests/bwrap_env.py", repo.path)
+    shutil.copy(PROJECT / "tests/helpers/bwrap_env.py", repo.path)
     repo.dodo(DODO)
     programs = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     repo.env |= {"PATH": programs, "HOME": str(repo.path.parent), "LC_COLLATE": "C", **GIT}

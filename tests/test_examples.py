@@ -15,7 +15,7 @@ from support import PROJECT, gym_task, names, needs_bwrap
 def test_rewards(repo, agent, reward):
     repo.ok("-f", PROJECT / "dodo.py", "--db-file", repo.path / "db", f"output={repo.out}")
     harbor = Path(sys.executable).with_name("harbor"), "run", "--quiet", "--path", "out"
-    env = {"PYTHONPATH": str(PROJECT / "tests"), "HOME": str(repo.path)}
+    env = {"PYTHONPATH": str(PROJECT / "tests/helpers"), "HOME": str(repo.path)}
     repo.run(*harbor, "--agent", agent, "--env", "bwrap_env:BwrapEnvironment", env=env)
     trials = [json.loads(file.read_text()) for file in repo.path.glob("jobs/*/*/result.json")]
     rewards = {t["task_name"]: t["verifier_result"]["rewards"] for t in trials}

@@ -127,7 +127,7 @@ class GitHub:
         for name in ("shared", "hello-file"):
             shutil.copytree(PROJECT / "examples" / name, repo.path / "examples" / name)
         shutil.copy(PROJECT / "examples/dataset.toml", repo.path / "examples")
-        shutil.copy(PROJECT / "tests/bwrap_env.py", repo.path)
+        shutil.copy(PROJECT / "tests/helpers/bwrap_env.py", repo.path)
         write(repo.path, files | {"dodo.py": without_docker(files["dodo.py"])})
         write(repo.path, {".gitignore": ".doit.db*\n__pycache__/\n/dist/\n"})
         repo.git("init", "--bare", "--initial-branch=main", self.origin)

@@ -1,8 +1,8 @@
-"""Reading a Dockerfile and a .dockerignore. test_builder.py compares with a real builder."""
+"""Reading a Dockerfile and a .dockerignore. test_real_builder.py compares with a real builder."""
 
 import pytest
 
-from build_cases import FILES, IGNORED, ONLY_DOCKER
+from dockerignore_cases import FILES, IGNORED, ONLY_DOCKER
 from harbor_publisher.images.dockerfile import copy_sources, instructions, stages
 from harbor_publisher.images.dockerignore import docker_rules
 

@@ -69,7 +69,7 @@ ONLY_THE_TRIAL_PASSES = {
 
 def test_a_grade_never_contradicts_a_trial(repo):
     write(repo.path, {"copying.py": ENVIRONMENT})
-    repo.env |= {"PYTHONPATH": str(PROJECT / "tests"), "HOME": str(repo.path.parent)}
+    repo.env |= {"PYTHONPATH": str(PROJECT / "tests/helpers"), "HOME": str(repo.path.parent)}
     repo.env |= {"OF_HOST": "host"}
     repo.declare(
         "trials=Trials('copying:Copying', env=['OF_HOST']), verifier_image='python:3.12-slim'"

@@ -109,7 +109,7 @@ def test_the_first_task_passes_its_trials(repo):
     text = dodo.read_text().replace("Dataset, ", "Dataset, Trials, ")
     trials = 'trials=Trials("bwrap_env:BwrapEnvironment")'
     dodo.write_text(text.replace('harbor")', f'harbor", {trials})'))
-    said = repo.ok("publish", "strict=1", env={"PYTHONPATH": str(PROJECT / "tests")})
+    said = repo.ok("publish", "strict=1", env={"PYTHONPATH": str(PROJECT / "tests/helpers")})
     assert "trials: 1 passed" in said.out
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from builds import SETTINGS, TEXTS, Builds, Stale
+from staleness_model import SETTINGS, TEXTS, Builds, Stale
 from support import PROJECT
 
 FRESHNESS, SIGNATURE = "doit_harbor/cache/freshness.py", "doit_harbor/cache/signature.py"

@@ -5,7 +5,7 @@ It also rebuilds only what it must. A failure shows its steps, as a script for `
 
 import pytest
 
-from builds import Builds
+from staleness_model import Builds
 
 
 @pytest.mark.exhaustive

@@ -2,7 +2,7 @@
 
 A change to any value here would bump versions, unpin images or replay paid trials. Each function
 builds the exact tuples and lists that it hashes, so a caller's choice of container cannot move a
-key. tests/publisher/test_keys.py holds each one against a literal value.
+key. tests/publisher/test_stored_keys.py holds each one against a literal value.
 """
 
 import hashlib

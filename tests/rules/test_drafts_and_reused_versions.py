@@ -52,7 +52,7 @@ def run_agent(repo, job, *earlier, path="out"):
     harbor = Path(repo.python).with_name("harbor")
     command = [harbor, "run", "-p", path, "-a", "nop", "-e", "bwrap_env:BwrapEnvironment", "-qy"]
     diffs = [word for name in earlier for word in ("--diff", f"jobs/{name}")]
-    env = {"PYTHONPATH": str(PROJECT / "tests"), "HOME": str(repo.path.parent)}
+    env = {"PYTHONPATH": str(PROJECT / "tests/helpers"), "HOME": str(repo.path.parent)}
     repo.run(*command, "--job-name", job, *diffs, env=env)
     results = [json.loads(file.read_text()) for file in repo.path.glob(f"jobs/{job}/*/result.json")]
     assert all(result["verifier_result"] for result in results)

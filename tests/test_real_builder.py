@@ -2,7 +2,7 @@
 
 import pytest
 
-from build_cases import FILES, IGNORED
+from dockerignore_cases import FILES, IGNORED
 from harbor_publisher import pipeline
 from harbor_publisher.images.dockerignore import docker_rules
 from harbor_publisher.options import Options

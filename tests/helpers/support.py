@@ -13,7 +13,7 @@ import pytest
 from harbor_publisher import PublishError, publish_harbor
 from harbor_publisher.base.filesystem import clock_tick_ns
 
-PROJECT = Path(__file__).parent.parent
+PROJECT = Path(__file__).parents[2]
 MARKER = ".harbor-publish.json"
 MANIFEST = '[dataset]\nname = "org/set"\n'
 LOCK = "lock='harbor.lock', trials=Trials(on='request')"

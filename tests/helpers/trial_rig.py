@@ -30,7 +30,7 @@ class Noting(BwrapEnvironment):
 def gate(repo, settings="", more=""):
     write(repo.path, {"noting.py": ENVIRONMENT})
     # Another Python may have another checkout installed.
-    folders = ["tests"] if repo.python == sys.executable else ["tests", "rules", "publisher"]
+    folders = ["tests/helpers", *([] if repo.python == sys.executable else ["rules", "publisher"])]
     path = ":".join(str(PROJECT / folder) for folder in folders)
     repo.env |= {"PYTHONPATH": path, "HOME": str(repo.path.parent)}
     repo.declare(f"trials=Trials('noting:Noting', {settings}), {more}")
