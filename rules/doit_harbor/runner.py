@@ -1,4 +1,4 @@
-"""Every use of doit's internals is here, with its reason. tests/rules/test_doit_internals.py pins them.
+"""Every use of doit's internals is here, with its reason. test_doit_internals.py pins them.
 
 doit has no plug-in for a runner, so `install_runner` puts one serial runner in the place of its
 three. Our own pool already uses every core. In a run, doit calls:

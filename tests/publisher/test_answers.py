@@ -24,7 +24,7 @@ def written_by(shell, script):
 
 
 @pytest.mark.parametrize("shell", SHELLS)
-@given(st.excludes(st.sampled_from(TRICKY) | st.binary(max_size=8)).map(b"".join))
+@given(st.lists(st.sampled_from(TRICKY) | st.binary(max_size=8)).map(b"".join))
 @example(b"")
 @example(b"-" * 40_000)
 def test_any_bytes_are_written_exactly(shell, answer):

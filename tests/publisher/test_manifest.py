@@ -31,8 +31,8 @@ TABLES = [
 
 @settings(max_examples=300)
 @given(
-    st.excludes(st.sampled_from(ROOT_KEYS), unique=True),
-    st.excludes(st.sampled_from(TABLES), unique=True),
+    st.lists(st.sampled_from(ROOT_KEYS), unique=True),
+    st.lists(st.sampled_from(TABLES), unique=True),
     st.sampled_from(["\n", "\r\n"]),
 )
 def test_the_strip_keeps_every_other_byte(keys, tables, line_end):

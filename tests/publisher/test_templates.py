@@ -11,7 +11,7 @@ from support import codes, files, mode, names, publish, refusal, rows, template,
 KEYS = ["a", "_b", "task_data", "é2"]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text() | st.just("{{ a }}\r\n\u2028"),
-    lambda inner: st.excludes(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),
     max_leaves=4,
 )
 LITERAL = st.text(st.characters(codec="utf-8", exclude_characters="{\r\0\ufeff"))
@@ -20,7 +20,7 @@ SPELLING = st.sampled_from(["{{%s}}", "{{ %s }}", "{{  task_data.%s}}"])
 
 @settings(max_examples=60)
 @given(
-    st.excludes(st.tuples(LITERAL, SPELLING, st.sampled_from(KEYS))),
+    st.lists(st.tuples(LITERAL, SPELLING, st.sampled_from(KEYS))),
     st.fixed_dictionaries(dict.fromkeys(KEYS, JSON)),
     st.sampled_from(["\n", "\r\n", "\r"]),
 )

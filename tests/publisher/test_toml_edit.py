@@ -25,7 +25,7 @@ TEXTS = [
 KEYS = st.sampled_from(["a", "b", "c", "d e"])
 VALUES = st.recursive(
     st.integers() | st.booleans() | st.text(max_size=4) | st.floats(allow_nan=False) | st.dates(),
-    lambda inner: st.dictionaries(KEYS, inner, max_size=3) | st.excludes(inner, max_size=2),
+    lambda inner: st.dictionaries(KEYS, inner, max_size=3) | st.lists(inner, max_size=2),
     max_leaves=6,
 )
 

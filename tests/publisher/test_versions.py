@@ -73,7 +73,7 @@ def release(top, state):
 
 
 @settings(max_examples=60)
-@given(st.booleans(), st.excludes(st.excludes(STEP, max_size=2), min_size=3, max_size=8))
+@given(st.booleans(), st.lists(st.lists(STEP, max_size=2), min_size=3, max_size=8))
 def test_no_two_contents_share_a_version_and_no_reuse_is_false(separate, history):
     state = {
         "id": "a",

@@ -59,9 +59,7 @@ def digest(folder):
 @settings(max_examples=300)
 @given(
     st.sets(st.sampled_from(PATHS)),
-    st.dictionaries(
-        st.sampled_from(IGNORE_FILES), st.excludes(st.sampled_from(PATTERNS), max_size=4)
-    ),
+    st.dictionaries(st.sampled_from(IGNORE_FILES), st.lists(st.sampled_from(PATTERNS), max_size=4)),
 )
 def test_our_digest_is_harbors(paths, ignores):
     content = {path: path for path in paths} | {f: "\n".join(p) for f, p in ignores.items()}
