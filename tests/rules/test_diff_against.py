@@ -154,6 +154,20 @@ def test_a_submodule_is_never_taken_for_absent(main):
     assert not list(main.path.glob(".git/**/worktrees"))
 
 
+def test_a_revision_that_updates_its_submodules_leaves_ours_alone(repo):
+    other = Repo(repo.path.parent / "other")
+    commit(other)
+    update = "git -c protocol.file.allow=always submodule update --init"
+    repo.declare("after=['fetch']", f"task_fetch = lambda: dict(actions=[{update!r}])")
+    repo.add({"a": task(name="org/a")})
+    commit(repo)
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", other.path, "vendor")
+    commit(repo)
+    settings = (repo.path / ".git/modules/vendor/config").read_text()
+    assert effects(repo, "against=main") == {}
+    assert (repo.path / ".git/modules/vendor/config").read_text() == settings
+
+
 @pytest.mark.exhaustive
 def test_the_next_run_removes_a_killed_runs_checkout_and_no_other(repo, tmp_path):
     wait = "[ -d .git ] || { touch $MARK; while [ -e $MARK.hold ]; do sleep 0.05; done; }"

@@ -53,7 +53,8 @@ def check_out(revision: str, folder: str, held: ExitStack) -> Checkout:
     held.callback(os.close, lock)
     fcntl.flock(lock, fcntl.LOCK_EX)  # It tells other runs that this checkout is in use.
     checkout = Checkout(commit, description, top, scratch)
-    _add(top, commit, checkout.top, scratch, held)
+    held.callback(_remove_unused, top, scratch)
+    _add(top, commit, checkout.top)
     return checkout
 
 
@@ -81,11 +82,15 @@ def _commit_of(revision: str, top: str) -> str:
     return git(top, "rev-parse", "-q", "--verify", "--end-of-options", name, ok=(0, 1)).strip()
 
 
-def _add(repository: str, commit: str, tree: str, scratch: str, held: ExitStack) -> None:
-    """Add a linked work tree, and one for each submodule that is checked out in `repository`."""
-    held.callback(_remove_unused, repository, scratch)
+def _add(repository: str, commit: str, tree: str, is_submodule: bool = False) -> None:
+    """Check out a commit at `tree`, with each submodule that is checked out in `repository`."""
     try:
-        git(repository, *_NO_HOOKS, "worktree", "add", "--quiet", "--detach", tree, commit)
+        if is_submodule:
+            # In a linked work tree, `git submodule update` would rewrite the user's core.worktree.
+            git(repository, *_NO_HOOKS, "clone", "--quiet", "--shared", "--no-checkout", ".", tree)
+            git(tree, *_NO_HOOKS, "checkout", "--quiet", "--detach", commit)
+        else:
+            git(repository, *_NO_HOOKS, "worktree", "add", "--quiet", "--detach", tree, commit)
         listing = git(tree, "ls-tree", "-rdz", commit)
     except GitError as error:
         message = f"git cannot check out commit {commit:.12}"
@@ -98,7 +103,7 @@ def _add(repository: str, commit: str, tree: str, scratch: str, held: ExitStack)
         entry, _, path = line.partition("\t")
         # A submodule that is not checked out is an empty folder on both sides.
         if entry.startswith(SUBMODULE_MODE) and os.path.lexists(f"{repository}/{path}/.git"):
-            _add(f"{repository}/{path}", entry.split()[2], f"{tree}/{path}", scratch, held)
+            _add(f"{repository}/{path}", entry.split()[2], f"{tree}/{path}", is_submodule=True)
 
 
 def _remove_unused(repository: str, own: str) -> None:
