@@ -49,7 +49,12 @@ def misuses(build: Build) -> Iterator[Problem]:
     run, given = build.run, build.run.variables.ours & OF_SOME_COMMANDS.keys()
     asked = _commands_of(build)
     for name in sorted(given & {"only", "shard"}):
-        if any("only" not in command.variables for command in asked):
+        whole = [command.name for command in asked if "only" not in command.variables]
+        if whole == ["diff"]:
+            hint = f"run it by itself, without {name}="
+            yield Problem("bad-variable", run.dodo, f"`doit diff` takes no {name}=", help=hint)
+            return
+        if whole:
             message = f"{name}= is for {_commands_taking(name)}: an output holds the whole dataset"
             hint = "to publish a part, declare it with Dataset(select=[...])"
             if name == "shard":

@@ -113,15 +113,34 @@ def test_the_sample_and_the_shards_are_taken_from_the_changed_tasks(branch):
     assert trial(branch)["trials"]["not_played"]["outside the sample"] == 2
 
 
-@pytest.mark.parametrize("dodo", [None, "import not_installed"])
-def test_without_a_base_that_builds_everything_is_played(branch, dodo):
+def test_a_task_that_loses_a_variable_counts_as_changed(branch):
+    branch.env["JUDGE"] = "large"
+    branch.add(solved("d", more={"task.toml": '[verifier.env]\nJUDGE = "${JUDGE}"\n'}))
+    branch.dodo(DODO % "env=['JUDGE']")
+    commit(branch)
+    branch.dodo(DODO % "env=['JUDGE', 'UNUSED']")
+    assert branch.ok("trial", "against=HEAD", "format=json").dataset["played"] == []
+    branch.dodo(DODO % "")
+    assert branch.fails("trial", "against=HEAD").codes == ["host-variable"]
+
+
+@pytest.mark.parametrize(
+    "dodo, cause",
+    [
+        (None, "has no dodo.py"),
+        ("import not_installed", "not_installed"),
+        (DODO % "sample=-1", "error[bad-setting]"),
+    ],
+    ids=["none", "raises", "refused"],
+)
+def test_without_a_base_that_builds_everything_is_played(branch, dodo, cause):
     mended = (branch.path / "dodo.py").read_text()
     branch.dodo(dodo) if dodo else (branch.path / "dodo.py").unlink()
     commit(branch)
     branch.dodo(mended)
     result = branch.ok("diff", "trial", "against=HEAD")
-    assert "every task counts as changed: " in result.out
-    assert ("not_installed" if dodo else "has no dodo.py") in result.out
+    [note] = [line for line in result.out.splitlines() if "every task counts as changed: " in line]
+    assert cause in note
     assert sorted(set(played(branch))) == EVERY
 
 
@@ -153,6 +172,7 @@ def test_what_would_play_too_much_or_publish_too_much_is_refused(branch):
         "publish trial against=main",
     ):
         assert branch.fails(*line.split()).codes == ["bad-variable"]
+    assert "`doit diff` takes no shard=" in branch.fails("diff", "trial", "shard=1/2").err
     assert played(branch) == []
     branch.ok("diff", "publish", "against=main")
     assert sorted(set(played(branch))) == EVERY

@@ -8,6 +8,7 @@ from ..model import keys
 from ..options import TrialOptions
 from ..pipeline import Checked
 from .cases import cases_of, choose
+from .host import Host
 from .inputs import class_digest
 
 NOT_CHANGED = "not changed"
@@ -19,11 +20,14 @@ def trial_digests(checked: Checked, options: TrialOptions, silence: Silence) -> 
     conditions = keys.trial_conditions(*settings, None)
     conditions += class_digest(options, checked.reader.options.base)
     _, left_out = choose(checked.source._replace(is_part=True), options)
-    return {
-        id: keys.key_of([case.key for case in cases_of(checked, id, conditions, silence)])
-        for id in checked.summaries
-        if id not in left_out
-    }
+    host = Host(checked, options.env, {})
+
+    def digest(id: str) -> str:
+        allowed = sorted(one.name for one in host.variables(id) if one.name in options.env)
+        cases = cases_of(checked, id, conditions, silence)
+        return keys.key_of([*(case.key for case in cases), *allowed])
+
+    return {id: digest(id) for id in checked.summaries if id not in left_out}
 
 
 def unaffected(

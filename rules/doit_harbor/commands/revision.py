@@ -58,7 +58,9 @@ def not_to_play(build: Build, checked: Checked) -> dict[str, str]:
     if not side.tasks:
         cause = f"commit {commit} has no dodo.py with this dataset"
         if problems:
-            cause = ": ".join(filter(None, [problems[0].message, ending(problems[0].detail, 1)]))
+            lines = problems[0].detail.splitlines()
+            told = [line for line in lines if line.startswith("error[")][:1] or lines[-1:]
+            cause = ": ".join([problems[0].message, *told])
         build.outcome.notes.append(note := f"every task counts as changed: {cause}")
         build.say(note)  # There is still time to stop the trials.
     elif not build.is_asked("diff"):
