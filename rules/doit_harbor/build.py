@@ -50,6 +50,8 @@ class Build:
 
         self.found = self.find()
         """The source when dodo.py was loaded, and later when the output was locked."""
+        self.may_be_remade = bool(declared.after)
+        """Whether a task of the user's, in this run or another, may change the source."""
         self.after_has_run = not declared.after
         """Whether the `after` tasks are known to have run."""
         self.strict = declared.strict if variables.strict is None else variables.strict
@@ -158,8 +160,8 @@ class Build:
         return find(self.options, self.trials, self.run.variables, prefix, self.run.workdir)
 
     def find_again(self) -> Found:
-        """Discover the tasks again if an `after` task may have changed them."""
-        return self.find() if self.declared.after else self.found
+        """Discover the tasks again if a task of the user's may have changed them."""
+        return self.find() if self.may_be_remade else self.found
 
     def new_freshness(self, source: Source, releasing: bool = False) -> Freshness:
         """Open a reader with empty caches.

@@ -84,7 +84,11 @@ class RunHooks:
         self._spare_after_tasks(order, graph)
         # doit keeps the order of the selected tasks, but not that of a `task_dep`.
         graph.selected[:] = graph.reached_from(graph.selected, setup=False)
-        if makers := self.makers(graph):
+        makers = self.makers(graph)
+        if makers or not all(map(self.owns, order)):
+            for build in self._builds:
+                build.may_be_remade, build.after_has_run = True, False
+        if makers:
             may_write = not makers.isdisjoint(order)
             run.source_lock.open(may_write, save_state, partial(self._read_state_again, graph))
             run.held.callback(run.source_lock.close)
