@@ -1,4 +1,4 @@
-"""A guard process, which ends the programs of an `after` task when doit is stopped or killed.
+"""A guard process, which ends the programs of an `after` task that fails or is stopped.
 
 It knows them by a variable in their environment, which it reads in Linux's /proc. A process group
 would not do, since a program in a group of its own cannot ask for a password on the terminal.
@@ -11,11 +11,12 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from glob import glob
 
 _PREFIX = "DOIT_HARBOR_AFTER_"
+_STOP, _QUIT = "stop", "quit"
 _GRACE_SECONDS = 2
 """The time between SIGTERM and SIGKILL, in which a program such as `docker run` can clean up."""
 
@@ -25,35 +26,74 @@ def marks() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith(_PREFIX)}
 
 
-@contextmanager
-def guarded(lock: str) -> Iterator[None]:
-    """End the programs that start in this block, unless the block itself ends in the usual way."""
-    name, pipe = _PREFIX + os.urandom(8).hex(), subprocess.PIPE
-    command = [sys.executable, "-I", "-S", __file__, lock, name, str(os.getpid())]
-    with subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, start_new_session=True) as guard:
+class Guard:
+    """doit's end of the guard, which is told of each task by a line on its stdin."""
+
+    def __init__(self, lock: str) -> None:
+        self._lock, pipe = lock, subprocess.PIPE
+        command = [sys.executable, "-I", "-S", __file__, lock, str(os.getpid())]
+        guard = subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, start_new_session=True)
         assert guard.stdin and guard.stdout
-        guard.stdout.readline()
-        os.environ[name] = lock
+        self._process, self._orders, self._answers = guard, guard.stdin, guard.stdout
+        self._answers.readline()
+
+    def run(self, task: Callable[[], object]) -> object:
+        """Run a task, and end its programs unless it returns None, which is doit's success."""
+        name, has_succeeded = _PREFIX + os.urandom(8).hex(), False
+        self._tell(name)
+        os.environ[name] = self._lock
         try:
-            yield
+            has_succeeded = (failure := task()) is None
+            return failure
         finally:
             os.environ.pop(name, None)
-            if sys.exception():
-                guard.communicate(b"stop\n")
-            guard.kill()
+            self._tell("" if has_succeeded else _STOP)
+            if not has_succeeded:
+                self._answers.readline()
+
+    def close(self) -> None:
+        self._process.communicate(f"{_QUIT}\n".encode())
+
+    def _tell(self, line: str) -> None:
+        with suppress(BrokenPipeError):
+            self._orders.write(f"{line}\n".encode())
 
 
-def _guard(lock: str, name: str, parent: str) -> None:
+def _guard(lock: str, parent: int) -> None:
     # The second byte of the lock keeps the next run's guard, and so its task, waiting for this one.
     fcntl.lockf(os.open(lock, os.O_WRONLY), fcntl.LOCK_EX, 1, 1)
+    name = ""
+    _answer()
+    for order in _orders(parent):
+        if order == _QUIT:
+            return
+        if order == _STOP:
+            _end_programs(name, parent)
+            _answer()
+        name = order
+    if name.startswith(_PREFIX):
+        _end_programs(name, parent)
+
+
+def _orders(parent: int) -> Iterator[str]:
+    """Yield doit's lines until it is dead. A fork of it would keep the pipe open after that."""
+    with open(0, "rb", buffering=0, closefd=False) as pipe:
+        while (is_ready := select.select([pipe], [], [], 0.1)[0]) or os.getppid() == parent:
+            if is_ready:
+                if not (line := pipe.readline()):
+                    return
+                yield line.decode().strip()
+
+
+def _answer() -> None:
     with suppress(BrokenPipeError):
-        os.write(1, b"ready\n")
-    # A fork of doit would keep the pipe open after doit's death.
-    while os.getppid() == int(parent) and not select.select([0], [], [], 0.1)[0]:
-        pass
+        os.write(1, b"done\n")
+
+
+def _end_programs(name: str, parent: int) -> None:
     asked: set[int] = set()
     deadline = time.monotonic() + _GRACE_SECONDS
-    while found := set(_marked(name)):
+    while found := {*_marked(name), *_forks()} - {parent, os.getpid()}:
         is_late = time.monotonic() > deadline
         for process in found if is_late else found - asked:
             with suppress(OSError):
@@ -69,5 +109,13 @@ def _marked(name: str) -> Iterator[int]:
                 yield int(path.split("/")[2])
 
 
+def _forks() -> Iterator[int]:
+    """Find the workers of `multiprocessing`, which show no new variable but hold our pipe."""
+    for path in glob("/proc/[0-9]*/fd/*"):
+        with suppress(OSError):
+            if os.readlink(path) == os.readlink("/proc/self/fd/0"):
+                yield int(path.split("/")[2])
+
+
 if __name__ == "__main__":
-    _guard(*sys.argv[1:])
+    _guard(sys.argv[1], int(sys.argv[2]))

@@ -328,14 +328,18 @@ class _Runner(runner.Runner):
 
     def execute_task(self, task: Any) -> Any:
         """Drop an `after` task's success before it starts, since doit may get no later chance."""
-        if task.actions and task.name in self._makers:
-            self.dep_manager.remove_success(task)
-            state().store.set(task.name, "deps:", _UNFINISHED)
-            if not save_state():
-                return TaskFailed("the state cannot be saved, so the task was not started")
-            for options in (getattr(action, "pkwargs", {}) for action in task.actions):
-                if options.get("env") is not None:
-                    options["env"] = {**options["env"], **orphans.marks()}
+        if not (task.actions and task.name in self._makers):
+            return super().execute_task(task)
+        self.dep_manager.remove_success(task)
+        state().store.set(task.name, "deps:", _UNFINISHED)
+        if not save_state():
+            return TaskFailed("the state cannot be saved, so the task was not started")
+        return self._hooks.source_lock.write(lambda: self._execute_marked(task))
+
+    def _execute_marked(self, task: Any) -> Any:
+        for options in (getattr(action, "pkwargs", {}) for action in task.actions):
+            if options.get("env") is not None:
+                options["env"] = {**options["env"], **orphans.marks()}
         return super().execute_task(task)
 
     def _handle_task_error(self, node: Any, base_fail: Any) -> None:

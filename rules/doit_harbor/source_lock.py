@@ -26,6 +26,7 @@ class SourceLock:
         self._file: int | None = None
         self._mode = fcntl.LOCK_UN
         self._writing = ExitStack()
+        self._guard: orphans.Guard | None = None
         self._save_state: Callable[[], object] = lambda: None
         self._read_state: Callable[[], None] = lambda: None
 
@@ -41,7 +42,8 @@ class SourceLock:
             try:
                 self._file = os.open(self._path, flags | os.O_NOFOLLOW, 0o666)
             except OSError as error:
-                raise InvalidCommand(f"cannot open {self._path}: {error.strerror}") from None
+                why = "a dodo.py with `after` tasks needs this lock, in a folder that you can write"
+                raise InvalidCommand(f"cannot open {self._path}: {error.strerror}; {why}") from None
 
     def hold(self) -> None:
         """Wait until no other run writes, and keep it so."""
@@ -79,6 +81,10 @@ class SourceLock:
         self._start_writing(self._file)
         return False
 
+    def write(self, task: Callable[[], object]) -> object:
+        """Run the task that `take_alone` was for, so that none of its programs writes later."""
+        return self._guard.run(task) if self._guard else task()
+
     def release(self) -> None:
         self._writing.close()
         if self._file is not None:
@@ -96,7 +102,8 @@ class SourceLock:
             os.ftruncate(file, 0)
             os.pwrite(file, os.fsencode(f"`{self._command}` (process {os.getpid()})"), 0)
         self._writing.callback(self._save_state)
-        self._writing.enter_context(orphans.guarded(self._path))
+        self._guard = orphans.Guard(self._path)
+        self._writing.callback(self._guard.close)
 
     def _writer(self) -> str:
         assert self._file is not None

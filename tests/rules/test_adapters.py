@@ -25,6 +25,12 @@ TWO = f'{ONE}, Dataset("src", "two", "two", after=["adapt"])'
 SHELL = '"sh adapt.sh; true"'
 PYTHON = "lambda: subprocess.call('sh adapt.sh; true', shell=True) == 0"
 OWN_ENV = f"CmdAction({SHELL}, env=dict(os.environ))"
+FORKS = "lambda: __import__('multiprocessing').get_context('fork').Pool(1).apply(wait) is None"
+WAIT = """def wait():
+    os.system("grep -v hold adapt.sh | sh")
+    while os.path.exists("hold"):
+        open("midway", "w").close(); __import__("time").sleep(0.02)
+"""
 DEAF = '"trap : TERM; (trap \\"\\" TERM; sh adapt.sh); true"'
 ON_INPUT, ALWAYS = '"file_dep": ["input"]', ""
 PAUSE = "import os, time\n" + before_commit("""while os.path.exists(os.environ.get("PAUSE", "")):
@@ -66,6 +72,7 @@ def runs(repo):
         (signal.SIGTERM, os.kill, "adapt", {"action": PYTHON, "when": '"uptodate": [True]'}),
         (signal.SIGKILL, os.kill, "publish", {}),
         (signal.SIGKILL, os.kill, "publish", {"more": "DOIT_CONFIG = {}"}),
+        (signal.SIGKILL, os.kill, "publish", {"action": FORKS, "more": WAIT}),
         pytest.param(
             signal.SIGKILL, os.kill, "adapt", {"action": DEAF}, marks=pytest.mark.exhaustive
         ),
@@ -87,6 +94,33 @@ def test_a_failed_adapter_runs_again_even_if_doit_would_trust_its_target(repo):
     adapter(repo, action='"sh adapt.sh"', when='"uptodate": [True]')
     (repo.path / "seed/b").rename(repo.path / "b")
     assert repo.fails("-a", "publish").codes == repo.fails().codes == ["after-failed"]
+
+
+def test_a_failed_adapters_programs_end_and_those_of_a_task_that_succeeded_do_not(repo):
+    daemon = "(while [ -e %s ]; do sleep 0.02; done) >/dev/null 2>&1 &"
+    server = f"task_server = lambda: dict(actions=[{daemon % 'serve'!r}])"
+    write(repo.path, {"hold": "", "serve": ""})
+    repo.dodo(DODO % (ONE, repr(f"{daemon % 'hold'} false"), '"task_dep": ["server"]') + server)
+    assert repo.fails("publish").codes == ["after-failed"]
+    assert repo.processes()
+    (repo.path / "serve").unlink()
+    wait_for(lambda: not repo.processes())
+
+
+def test_a_task_before_publish_on_the_command_line_is_seen_without_after(repo):
+    write(repo.path, {"seed/a": task(), "seed/b": task(), "adapt.sh": SCRIPT, "src/old": task()})
+    repo.dodo(DODO % ('Dataset("src", "out")', SHELL, ALWAYS))
+    repo.ok("adapt", "publish")
+    assert names(repo.out) == ["a", "b"]
+
+
+def test_a_dataset_without_after_reads_the_source_again_when_it_has_waited(repo):
+    adapter(repo, f'{ONE}, Dataset("src", "two", "two")')
+    first, second = midway(repo, "-a", "adapt"), repo.start("publish:two")
+    assert "waiting" in next_line(second)
+    (repo.path / "hold").unlink()
+    assert [finish(process).status for process in (first, second)] == [0, 0]
+    assert names(repo.path / "two") == ["a", "b"]
 
 
 def test_a_subtask_that_doit_creates_late_is_covered_too(repo):
