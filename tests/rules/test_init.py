@@ -320,7 +320,7 @@ def test_the_lines_to_fill_in_are_all_that_a_release_needs(repo):
     commit(repo, {".gitignore": "/tasks/\n", "base/Dockerfile": "FROM scratch\n"})
     write(repo.path, {"tasks": made})
     assert "fill in the settings" in repo.ok("harbor-init").out
-    assert "needs a name for 2 tasks" in dodo_of(repo)
+    assert "needs a name for each task" in dodo_of(repo)
     repo.ok("publish")
     (repo.path / "tasks").rename(repo.path.parent / "made")
     text = re.sub(r"# (?!To |A release |git ignores )", "", dodo_of(repo))
@@ -332,6 +332,11 @@ def test_the_lines_to_fill_in_are_all_that_a_release_needs(repo):
         "acme/b",
         "org/c",
     ]
+
+
+def test_it_names_the_tasks_in_dist_if_it_finds_no_others(repo):
+    write(repo.path, {"dist/tasks": tasks("ab")})
+    assert "left out dist/tasks (2 tasks)" in repo.ok("harbor-init").out
 
 
 def test_it_names_what_is_not_published(repo):
@@ -498,6 +503,23 @@ def test_share_replaces_its_own_dodo_file_that_git_checked_out_with_crlf(repo):
     dodo.write_bytes(dodo.read_bytes().replace(b"\n", b"\r\n"))
     assert "wrote dodo.py" not in repo.ok("harbor-init").out
     assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
+
+
+def test_share_replaces_its_own_dodo_file_after_a_task_was_added(repo):
+    commit(repo, {"tasks": tasks(more={"task.toml": ""})})
+    repo.ok("harbor-init")
+    commit(repo, {"tasks": tasks("e", {"task.toml": ""})})
+    assert share(repo)[1] == {DOCKERFILE, "tests/test.sh"}
+
+
+def test_share_keeps_a_copy_that_a_link_points_to(repo):
+    write(repo.path, {"tasks": tasks("abcde")})
+    (repo.path / "sample.sh").symlink_to("tasks/a/tests/test.sh")
+    (repo.path / "lite").symlink_to("tasks/b")
+    commit(repo)
+    repo.ok("harbor-init", "--share", "tasks")
+    assert (repo.path / "sample.sh").exists() and (repo.path / "lite" / DOCKERFILE).exists()
+    assert not (repo.path / "tasks/c/tests/test.sh").exists()
 
 
 def test_a_file_that_one_task_has_not_committed_stays(repo):

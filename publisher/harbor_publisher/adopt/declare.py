@@ -31,8 +31,7 @@ class Declared(NamedTuple):
     layer: str = ""
     select: tuple[str, ...] | None = None
     """Patterns for the tasks that take the layer."""
-    nameless: int = 0
-    """The number of tasks that have no name."""
+    lacks_names: bool = False
     own_images: tuple[str, ...] = ()
     """The images that the repo seems to build itself."""
     is_generated: bool = False

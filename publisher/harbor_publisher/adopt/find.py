@@ -24,6 +24,7 @@ def find_sources(root: str, notes: list[str]) -> dict[str, list[str]]:
     tasks = list(search(root, Options(root, "", exclude=OLD_OUTPUT), problems))
     if not tasks:
         raise_any(problems)  # A folder that was meant to be a task shows that the repo is not new.
+        notes += _left_out(list(search(root, Options(root, ""), [])), root)
         return {}
     folder_of = {task: _dataset_folder(task, root) for task in tasks}
     sources = {folder for folder in folder_of.values() if folder}

@@ -7,6 +7,7 @@ from ..base.git import SUBMODULE_MODE, git, items
 from ..base.names import inside
 from ..base.problems import refused
 
+_LINK_MODE = "120000"
 _CONTENT_ATTRIBUTES = (
     *("text", "eol", "crlf", "filter", "ident", "working-tree-encoding"),
     *("export-ignore", "export-subst"),
@@ -41,6 +42,11 @@ class Index:
                 message = f"--share needs committed tasks, and this path {faults[path]}"
                 advice = "commit the tasks and use a full checkout, or leave out --share"
                 raise refused("init-failed", path, message, help=advice)
+
+    def link_targets(self) -> set[str]:
+        """Return the real path to which each tracked symbolic link leads."""
+        links = (path for path, (_, mode) in self.entries.items() if mode == _LINK_MODE)
+        return set(map(os.path.realpath, links))
 
     def is_taken(self, path: str) -> bool:
         return os.path.lexists(path) or any(inside(tracked, path) for tracked in self.entries)

@@ -118,11 +118,11 @@ def _movable(
     copies_of: dict[str, list[str]], layer: str, index: Index, kept: list[str]
 ) -> dict[str, list[str]]:
     """Return the copies that a clone would get unchanged from the layer. `kept` gets the rest."""
-    moves = {}
+    moves, linked = {}, index.link_targets()
     for path, same in copies_of.items():
         in_layer, *in_tasks = index.content_attributes(path, [layer, *same])
         obstacles = {
-            folder: _obstacle(folder, path, attributes == in_layer)
+            folder: _obstacle(folder, path, attributes == in_layer, linked)
             for folder, attributes in zip(same, in_tasks, strict=True)
         }
         for reason, number in Counter(filter(None, obstacles.values())).items():
@@ -132,7 +132,7 @@ def _movable(
     return moves
 
 
-def _obstacle(folder: str, path: str, keeps_attributes: bool) -> str:
+def _obstacle(folder: str, path: str, keeps_attributes: bool, linked: set[str]) -> str:
     name = os.path.basename(path)
     if name in (".gitignore", ".gitattributes"):
         return "git applies it to the folder that it is in"
@@ -142,4 +142,6 @@ def _obstacle(folder: str, path: str, keeps_attributes: bool) -> str:
         return "it would have other git attributes in the layer"
     if not all(os.access(f"{folder}/{parent}", os.W_OK) for parent in [*parents(path), "."]):
         return "its folder is read-only"
+    if linked & {folder, *(f"{folder}/{part}" for part in [*parents(path), path])}:
+        return "a symbolic link leads to it"
     return ""

@@ -49,7 +49,8 @@ def _adopt(root: str, folders: Sequence[str], share: bool) -> list[str]:
         _write_starter(root)
         notes.append("found no task to adopt, so wrote an example in tasks/hello")
     if sources and share and _share(root, datasets, notes):
-        notes.append("wrote dodo.py, and staged it with the moved files; `git stash` undoes that")
+        notes.append("wrote dodo.py, and staged it with the moved files")
+        notes.append("`git stash` undoes that, and puts aside your other uncommitted edits too")
         notes.append("each task builds as before; from now on, give Harbor the published tasks")
     elif old_dodo is None:
         replace_file(dodo, dodo_text(datasets))
@@ -145,7 +146,7 @@ def _existing_dodo_error(path: str, text: bytes, datasets: list[Declared], share
         advice = "run `doit publish`"
         if share:
             advice = (
-                "--share can only replace a dodo.py that is still as harbor-init wrote it;"
-                ' to share files by hand, add shared=[Shared("shared")] to the Dataset'
+                "--share replaces only the dodo.py that harbor-init would write now; if yours has"
+                " no `shared`, move it away, run this command again, and copy your settings back"
             )
     return Refused(Problem("init-failed", path, message, help=advice, detail=lines))

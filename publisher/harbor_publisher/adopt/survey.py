@@ -26,11 +26,11 @@ def survey(root: str, dataset: Declared, notes: list[str]) -> Declared:
     options = dataset.options(root)
     source = discover(options)
     tasks, reader = source.tasks.values(), open_reader(source, options)
-    nameless, images, variables = 0, set[str](), list[set[str]]()
+    lacks_names, images, variables = False, set[str](), list[set[str]]()
     for task in tasks:
         with collecting([]):  # A broken task is for the publish to report.
             plan = plan_task(Reads(reader, task))
-            nameless += not plan.name
+            lacks_names |= not plan.name
             images.update(images_of(plan))
             variables.append({variable.name for variable in variables_of(plan)})
     number = count(len(tasks), "task")
@@ -38,7 +38,7 @@ def survey(root: str, dataset: Declared, notes: list[str]) -> Declared:
     notes += _unpublished_files(root, dataset, tasks)
     notes += _host_variables([names for names in variables if names])
     return dataset._replace(
-        nameless=nameless,
+        lacks_names=lacks_names,
         own_images=own_images(root, images),
         is_generated=are_generated(root, [task.place[0] for task in tasks]),
     )

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from ..base.diagnostics import count
 from ..base.ignores import Rules
 from ..base.reading import as_text
 from .declare import Declared
@@ -56,9 +55,8 @@ def dodo_text(datasets: Sequence[Declared]) -> str:
 
 def to_fill_in(dataset: Declared) -> Iterator[str]:
     """Yield the settings that only the user can complete, each below its reason."""
-    if dataset.nameless:
-        number = count(dataset.nameless, "task")
-        yield f"A release needs a name for {number}. Fill in your organization:"
+    if dataset.lacks_names:
+        yield "A release needs a name for each task. Fill in your organization:"
         yield 'org="...",'
     if dataset.own_images:
         yield "A release must know the images that you build yourself. Fill in their Dockerfiles:"

@@ -101,7 +101,7 @@ DENIED = {
     "trial-failed": "fix the task, or play it again with `doit trial only=<id>`",
     "nop-scores": "make the verifier give 0 to a workspace in which nothing was done",
     "example-passes": "change the example, or make the grader check the values",
-    "no-solution": "add solution/solve.sh, or name the task in Trials(exclude=...)",
+    "no-solution": "add solution/solve.sh",
     "untracked-file": "run `git add -f` on it, move it out, or make it a target of an `after` task",
     "local-image": "declare it with Images(repository, bases=[Base(...)]), and run `doit images`",
     "stale-image": "push a new image and name it there, or drop docker_image and use Images(...)",

@@ -128,7 +128,7 @@ def read_result(folder: Path, text: str) -> TrialResult:
 def cannot_start(error: str, folder: str) -> Problem:
     """Describe why Harbor could not create a trial for the task in `folder`."""
     error = re.sub(rf"/\S*/{re.escape(os.path.basename(folder))}/", "", " ".join(error.split()))
-    hint = "do as Harbor says, choose another environment, or name the task in Trials(exclude=...)"
+    hint = 'do as Harbor says, use another environment, or set Trials(exclude=..., on="release")'
     return Problem("environment-failed", "", f"Harbor cannot start the task: {error}", help=hint)
 
 
