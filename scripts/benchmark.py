@@ -81,7 +81,7 @@ def record(path, line):
         file.write('{"format": 1}\\n' * (line is pushed[0]) + json.dumps(line._asdict()) + "\\n")
 def play(self):
     for case in self._proof.due():
-        self._proof.take(case, None, None, lambda verdict: None)
+        self._proof.take(case, None, 0.0, lambda verdict: None)
 engine.Engine.__init__ = engine.Engine.abandon_builds = lambda *_: None
 engine.Engine.push = lambda self, build, repository, key, _: f"{repository}@sha256:{key:0<64}"
 building.record_push, trials.Trials.play = record, play
