@@ -88,14 +88,14 @@ class RunHooks:
         if makers or not all(map(self.owns, order)):
             for build in self._builds:
                 build.may_be_remade, build.after_has_run = True, False
-        if makers:
-            may_write = not makers.isdisjoint(order)
-            run.source_lock.open(may_write, save_state, partial(self._read_state_again, graph))
-            run.held.callback(run.source_lock.close)
         with ExitStack() as held:
             if self._asked:
                 is_document = run.variables.format in ("json", "markdown")
                 self._out = take_streams(is_document or self._prints_folders(), held)
+            if makers:  # Opened earlier, the lock could take the place of a closed stream.
+                may_write = not makers.isdisjoint(order)
+                run.source_lock.open(may_write, save_state, partial(self._read_state_again, graph))
+                run.held.callback(run.source_lock.close)
             yield
 
     def _restore_dependencies(self, graph: Graph) -> None:
