@@ -218,7 +218,7 @@ def test_no_pass_is_kept_if_another_program_moves_the_base(repo, engine):
 
 
 @pytest.mark.parametrize("path", ["in.txt", "Dockerfile"])
-def test_the_tasks_that_are_warned_of_are_mixed_up_after_the_hubs_packer(repo, engine, path):
+def test_files_of_one_size_are_mixed_up_after_the_hubs_packer(repo, engine, path):
     from harbor.publisher.publisher import Publisher
 
     for id in "ab":
@@ -226,7 +226,8 @@ def test_the_tasks_that_are_warned_of_are_mixed_up_after_the_hubs_packer(repo, e
         repo.add({id: copying("same"), f"{id}/task.toml": f'[task]\nname = "org/{id}"\n'})
         repo.add({f"{id}/environment/{path}": text, "dataset.toml": MANIFEST})
     repo.declare("sync_digests=True")
-    assert repo.ok().codes == ["mixed-up-file"]
+    # Only an old Docker, such as the rig's, mixes up Dockerfiles.
+    assert repo.ok().codes == (["mixed-up-file"] if path == "in.txt" else [])
     for id in "ab":
         files = list((repo.out / id / "environment").iterdir())
         Publisher._create_archive(repo.out / id, files, repo.path / "task.tar.gz")

@@ -68,7 +68,8 @@ MUTANTS = {
     "a layer with into": undeclared("whole", text("lib/helper.py", 1)),
     "a row's folder": mutant(
         READER, "return self._with_git(path, self.own[1])",
-        "listing = self.own[1]; self.own = ('', {}) if self.task.row else self.own; return listing",
+        "listing = self._with_git(path, self.own[1]);"
+        " self.own = ('', {}) if self.task.row else self.own; return listing",
         text("t/rows/r1/README.md", 1)),
     "whether a row has a folder": mutant(
         DISCOVER, "\\0{self.has_row_folder:d}", "", text("t/rows/r2/task.toml", 0)),
@@ -106,7 +107,7 @@ MUTANTS = {
         FRESHNESS, "key_of(reader.options, checkers.key)", "key_of(reader.options)",
         ("flip_file_mode", "src/a/tests/data", 0o020), "publish", text("rule/body.sh", 1)),
     "that the adapter has finished": mutant(
-        "doit_harbor/runner.py", "if task.actions and task.name in self._makers:", "if False:",
+        "doit_harbor/runner.py", "if not (task.actions and task.name in self._makers):", "if True:",
         ("set_adapter", "m1 m2"), "publish", ("stop_adapter", "SIGKILL")),
 
     # What a verdict's key rests on.

@@ -64,7 +64,7 @@ def release(request, repo):
     entry_points = "[doit.BACKEND]\nharbor = doit_harbor.backend:Backend\n"
     installed = {"METADATA": "Name: doit-harbor\nVersion: 0\n", "entry_points.txt": entry_points}
     write(folder / "rules/doit_harbor-0.dist-info", installed)
-    path = f"{folder}/rules:{folder}/publisher:{PROJECT}/tests"
+    path = f"{folder}/rules:{folder}/publisher:{PROJECT}/tests/helpers"
 
     def run(*args):
         dodo = repo.path / "dodo.py"
@@ -155,12 +155,14 @@ def test_passes_and_a_lock_hold_and_then_outlast_a_readme_edit(repo, release, as
     before = tree(repo.out), identities(repo.out), lock.read_bytes()
 
     assert repo.ok("diff", "format=json").dataset["diff"] == []
+    assert "harbor" not in {judge for judge, _ in asked()}
     report = repo.ok("release", "format=json").dataset
     assert report["trials"]["passed"] == 5
     grades = repo.ok("grade", "format=json").dataset["grades"]
     assert grades["passed"] == 3
-    # A release runs the house rules afresh, and the old passes of nop have no reward.
-    by_rule = {("rule", id) for id in ("a", "r1", "r2", "steps", "compose")}
+    # With house rules, a release checks afresh. The old passes of nop have no reward.
+    ids = ("a", "r1", "r2", "steps", "compose")
+    by_rule = {(judge, id) for judge in ("harbor", "rule") for id in ids}
     assert asked() == by_rule | {("nop", id) for _, id in by_rule}
     assert (tree(repo.out), identities(repo.out), lock.read_bytes()) == before
 
@@ -168,7 +170,7 @@ def test_passes_and_a_lock_hold_and_then_outlast_a_readme_edit(repo, release, as
     report = repo.ok("release", "format=json").dataset
     assert [(item["task"], item["to"]) for item in report["diff"]] == [("a", "1.0.1")]
     assert repo.ok("grade", "format=json").dataset["grades"]["graded"] == 0
-    assert asked() == {("harbor", "a"), *by_rule}
+    assert asked() == by_rule
 
     repo.add({"gone": task(name="org/gone")})
     [back] = repo.ok("diff", "format=json").dataset["diff"]

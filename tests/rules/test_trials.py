@@ -114,7 +114,7 @@ def test_settings_reach_harbor(repo):
 
 
 def test_tasks_that_are_not_played_are_counted_and_the_sample_is_stable(repo):
-    pretend(repo, "exclude=['slow-*'], sample=2")
+    pretend(repo, "exclude=['slow-*'], sample=2", "silence=['no-solution']")
     ids = [f"42-{n}" for n in range(9)]
     repo.add({"slow-1": gym_task(WRONG), "unsolved": gym_task({"solution/answer.md": None})})
     repo.add({"t": template({"tasks.jsonl": rows(*ids)})})
@@ -179,7 +179,7 @@ def test_a_task_that_changes_while_it_is_played_has_not_passed(repo):
 
 
 def test_a_task_with_no_solution_is_played_by_nop(repo):
-    gate(repo)
+    gate(repo, more="silence=['no-solution']")
     repo.add({"a": task()})
     assert repo.fails().codes == ["nop-passed"]
     assert played(repo) == ["a"]
@@ -244,6 +244,7 @@ def test_an_interrupt_waits_for_harbor_to_clean_up_and_a_second_kills_it(repo, p
     repo.add({"z": gym_task()})
     process = repo.start()
     wait_for((repo.path / "held").exists)
+    assert "playing 2 trials" in next_line(process)
     process.terminate()
     assert "for Harbor to remove its sandboxes" in next_line(process)
     wait_for((repo.path / "stopping").exists)
@@ -412,7 +413,7 @@ def test_the_example_is_pasted_into_the_files_that_the_agent_lacks(repo):
     test += "grep -qx '$42' out/answer.txt && echo 1 >/logs/verifier/reward.txt\n"
     for id, block in {"leaky": "$42", "crashes": "7"}.items():
         repo.add({id: task({"instruction.md": instruction.format(block), "tests/test.sh": test})})
-    report = repo.ok("trial", "format=json").dataset
+    report = repo.fails("trial", "format=json").dataset
     [found] = report["diagnostics"]
     assert (found["code"], [place["task"] for place in found["places"]]) == (
         "example-passes",
