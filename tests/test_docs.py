@@ -107,7 +107,7 @@ def test_from_an_existing_benchmark_to_its_first_release(repo):
     }
     write(repo.path, benchmark)
     repo.git("init")
-    follow(repo, START, files_of("start.md")["dodo.py"])
+    follow(repo, START)
     assert 'name = "acme/greet"' in (repo.path / "dist/harbor/greet/task.toml").read_text()
 
 
@@ -141,7 +141,7 @@ def test_the_guides_start_from_this_projects_dodo_file():
 
 
 def add_settings(repo, settings, dodo=DODO):
-    before, setting, after = re.split("(sync_digests=True|lock=.*?(?=,))", dodo)
+    before, setting, after = re.split("(sync_digests=True|lock=.*?(?=,))", dodo, maxsplit=1)
     repo.dodo(without_docker(f"{before}{setting}, {settings.strip().rstrip(',')}{after}"))
 
 
@@ -154,9 +154,11 @@ def said_by(repo, command, must_fail):
     return ("" if found[2] else result.err) + result.out
 
 
-def follow(repo, path, dodo=DODO):
+def follow(repo, path):
+    dodo = DODO
     for file, language, text in BLOCK.findall(path.read_text()):
         if file == "dodo.py":
+            dodo = text
             repo.dodo(without_docker(text))
         elif file:
             write(repo.path, {file: without_docker(text)})

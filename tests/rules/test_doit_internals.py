@@ -27,8 +27,9 @@ def task_gen():
 
 
 def test_each_method_that_is_overridden_is_as_we_know_it():
+    ours = {"_is_ours", "_doits_own", "_select_maker", "_execute_marked"}
     for name, method in vars(_Runner).items():
-        if inspect.isfunction(method) and name not in {"_is_ours", "_doits_own", "_select_maker"}:
+        if inspect.isfunction(method) and name not in ours:
             parameters = list(inspect.signature(method).parameters)
             expected = list(inspect.signature(getattr(runner.Runner, name)).parameters)
             assert parameters in (expected, ["self", "args"]), name

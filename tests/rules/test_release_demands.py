@@ -20,8 +20,10 @@ def test_a_release_plays_in_docker_by_default_and_a_publish_does_not(repo):
     result = repo.fails("release")
     assert result.codes == ["trials-unavailable"]
     assert 'Trials(on="request")' in result.err
-    repo.add({"c": task()})
-    assert 'give a new Trials(...) on="release"' in repo.fails("release").out
+    repo.add(solved("c", more={"task.toml": '[verifier.env]\nKEY = "${KEY}"\n'}))
+    result = repo.fails("release", env={"KEY": "secret"})
+    assert "host-variable" in result.codes
+    assert 'give a new Trials(...) on="release"' in result.out
     shutil.rmtree(repo.src / "c")
     docker = write(repo.path / "bin", {"docker": "#!/bin/sh"}) / "docker"
     docker.chmod(0o755)
