@@ -124,7 +124,8 @@ def test_harbor_hides_a_verifier_that_fails_after_an_agents_timeout(repo):
     broken = task(slow | {"tests/test.sh": "#!/bin/sh\necho crashed\n"})
     write(repo.path, {"tasks": {"sound": task(slow), "broken": broken}})
     run = "harbor run -p tasks -a oracle -e bwrap_env:BwrapEnvironment --job-name real"
-    repo.run(*run.split(), env={"PYTHONPATH": "."})
+    # After a timeout, asyncio may print a traceback as Harbor exits.
+    repo.run(*run.split(), env={"PYTHONPATH": "."}, stderr=subprocess.DEVNULL)
     job = repo.path / "jobs/real"
     [stats] = json.loads((job / "result.json").read_text())["stats"]["evals"].values()
     assert stats["metrics"] == [{"mean": 1.0}]
