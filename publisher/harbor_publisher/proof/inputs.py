@@ -99,6 +99,8 @@ class TrialInputs:
         """The engine that `look_up_images` has asked."""
         self._whole: set[str] = set()
         """Tags that rest on their whole index, because a task names another platform."""
+        self._fixed: dict[Case, Inputs] = {}
+        """The inputs that stay the same during a run. Only a tag's digests can come later."""
         self._of_every_trial = {HARBOR: [harbor]} if harbor else {}
         self._of_every_trial[ENVIRONMENT] = [options.environment]
         self._anywhere = keys.trial_conditions("", {}, options.reward, options.reward_key, None)
@@ -106,6 +108,15 @@ class TrialInputs:
             self._of_every_trial["the environment's class"] = [digest]
 
     def of(self, case: Case) -> Inputs:
+        if case not in self._fixed:
+            self._fixed[case] = self._all_but_images(case)
+        inputs = dict(self._fixed[case])
+        for image in self._checked.summaries[case.task].image_tags:
+            if digests := self.images.get(image):
+                inputs[f"the image {image}"] = digests
+        return inputs
+
+    def _all_but_images(self, case: Case) -> Inputs:
         summary = self._checked.summaries[case.task]
         inputs = dict(self._of_every_trial)
         inputs[CONTENT] = [keys.case(self._anywhere, case.kind, summary.content(case.role))]
@@ -113,9 +124,6 @@ class TrialInputs:
             if not variable.is_secret:  # Rotating a key must replay nothing.
                 value = self._host.values.get(variable.name)
                 inputs[f"the variable {variable.name}"] = [keys.variable(variable.name, value)]
-        for image in summary.image_tags:
-            if digests := self.images.get(image):
-                inputs[f"the image {image}"] = digests
         return inputs
 
     def has_secret(self, case: Case) -> bool:

@@ -49,6 +49,8 @@ class Verdict(NamedTuple):
     def changed_inputs(self, now: Inputs) -> list[str]:
         """Name the inputs that are known on both sides, and differ."""
         then = self.inputs
+        if then == now:
+            return []
         return [name for name in then if name in now and set(then[name]).isdisjoint(now[name])]
 
 
