@@ -36,6 +36,8 @@ class Build:
         self.run, self.declared = run, declared
         self.options = options_of(declared, every, variables, run.dodo)
         self.trials = trial_options(declared.trials, variables)
+        self.declared_trials = trial_options(declared.trials, variables._replace(environment=None))
+        """The same settings, in the environment of dodo.py and not that of `environment=`."""
         self.silence = Silence(declared.silence)
         self.output = Output(self.options.output)
         source = variables.source or declared.source

@@ -11,6 +11,7 @@ from ..model.layout import is_covered
 from ..model.plan import Plan
 from ..plan.root import Root
 from ..source.discover import TaskSource
+from ..source.rows import ROWS_FILE
 from .task import Checked
 
 _MESSAGE = "git does not track this file, yet the release would give it out"
@@ -45,7 +46,7 @@ def untracked_files(checked: Checked, root: Root, generated: Collection[str]) ->
         folder
         for file in untracked
         for folder in lineage(file)
-        if is_covered(path := file[len(folder) + 1 :]) or path in ("tasks.jsonl", "verifier.py")
+        if is_covered(path := file[len(folder) + 1 :]) or path in (ROWS_FILE, "verifier.py")
     }
     for task in source.tasks.values():
         in_layer = any(layers[index].path in above for index in task.layers)

@@ -148,15 +148,11 @@ class Proof:
 
     def findings(self, unless: Container[tuple[str, str]] = ()) -> list[Problem]:
         """List the high rewards and the flaky cases. `unless` has tasks and roles to pass over."""
-        cases = [case for case in self.every_case() if (case.task, case.role) not in unless]
-        found = [*self.earlier.high_rewards(cases, self.forced), *self.earlier.flaky(cases)]
-        return self._silence.rest(found)
+        return self._silence.rest(self._all_findings(unless))
 
     def excused(self) -> list[str]:
         """List the tasks that have a high reward, or are flaky, and that `silence` allows."""
-        cases = list(self.every_case())
-        found = [*self.earlier.high_rewards(cases, self.forced), *self.earlier.flaky(cases)]
-        return sorted({problem.task for problem in found if self._silence.allows(problem)})
+        return sorted({one.task for one in self._all_findings() if self._silence.allows(one)})
 
     def known_failures(self, unless: Container[tuple[str, str]] = ()) -> Iterator[Problem]:
         """Name each task whose content failed when it was last played, so none is published."""
@@ -186,6 +182,10 @@ class Proof:
                 by_reason.setdefault(self._why(case, id in known), []).append(case.role)
             reasons[id] = "; ".join(f"{', '.join(r)}: {why}" for why, r in by_reason.items())
         return reasons
+
+    def _all_findings(self, unless: Container[tuple[str, str]] = ()) -> list[Problem]:
+        cases = [case for case in self.every_case() if (case.task, case.role) not in unless]
+        return [*self.earlier.high_rewards(cases, self.forced), *self.earlier.flaky(cases)]
 
     def _all_rewards(self) -> dict[str, dict[str, float | None]]:
         by_task: dict[str, dict[str, float | None]] = {}

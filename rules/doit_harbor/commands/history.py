@@ -8,7 +8,6 @@ from harbor_publisher.proof.proving import Proof
 from harbor_publisher.proof.trials import look_up_images, trial_proof
 
 from ..build import Build, once
-from ..settings import trial_options
 from .check import check_dataset
 from .revision import not_to_play
 
@@ -30,11 +29,9 @@ def open_proof(build: Build) -> Proof:
 @once
 def declared_proof(build: Build) -> Proof:
     """Open the trials of the declared environment, whatever `environment=` and `doit -a` say."""
-    run = build.run
-    declared = trial_options(build.declared.trials, run.variables._replace(environment=None))
-    if build.will_play and declared == build.trials and not run.forced:
+    if build.will_play and build.declared_trials == build.trials and not build.run.forced:
         return open_proof(build)
-    proof, warnings = open_trials(build, check_dataset(build).tasks, declared)
+    proof, warnings = open_trials(build, check_dataset(build).tasks, build.declared_trials)
     build.warn_or_fail(warnings)
     return proof
 

@@ -19,7 +19,6 @@ from harbor_publisher.release.against import Side, Snapshot
 from harbor_publisher.release.revision import Checkout, check_out
 
 from ..build import Build
-from ..settings import trial_options
 
 SNAPSHOT_FILE = "DOIT_HARBOR_SNAPSHOT"
 """The environment variable that tells `_snapshot` where to write."""
@@ -97,8 +96,7 @@ def write_snapshot(build: Build) -> None:
 
 def _trial_digests(build: Build, checked: Checked) -> dict[str, str]:
     """Use the declared settings, since `environment=` is no change that the branch has made."""
-    declared = trial_options(build.declared.trials, build.run.variables._replace(environment=None))
-    return trial_digests(checked, declared, build.silence)
+    return trial_digests(checked, build.declared_trials, build.silence)
 
 
 def _built_in(checkout: Checkout, build: Build) -> Side:
